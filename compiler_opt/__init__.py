@@ -1,0 +1,1 @@
+"""Learned inlining policies that make binaries smaller than `clang -Oz`."""

@@ -1,0 +1,75 @@
+"""Building the plugin for a clang, once, and putting a policy beside it."""
+
+import shutil
+from pathlib import Path
+
+from compiler_opt import console, errors, storage
+from compiler_opt.toolchain import clang as clang_lib
+from compiler_opt.toolchain import process
+
+_SOURCES = Path(__file__).with_name("plugin")
+_LIBRARY = "compiler-opt.so"
+# Without RTTI the plugin loads into an LLVM built either way. Without fused multiply-add it
+# decides alike on every machine.
+_FLAGS = """--driver-mode=g++ -std=c++17 -O2 -DNDEBUG -fPIC -shared -s -fno-rtti -fno-exceptions
+    -fvisibility-inlines-hidden -ffp-contract=off -w""".split()
+
+
+def _key(clang: clang_lib.Clang) -> str:
+    sources = [path.read_bytes() for path in sorted(_SOURCES.iterdir())]
+    return storage.digest(clang.banner, str(clang.path.resolve()), *_FLAGS, *sources)
+
+
+def plugin(clang: clang_lib.Clang) -> Path:
+    """Returns the plugin for `clang`. If many ask at once, one builds it and the rest wait."""
+    library = storage.cache_dir() / "plugins" / f"clang-{clang.major}-{_key(clang)}" / _LIBRARY
+    if library.exists():
+        return library
+    headers = clang.headers()
+    if not headers:
+        raise errors.ToolchainError(
+            f"The plugin needs LLVM {clang.major}'s headers, and {clang.path} has none. "
+            f"Install them: {clang_lib.install_command(clang.major)}"
+        )
+    import filelock  # Slow to import, and not needed once the plugin exists.
+
+    library.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(library.with_suffix(".lock")):
+        if not library.exists():
+            console.note(f"Building the plugin for clang {clang.version}; this happens once.")
+            _compile(clang, headers, library)
+    return library
+
+
+def _compile(clang: clang_lib.Clang, headers: Path, library: Path) -> None:
+    # As one translation unit, since nearly all the time goes to parsing LLVM's headers.
+    *others, last = sorted(_SOURCES.glob("*.cpp"))
+    includes = [word for path in others for word in ("-include", str(path))]
+    with storage.replacing(library) as draft:
+        try:
+            process.run([clang.path, *_FLAGS, f"-I{headers}", *includes, last, "-o", draft])
+        except errors.CommandError as error:
+            raise errors.ToolchainError(
+                f"The plugin does not build with {clang.path}: {error}\n"
+                "It needs a C++ standard library with its headers, such as libstdc++-dev."
+            ) from None
+
+
+def deployed_path(clang: clang_lib.Clang, policy_file: bytes) -> Path:
+    """Returns where the plugin lies when it is deployed with this policy.
+
+    The path changes with the plugin and with the policy, and so does the flag. That is how
+    ccache and Ninja know to compile again.
+    """
+    return storage.cache_dir() / "deployed" / storage.digest(_key(clang), policy_file) / _LIBRARY
+
+
+def deploy(clang: clang_lib.Clang, policy_file: bytes) -> Path:
+    """Returns a copy of the plugin that has the policy beside it."""
+    library = deployed_path(clang, policy_file)
+    if not library.exists():
+        built = plugin(clang)
+        storage.write(library.with_name("policy.json"), policy_file)
+        with storage.replacing(library) as draft:
+            shutil.copy(built, draft)
+    return library

@@ -1,0 +1,75 @@
+"""The channel route: this process answers each question, so clang alone is enough."""
+
+import contextlib
+import dataclasses
+import os
+import tempfile
+from collections.abc import Sequence
+from typing import IO
+
+import numpy as np
+
+from compiler_opt import errors
+from compiler_opt.advisor import base, channel
+from compiler_opt.inlining import features
+from compiler_opt.policy import model
+from compiler_opt.toolchain import process
+
+# Before this release, asking for the heuristic's answer overwrites another feature with it.
+_DEFAULT_FIXED_IN = 21
+_OVERWRITTEN = "callee_basic_block_count"
+
+
+@dataclasses.dataclass(frozen=True)
+class ChannelAdvisor:
+    """An `Advisor` for a clang of the release `major`."""
+
+    major: int
+
+    def compile(self, command: Sequence[str], request: base.Request, timeout: float) -> base.Trace:
+        """See `Advisor.compile`."""
+        with tempfile.TemporaryFile() as log:
+            trace, status = self.host(command, request, timeout, log)
+            if status:
+                log.seek(0)
+                raise process.failure(command, status, log.read())
+        return trace
+
+    def host(
+        self, command: Sequence[str], request: base.Request, timeout: float, log: IO[bytes] | None
+    ) -> tuple[base.Trace, int]:
+        """Runs clang to its end, its output going to `log`. Also returns its exit status."""
+        needs_default = features.DEFAULT_DECISION in request.policy.features
+        needs_twin = needs_default and self.major < _DEFAULT_FIXED_IN
+        random = np.random.default_rng(request.seed)
+        rows, answers = [], []
+        with contextlib.ExitStack() as stack:
+            main = channel.connect(command, timeout, log, needs_default and not needs_twin)
+            compilers = [stack.enter_context(main)]
+            if needs_twin:  # A second compiler, kept in step, gives the heuristic's answers.
+                discard = stack.enter_context(tempfile.TemporaryFile())
+                twin = channel.connect([*command, "-o", os.devnull], timeout, discard, True)
+                compilers.append(stack.enter_context(twin))
+            while (seen := compilers[0].next()) is not None:
+                if needs_twin:
+                    seen = _with_default(seen, compilers[1].next())
+                logit = request.policy.logits(seen)[0]
+                noise = 0.0 if request.seed is None else random.logistic()
+                answer = request.overrides.get(base.Site("", "", len(rows)), bool(logit > noise))
+                for compiler in compilers:
+                    compiler.answer(answer)
+                rows.append(seen)
+                answers.append(answer)
+            status = compilers[0].status
+        if not rows:
+            return base.NO_DECISIONS, status
+        observations = model.Observations(rows[0].names, np.concatenate([r.values for r in rows]))
+        sites = [base.Site("", "", index) for index in range(len(rows))]
+        return base.Trace(sites, observations, np.array(answers)), status
+
+
+def _with_default(seen: model.Observations, twin: model.Observations | None) -> model.Observations:
+    if twin is None:
+        raise errors.CommandError("the compiler that gives the heuristic's answers ended early")
+    values = np.concatenate([seen.values, twin.select([_OVERWRITTEN])], axis=1)
+    return model.Observations((*seen.names, features.DEFAULT_DECISION), values)

@@ -1,0 +1,57 @@
+//===- Compat.h - What differs between LLVM releases ------------*- C++ -*-===//
+
+#ifndef COMPILER_OPT_COMPAT_H
+#define COMPILER_OPT_COMPAT_H
+
+#include "llvm/Analysis/InlineModelFeatureMaps.h"
+#include "llvm/Analysis/MLInlineAdvisor.h"
+#include "llvm/Config/llvm-config.h"
+#if LLVM_VERSION_MAJOR >= 22
+#include "llvm/Plugins/PassPlugin.h"
+#else
+#include "llvm/Passes/PassPlugin.h"
+#endif
+
+namespace compiler_opt {
+
+/// An MLInlineAdvisor whose model runner only holds the features that LLVM
+/// computes, for a subclass to read.
+class FeatureAdvisor : public llvm::MLInlineAdvisor {
+  struct Buffers final : llvm::MLModelRunner {
+    Buffers(llvm::LLVMContext &Ctx, const std::vector<llvm::TensorSpec> &Specs)
+        : MLModelRunner(Ctx, Kind::NoOp, Specs.size()) {
+      for (size_t I = 0; I < Specs.size(); ++I)
+        setUpBufferForTensor(I, Specs[I], nullptr);
+    }
+    void *evaluateUntyped() override {
+      llvm_unreachable("the subclass decides");
+    }
+  };
+
+protected:
+  FeatureAdvisor(llvm::Module &M, llvm::ModuleAnalysisManager &MAM,
+                 std::function<bool(llvm::CallBase &)> Heuristic)
+      : MLInlineAdvisor(
+            M, MAM,
+#if LLVM_VERSION_MAJOR >= 22
+            [&M](const std::vector<llvm::TensorSpec> &Specs) {
+              return std::make_unique<Buffers>(M.getContext(), Specs);
+            },
+#else
+            std::make_unique<Buffers>(M.getContext(), llvm::FeatureMap),
+#endif
+            std::move(Heuristic)) {
+  }
+
+  const std::vector<llvm::TensorSpec> &featureSpecs() const {
+#if LLVM_VERSION_MAJOR >= 22
+    return getFeatureMap();
+#else
+    return llvm::FeatureMap;
+#endif
+  }
+};
+
+} // namespace compiler_opt
+
+#endif // COMPILER_OPT_COMPAT_H

@@ -1,0 +1,243 @@
+//===- Features.cpp - The features that only the plugin supplies ----------===//
+
+#include "Features.h"
+#include "llvm/ADT/SCCIterator.h"
+#include "llvm/Analysis/CallGraph.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+
+using namespace llvm;
+
+namespace compiler_opt {
+
+static constexpr unsigned MaxInstructions = 400;
+static constexpr unsigned MaxUses = 64;
+static constexpr unsigned MaxWrapperInstructions = 16;
+static constexpr int64_t MaxPaths = 1 << 16;
+
+void CallFeatures::forEach(
+    function_ref<void(StringRef, const int64_t &)> Visit) const {
+#define FUNCTION_FEATURE(Name)                                                 \
+  Visit("callee_" #Name, Callee.Name);                                         \
+  Visit("caller_" #Name, Caller.Name);
+#define CALL_FEATURE(Name) Visit(#Name, Name);
+#include "Features.def"
+}
+
+/// Returns the first Limit items of Items, which has no cheap size.
+template <typename Range> static auto firstOf(Range &&Items, unsigned Limit) {
+  auto End = Items.begin();
+  for (; Limit && End != Items.end(); --Limit)
+    ++End;
+  return make_range(Items.begin(), End);
+}
+
+static const CallBase *asDirectCall(const Use &U) {
+  const auto *CB = dyn_cast<CallBase>(U.getUser());
+  return CB && CB->isCallee(&U) ? CB : nullptr;
+}
+
+static bool isFree(const Instruction &I) {
+  if (const auto *Intrinsic = dyn_cast<IntrinsicInst>(&I))
+    return Intrinsic->isAssumeLikeIntrinsic();
+  if (const auto *GEP = dyn_cast<GetElementPtrInst>(&I))
+    return GEP->hasAllConstantIndices();
+  if (I.isTerminator())
+    return I.getNumOperands() <= 1 && !isa<CallBase, ResumeInst>(I);
+  return isa<AllocaInst, BitCastInst, PtrToIntInst, IntToPtrInst, TruncInst,
+             FreezeInst, ExtractValueInst, InsertValueInst>(I);
+}
+
+static int64_t guessBytes(const Instruction &I) {
+  if (const auto *CB = dyn_cast<CallBase>(&I))
+    return 5 + 3 * CB->arg_size();
+  if (const auto *Switch = dyn_cast<SwitchInst>(&I))
+    return 6 + 5 * Switch->getNumCases();
+  if (const auto *Store = dyn_cast<StoreInst>(&I))
+    return isa<Constant>(Store->getValueOperand()) ? 6 : 4;
+  if (isa<LandingPadInst, ResumeInst>(I))
+    return 8;
+  if (isa<SelectInst>(I))
+    return 6;
+  return isa<LoadInst>(I) || I.getType()->isFPOrFPVectorTy() ? 4 : 3;
+}
+
+static void describeBody(const Function &F, FunctionFeatures &Out) {
+  unsigned Seen = 0;
+  for (const Instruction &I : instructions(F)) {
+    if (++Seen > MaxInstructions)
+      break;
+    Out.allocas += isa<AllocaInst>(I);
+    if (isFree(I))
+      continue;
+    ++Out.instructions;
+    Out.native_size += guessBytes(I);
+    Out.landing_pads += I.isEHPad();
+    Out.loads += isa<LoadInst>(I);
+    Out.stores += isa<StoreInst>(I);
+    Out.float_operations += I.getType()->isFPOrFPVectorTy();
+    Out.memory_intrinsics += isa<MemIntrinsic>(I);
+    for (const Value *Operand : I.operands())
+      if (isa<GlobalVariable, ConstantExpr, ConstantFP>(Operand)) {
+        ++Out.global_references;
+        Out.native_size += 4;
+      }
+    if (const auto *CB = dyn_cast<CallBase>(&I); CB && !isa<IntrinsicInst>(I)) {
+      const Function *Target = CB->getCalledFunction();
+      ++Out.calls;
+      Out.invokes += isa<InvokeInst>(CB);
+      Out.calls_to_discardable += Target && Target->isDiscardableIfUnused();
+    }
+  }
+}
+
+static bool isWrapper(const Function &F) {
+  return F.isDiscardableIfUnused() &&
+         hasNItemsOrLess(instructions(F), MaxWrapperInstructions);
+}
+
+static void describeOtherCalls(const CallBase &CB, CallFeatures &Out) {
+  for (const Use &U : firstOf(CB.getCalledFunction()->uses(), MaxUses)) {
+    const CallBase *Other = asDirectCall(U);
+    if (!Other)
+      continue;
+    const Function &From = *Other->getCaller();
+    Out.calls_in_caller += &From == CB.getCaller();
+    Out.calls_that_are_invokes += isa<InvokeInst>(Other);
+    Out.calls_from_linkonce += From.hasLinkOnceLinkage();
+    auto Uses = firstOf(From.uses(), isWrapper(From) ? MaxUses : 1);
+    Out.calls_through_wrappers +=
+        std::max<int64_t>(1, std::distance(Uses.begin(), Uses.end()));
+  }
+}
+
+static void describeSite(const CallBase &CB, CallFeatures &Out) {
+  const BasicBlock &Block = *CB.getParent();
+  const auto *Invoke = dyn_cast<InvokeInst>(&CB);
+  const Instruction *Next =
+      Invoke ? &Invoke->getNormalDest()->front() : CB.getNextNode();
+  Out.is_invoke = Invoke != nullptr;
+  Out.is_in_cleanup = Block.isEHPad() || isa<ResumeInst>(Block.getTerminator());
+  Out.is_before_unreachable = isa<UnreachableInst>(Block.getTerminator());
+  Out.is_before_return = isa_and_nonnull<ReturnInst>(Next);
+  Out.is_result_used = !CB.use_empty();
+  Out.is_result_tested = any_of(firstOf(CB.users(), MaxUses), [](auto *U) {
+    return isa<CmpInst, SelectInst, BranchInst, SwitchInst>(U);
+  });
+  Out.returns_aggregate =
+      CB.hasStructRetAttr() || CB.getType()->isAggregateType();
+}
+
+static void describeArguments(const CallBase &CB, CallFeatures &Out) {
+  for (const Argument &Formal : CB.getCalledFunction()->args()) {
+    const Value *Actual = CB.getArgOperand(Formal.getArgNo());
+    const Value *Base = Actual->stripInBoundsConstantOffsets();
+    Out.unused_arguments += Formal.use_empty();
+    Out.offset_arguments += Base != Actual;
+    Out.global_arguments += isa<GlobalValue>(Base);
+    Out.forwarded_arguments += isa<Argument>(Actual);
+    if (!isa<AllocaInst>(Base))
+      continue;
+    ++Out.stack_arguments;
+    Out.unescaped_stack_arguments +=
+        none_of(firstOf(Base->users(), MaxUses), [&](const User *U) {
+          return U != &CB && isa<CallBase>(U) && !isa<IntrinsicInst>(U);
+        });
+  }
+}
+
+FeatureExtractor::FeatureExtractor(Module &M) {
+  CallGraph Graph(M);
+  std::vector<const CallGraphNode *> BottomUp;
+  for (auto SCC = scc_begin(&Graph); !SCC.isAtEnd(); ++SCC)
+    append_range(BottomUp, *SCC);
+
+  for (const CallGraphNode *Node : reverse(BottomUp)) {
+    const Function *F = Node->getFunction();
+    if (!F || F->isDeclaration())
+      continue;
+    History &From = Histories[F->getName()];
+    if (!F->isDiscardableIfUnused())
+      ++DefinitionsInScope[Names.lookup(F->getName()).Scope];
+    if (!F->isDiscardableIfUnused() || F->hasAddressTaken()) {
+      ++From.Paths;
+      From.Depth = 0;
+    }
+    for (const CallGraphNode::CallRecord &Call : *Node) {
+      const Function *Target = Call.second->getFunction();
+      if (!Target || Target->isDeclaration())
+        continue;
+      History &To = Histories[Target->getName()];
+      To.Depth = To.InitialCalls++ ? std::min(To.Depth, From.Depth + 1)
+                                   : From.Depth + 1;
+      To.Paths = std::min(To.Paths + From.Paths, MaxPaths);
+    }
+  }
+}
+
+FunctionFeatures FeatureExtractor::describe(const Function &F) {
+  FunctionFeatures Out;
+  Out.is_local = F.hasLocalLinkage();
+  Out.is_linkonce = F.hasLinkOnceLinkage();
+  Out.is_nounwind = F.doesNotThrow();
+  Out.is_noreturn = F.doesNotReturn();
+  Out.has_inline_hint = F.hasFnAttribute(Attribute::InlineHint);
+  Out.arguments = F.arg_size();
+
+  const NameFacts &Name = Names.lookup(F.getName());
+  Out.in_std = Name.InStd;
+  Out.is_reserved_name = Name.IsReserved;
+  Out.in_template_class = StringRef(Name.Scope).contains('<');
+  Out.has_template_arguments = Name.HasTemplateArguments;
+  Out.is_constructor = Name.IsConstructor;
+  Out.is_destructor = Name.IsDestructor;
+  Out.is_operator = Name.IsOperator;
+  if (F.getName().starts_with("_Z")) {
+    Out.name_length = F.getName().size();
+    Out.scope_definitions = DefinitionsInScope.lookup(Name.Scope);
+  }
+
+  const History &Past = Histories[F.getName()];
+  Out.initial_calls = Past.InitialCalls;
+  Out.call_paths = Past.Paths;
+  Out.call_depth = Past.Depth;
+
+  describeBody(F, Out);
+  for (const Use &U : firstOf(F.uses(), MaxUses)) {
+    Out.direct_calls += asDirectCall(U) != nullptr;
+    Out.is_address_taken |= !asDirectCall(U);
+  }
+  return Out;
+}
+
+CallFeatures FeatureExtractor::describe(const CallBase &CB) {
+  StringRef Callee = CB.getCalledFunction()->getName();
+  StringRef Caller = CB.getCaller()->getName();
+  CallFeatures Out;
+  Out.Callee = describe(*CB.getCalledFunction());
+  Out.Caller = describe(*CB.getCaller());
+  Out.has_unwind_tables = CB.getCaller()->hasUWTable();
+  if (const std::string &Scope = Names.lookup(Callee).Scope; !Scope.empty()) {
+    Out.same_scope = Scope == Names.lookup(Caller).Scope;
+    Out.common_name_prefix = std::mismatch(Callee.begin(), Callee.end(),
+                                           Caller.begin(), Caller.end())
+                                 .first -
+                             Callee.begin();
+  }
+
+  const History &Past = Histories[Callee];
+  Out.calls_inlined = Past.Inlined;
+  Out.calls_refused = Past.Refused;
+  Out.calls_in_all = Past.Inlined + Out.Callee.direct_calls;
+  describeOtherCalls(CB, Out);
+  describeSite(CB, Out);
+  describeArguments(CB, Out);
+  return Out;
+}
+
+void FeatureExtractor::recordDecision(const CallBase &CB, bool Inline) {
+  History &Past = Histories[CB.getCalledFunction()->getName()];
+  ++(Inline ? Past.Inlined : Past.Refused);
+}
+
+} // namespace compiler_opt

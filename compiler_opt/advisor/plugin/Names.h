@@ -1,0 +1,35 @@
+//===- Names.h - What a mangled name tells of a function --------*- C++ -*-===//
+
+#ifndef COMPILER_OPT_NAMES_H
+#define COMPILER_OPT_NAMES_H
+
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Demangle/Demangle.h"
+#include <string>
+
+namespace compiler_opt {
+
+struct NameFacts {
+  /// The enclosing class or namespace; empty for a C function.
+  std::string Scope;
+  bool InStd = false;
+  bool IsReserved = false;
+  bool HasTemplateArguments = false;
+  bool IsConstructor = false;
+  bool IsDestructor = false;
+  bool IsOperator = false;
+};
+
+/// Takes Itanium C++ names apart, each one once.
+class NameTable {
+public:
+  const NameFacts &lookup(llvm::StringRef Mangled);
+
+private:
+  llvm::ItaniumPartialDemangler Demangler;
+  llvm::StringMap<NameFacts> Known;
+};
+
+} // namespace compiler_opt
+
+#endif // COMPILER_OPT_NAMES_H

@@ -1,0 +1,46 @@
+"""Choosing a route into clang, and proving that it works before any long job."""
+
+import tempfile
+from pathlib import Path
+
+from compiler_opt import console, errors
+from compiler_opt.advisor import base, build, channel_route, plugin_route
+from compiler_opt.policy import model
+from compiler_opt.toolchain import clang as clang_lib
+
+_PROBE = "int g(void); static int f(void) { return g() + 1; } int h(void) { return f(); }\n"
+
+
+def open_route(clang: clang_lib.Clang, route: str) -> base.Advisor:
+    """Returns the advisor for "plugin" or "channel", once it has answered a real compile."""
+    advisor: base.Advisor
+    if route == "plugin":
+        advisor = plugin_route.PluginAdvisor(build.plugin(clang))
+    else:
+        advisor = channel_route.ChannelAdvisor(clang.major)
+    with tempfile.TemporaryDirectory(prefix="compiler-opt-") as scratch:
+        source = Path(scratch, "probe.c")
+        source.write_text(_PROBE)
+        command = [str(clang.path), "-Oz", "-c", str(source), "-o", f"{source}.o"]
+        try:
+            asked = advisor.compile(command, base.Request(model.HEURISTIC), timeout=60).sites
+            problem = "" if asked else "it was never asked about a call"
+        except errors.CommandError as error:
+            problem = error.reason
+    if problem:
+        raise errors.ToolchainError(
+            f"The {route} route does not work with {clang.path}: {problem}. "
+            f"Use another clang: {clang_lib.install_command()}"
+        )
+    return advisor
+
+
+def best(clang: clang_lib.Clang, route: str | None = None) -> base.Advisor:
+    """Returns the advisor for `route`; for None, the plugin if it works and else the channel."""
+    if route:
+        return open_route(clang, route)
+    try:
+        return open_route(clang, "plugin")
+    except errors.ToolchainError as error:
+        console.note(f"{error}\nUsing the slower channel route instead.")
+        return open_route(clang, "channel")

@@ -1,0 +1,1 @@
+"""Episodes, probes, and the credit that each decision earns."""

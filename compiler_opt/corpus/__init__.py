@@ -1,0 +1,1 @@
+"""Compile databases, bitcode extraction and the stored corpus."""

@@ -1,0 +1,90 @@
+"""Reading `compile_commands.json`."""
+
+import dataclasses
+import os
+import re
+import shlex
+from pathlib import Path
+
+from compiler_opt import errors, storage
+
+FILE_NAME = "compile_commands.json"
+
+_CURE = "Generate it again, for example with `cmake -DCMAKE_EXPORT_COMPILE_COMMANDS=ON`."
+_WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
+
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    """One command of a build.
+
+    Attributes:
+        directory: The absolute folder that it runs in.
+        file: The absolute path of its source.
+        arguments: The program and its arguments. Empty if they could not be read.
+        output: What it writes, if the database says.
+    """
+
+    directory: Path
+    file: Path
+    arguments: tuple[str, ...]
+    output: str = ""
+
+
+def absolute(directory: Path, name: str) -> Path:
+    """Joins a path without following links, so that it stays as the build spells it."""
+    joined = directory / name
+    return joined.resolve() if ".." in joined.parts else joined
+
+
+def read(path: Path) -> list[Entry]:
+    """Reads a compile database, or the fragments of one as `clang -MJ` writes them."""
+    text = storage.decode(path, storage.read_bytes(path)).strip()
+    if text.startswith("{"):
+        text = f"[{text.removesuffix(',')}]"
+    elif text.endswith("]") and (body := text[:-1].rstrip()).endswith(","):
+        text = f"{body[:-1]}]"  # Fragments that someone put brackets around.
+    records = storage.parse_json(path, text, _CURE)
+    if not isinstance(records, list):
+        raise errors.InputError(f"{path}: not a list of compile commands. {_CURE}")
+    if not records:
+        raise errors.InputError(
+            f"{path}: lists no commands. Generate it from a clean build, so that it sees every "
+            "compile."
+        )
+    return [_entry(path, number, record) for number, record in enumerate(records, 1)]
+
+
+def _entry(path: Path, number: int, record: object) -> Entry:
+    def bad(cause: str) -> errors.InputError:
+        return errors.InputError(f"{path}: entry {number} {cause}. {_CURE}")
+
+    def is_text(value: object) -> bool:
+        if not isinstance(value, str):
+            return False
+        try:
+            return b"\0" not in os.fsencode(value)
+        except UnicodeEncodeError:
+            return False
+
+    if not isinstance(record, dict):
+        raise bad("is not an object")
+    for key in ("directory", "file"):
+        if not is_text(record.get(key)):
+            raise bad(f'has no "{key}" string')
+        if _WINDOWS_PATH.match(record[key]):
+            raise errors.InputError(
+                f"{path}: entry {number} is from a Windows build ({record[key]}), and only ELF "
+                "targets are supported. Generate the database on Linux, or under WSL."
+            )
+    arguments = record.get("arguments")
+    if arguments is None and is_text(record.get("command")):
+        try:
+            arguments = shlex.split(record["command"])
+        except ValueError:
+            arguments = []
+    if not isinstance(arguments, list) or not all(map(is_text, arguments)):
+        raise bad('has neither a "command" string nor an "arguments" list of strings')
+    directory = absolute(path.absolute().parent, record["directory"])
+    output = record["output"] if is_text(record.get("output")) else ""
+    return Entry(directory, absolute(directory, record["file"]), tuple(arguments), output)

@@ -1,0 +1,116 @@
+"""Compiling one source to bitcode from before inlining."""
+
+import dataclasses
+import functools
+import os
+import re
+import shutil
+from pathlib import Path
+
+from compiler_opt import errors
+from compiler_opt.corpus import arguments, frontend_flags, sources
+from compiler_opt.toolchain import process
+
+# Use lists are kept because their order sways the optimiser: without them, the bitcode would not
+# compile to the very object that the source does.
+_EMIT_BITCODE = ("-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes")
+_KEEP_USE_LISTS = ("-Xclang", "-emit-llvm-uselists")
+_REJECTED_FLAG = re.compile(
+    r"error: (?:unknown argument:?|unsupported option|unsupported argument '[^']*' to option"
+    r"|the clang compiler does not support|invalid value '[^']*' in) '([^']+)'"
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Product:
+    """What is known of a module once its bitcode is written.
+
+    Attributes:
+        flags: The `-cc1` arguments that compile the bitcode.
+        inputs: The files that it was made from, headers included.
+        dropped: Flags of the build that clang does not have.
+    """
+
+    flags: tuple[str, ...]
+    inputs: tuple[str, ...]
+    dropped: tuple[str, ...] = ()
+
+
+def compile_source(
+    clang: Path, source: sources.Source, command: arguments.Compile, level: str, output: Path
+) -> Product:
+    """Writes the bitcode of `source` to `output`, and other files only beside it."""
+    flags = [*_cross_flags(command, source.directory), *command.flags, f"-{level}"]
+    flags += [*frontend_flags.SECTION_FLAGS, "-Wno-everything", "-Qunused-arguments"]
+    depfile = output.with_suffix(".d")
+    tail = [*_EMIT_BITCODE, *_KEEP_USE_LISTS, "-fno-crash-diagnostics"]
+    tail += ["-MD", "-MT", "module", "-MF", str(depfile), "-o", str(output)]
+    tail += ["-x", command.language, str(source.file)]
+    dropped: list[str] = []
+    while True:
+        try:
+            process.run([clang, *flags, *tail], cwd=source.directory)
+            break
+        except errors.CommandError as error:
+            named = _REJECTED_FLAG.findall(error.stderr)
+            rejected = [flag for flag in flags if any(_is_option(flag, name) for name in named)]
+            if not rejected:
+                raise
+            dropped += rejected
+            flags = _without(flags, rejected)
+    inputs = _read_depfile(depfile) if depfile.exists() else [str(source.file)]
+    return Product(
+        frontend_flags.from_driver(clang, tuple(flags), source.directory),
+        tuple(str(source.directory / name) for name in inputs),
+        tuple(dropped),
+    )
+
+
+def _is_option(flag: str, name: str) -> bool:
+    return flag == name or (name.endswith("=") and flag.startswith(name))
+
+
+def _without(flags: list[str], rejected: list[str]) -> list[str]:
+    return [
+        flag
+        for flag, following in zip(flags, [*flags[1:], ""], strict=True)
+        if flag not in rejected and not (flag == "-Xclang" and following in rejected)
+    ]
+
+
+def _read_depfile(path: Path) -> list[str]:
+    text = os.fsdecode(path.read_bytes()).replace("\\\n", " ").removeprefix("module:")
+    words = re.findall(r"(?:\\[ #]|[^ \n])+", text)
+    return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]
+
+
+def _cross_flags(command: arguments.Compile, directory: Path) -> list[str]:
+    """Returns the flags that make clang stand in for a cross compiler."""
+    if not command.cross_target:
+        return []
+    flags = [f"--target={command.cross_target}"]
+    if "clang" in Path(command.compiler).name:
+        return flags
+    compiler = str(directory / command.compiler) if "/" in command.compiler else command.compiler
+    if not shutil.which(compiler):
+        raise errors.CommandError(
+            f"the cross compiler {compiler} is not installed, and its headers are needed"
+        )
+    machine = tuple(f for f in command.flags if re.match(r"-m(?!llvm)|--sysroot=|-nostdinc", f))
+    return [*flags, *_ask_gcc(compiler, machine, command.language)]
+
+
+@functools.cache
+def _ask_gcc(compiler: str, machine_flags: tuple[str, ...], language: str) -> tuple[str, ...]:
+    """Returns flags for a GCC's system headers, and for the size of its enums."""
+    probe = [compiler, *machine_flags, "-E", "-dM", "-v", "-x", language, os.devnull]
+    answer = process.run(probe, env={"LC_ALL": "C"}, timeout=60)
+    listing = answer.stderr.partition("<...> search starts here:")[2].partition("End of search")[0]
+    flags = ["-nostdlibinc"]
+    for folder in (os.path.normpath(line.strip()) for line in listing.strip().splitlines()):
+        # GCC's own stddef.h and intrinsics only fill in for those that clang lacks.
+        is_builtin = re.search(r"/lib/gcc[^/]*/[^/]+/[^/]+/include(-fixed)?$", folder)
+        flags += ["-isystem" if "/c++" in folder and not is_builtin else "-idirafter", folder]
+    if "__ARM_SIZEOF_MINIMAL_ENUM 1" in answer.stdout:
+        flags.append("-fshort-enums")
+    return tuple(flags)

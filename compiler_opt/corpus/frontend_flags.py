@@ -1,0 +1,60 @@
+"""The `-cc1` arguments that compile a module's bitcode to an object."""
+
+import functools
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from compiler_opt import errors
+from compiler_opt.corpus import arguments
+from compiler_opt.toolchain import process
+
+SECTION_FLAGS = ("-ffunction-sections", "-fdata-sections")
+
+# These write side files, or name files of the build tree or of the clang installation.
+_DROPPED_WITH_VALUE = frozenset(
+    """-o -x -main-file-name -resource-dir -dependency-file -MT -split-dwarf-file
+    -split-dwarf-output -opt-record-file -stack-usage-file -serialize-diagnostic-file
+    -coverage-notes-file -coverage-data-file""".split()
+)
+_DROPPED = re.compile(
+    r"""-fembed-bitcode.* | -fthinlto-index=.* | --warning-suppression-mappings=.*
+    | -f(?:debug|coverage)-compilation-dir=.* | -ftime-trace.* | -stats-file=.*
+    | -coverage-(?:notes|data)-file=.* | -fpass-plugin=.*compiler-opt\.so
+    | -ffunction-sections | -fdata-sections""",
+    re.VERBOSE,
+)
+
+
+def for_recompile(flags: Sequence[str], thinlto_index: Path | None = None) -> tuple[str, ...]:
+    """Returns recorded arguments in a form that writes only the object, a section a function."""
+    kept = []
+    stream = iter(flags)
+    for flag in stream:
+        if flag in _DROPPED_WITH_VALUE:
+            next(stream, None)
+        elif flag == "-mllvm":
+            if not arguments.ML_INLINER_OPTION.match(option := next(stream, "")):
+                kept += [flag, option]
+        elif not _DROPPED.fullmatch(flag):
+            kept.append(flag)
+    if thinlto_index:
+        # Without the second option a module that has moved compiles, with status 0, to nothing.
+        kept += [f"-fthinlto-index={thinlto_index}", "-mllvm", "-thinlto-assume-merged"]
+    return (*kept, *SECTION_FLAGS)
+
+
+@functools.lru_cache(maxsize=256)
+def from_driver(clang: Path, driver_flags: tuple[str, ...], directory: Path) -> tuple[str, ...]:
+    """Asks clang's driver what `driver_flags` mean for a bitcode input."""
+    command = [str(clang), "-###", *driver_flags, "-c", "-x", "ir", "-", "-o", "out.o"]
+    for line in process.run(command, cwd=directory).stderr.splitlines():
+        if '"-cc1"' in line:
+            return tuple(word for word in for_recompile(shlex.split(line)[1:]) if word != "-")
+    raise errors.CommandError("clang planned no compile", process.quote(command, directory))
+
+
+def triple(flags: Sequence[str]) -> str:
+    """Returns the target triple in `-cc1` arguments, or ""."""
+    return flags[flags.index("-triple") + 1] if "-triple" in flags[:-1] else ""

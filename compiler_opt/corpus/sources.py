@@ -1,0 +1,143 @@
+"""Finding the translation units in what the user named, and the targets they belong to."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from compiler_opt import errors
+from compiler_opt.corpus import arguments, database, store
+
+BITCODE_SUFFIXES = frozenset({".bc", ".ll"})
+
+_GENERIC_FOLDER = re.compile(r"\.?_?(build|out|obj|src|debug|release)([-_.].*)?", re.IGNORECASE)
+_TARGET_IN_OUTPUT = re.compile(
+    r"""(?:^|/)CMakeFiles/([^/]+)\.dir/   # CMake
+    | (?:^|/)([^/]+)\.p/                  # Meson
+    | (?:^|/)_objs/([^/]+)/               # Bazel
+    | (?:^|/)(lib\w+_l?a)-[^/]+$          # Automake""",
+    re.VERBOSE,
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """Something to make a module from.
+
+    Attributes:
+        file: C, C++ or bitcode.
+        directory: Where its command runs.
+        compile: How the build compiles it; None for bitcode.
+        target: What it is linked into.
+    """
+
+    file: Path
+    directory: Path
+    compile: arguments.Compile | None
+    target: store.Target
+
+
+@dataclasses.dataclass(frozen=True)
+class Skipped:
+    """A file that gave no module, and why."""
+
+    file: str
+    reason: str
+
+
+def discover(inputs: Sequence[Path], cflags: Sequence[str] = ()) -> list[Source | Skipped]:
+    """Lists the translation units of databases, folders and single files.
+
+    Each database or folder is a project, and the single files together are one more.
+
+    Args:
+        inputs: What the user named.
+        cflags: Added to every compile.
+    """
+    found: list[Source | Skipped] = []
+    projects: set[str] = set()
+
+    def project(folder: Path) -> str:
+        named = [part for part in folder.resolve().parts[1:] if not _GENERIC_FOLDER.fullmatch(part)]
+        name = named[-1] if named else "project"
+        name = f"{name}-{len(projects) + 1}" if name in projects else name
+        projects.add(name)
+        return name
+
+    single_files = []
+    for path in dict.fromkeys(database.absolute(Path.cwd(), str(path)) for path in inputs):
+        if (path / database.FILE_NAME).is_file():
+            path = path / database.FILE_NAME
+        if not path.exists():
+            raise errors.InputError(f"{path}: no such file or folder. Check the path.")
+        if path.is_dir():
+            includes = [f"-I{folder}" for folder in (path, path / "include") if folder.is_dir()]
+            found += _from_files(_walk(path), project(path), [*includes, *cflags])
+        elif path.suffix in arguments.SOURCE_SUFFIXES | BITCODE_SUFFIXES:
+            single_files.append(path)
+        elif path.suffix.lower() == ".json":
+            found += _from_entries(database.read(path), project(path.parent), cflags)
+        else:
+            raise errors.InputError(
+                f"{path}: not a kind of input that is known. Give a {database.FILE_NAME}, "
+                "a corpus, or C, C++, .bc or .ll files."
+            )
+    if single_files:
+        found += _from_files(single_files, project(single_files[0].parent), cflags)
+    return found
+
+
+def _walk(folder: Path) -> list[Path]:
+    files = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name[0] != "." and name != "CMakeFiles"]
+        if store.DESCRIPTION in names:
+            continue  # Neither is a corpus that was stored among the sources.
+        files += [Path(parent, name) for name in names]
+    files = [f for f in files if f.suffix in arguments.SOURCE_SUFFIXES | BITCODE_SUFFIXES]
+    if not files:
+        raise errors.InputError(
+            f"{folder}: holds no {database.FILE_NAME}, corpus, sources or bitcode. "
+            "Name the build folder of a project that exports its compile commands."
+        )
+    return sorted(files)
+
+
+def _from_files(
+    files: Sequence[Path], project: str, cflags: Sequence[str]
+) -> Iterator[Source | Skipped]:
+    here = Path.cwd()
+    for file in files:
+        if file.suffix in BITCODE_SUFFIXES:
+            yield Source(file, here, None, store.Target(project, project, assumed=True))
+        else:
+            entry = database.Entry(here, file, ("clang", "-Oz", "-fPIC"))
+            yield from _from_entries([entry], project, cflags)
+
+
+def _from_entries(
+    entries: Sequence[database.Entry], project: str, cflags: Sequence[str]
+) -> Iterator[Source | Skipped]:
+    seen = set()
+    for entry in entries:
+        if entry.arguments:
+            entry = dataclasses.replace(entry, arguments=(*entry.arguments, *cflags))
+        try:
+            command = arguments.parse(entry)
+        except arguments.Unusable as reason:
+            yield Skipped(str(entry.file), str(reason))
+            continue
+        if not entry.file.is_file():
+            yield Skipped(str(entry.file), "the source is missing: deleted, or not yet generated")
+            continue
+        shown = _TARGET_IN_OUTPUT.search(command.output)
+        name = next(filter(None, shown.groups())) if shown else project
+        target = store.Target(project, name, assumed=not shown)
+        # Libtool compiles each source twice, with and without these.
+        flags = tuple(flag for flag in command.flags if flag not in ("-fPIC", "-DPIC"))
+        if (key := (entry.file, target, flags)) in seen:
+            yield Skipped(str(entry.file), "a duplicate of an earlier entry")
+            continue
+        seen.add(key)
+        yield Source(entry.file, entry.directory, command, target)

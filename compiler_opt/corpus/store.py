@@ -1,0 +1,170 @@
+"""The stored corpus: ml-compiler-opt's layout, plus who made it and what links together."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from compiler_opt import errors, storage
+from compiler_opt.corpus import frontend_flags
+
+DESCRIPTION = "corpus_description.json"
+FORMAT_VERSION = 1
+
+_START_UP_BYTES = 20_000  # Starting clang takes as long as compiling this much bitcode.
+_CURE = "Extract the corpus again with `compiler-opt corpus`."
+
+
+@dataclasses.dataclass(frozen=True)
+class Target:
+    """A library or program of the user's build: modules that link together.
+
+    Attributes:
+        project: The input that it came from.
+        name: Its name in that build.
+        assumed: True if the build did not show it, so that a whole input is one library.
+    """
+
+    project: str
+    name: str
+    assumed: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class Module:
+    """One translation unit, as bitcode from before inlining.
+
+    Attributes:
+        name: Its stem in the corpus, such as `lib/a.cc.o`.
+        bitcode: The absolute path of the bitcode.
+        flags: The arguments that compile it, without input and output.
+        target: What it is linked into.
+    """
+
+    name: str
+    bitcode: Path
+    flags: tuple[str, ...]
+    target: Target
+
+    @functools.cached_property
+    def work(self) -> int:
+        """Stands for its compile time, in bytes of bitcode. Unlike a clock, it never varies."""
+        return _START_UP_BYTES + self.bitcode.stat().st_size
+
+    def command(self, clang: Path, output: Path) -> list[str]:
+        """Returns the command that compiles this module with clang's own heuristic."""
+        return [str(clang), *self.flags, "-x", "ir", str(self.bitcode), "-o", str(output)]
+
+
+@dataclasses.dataclass(frozen=True)
+class Corpus:
+    """Modules that are ready to compile.
+
+    Attributes:
+        modules: In link order.
+        clang_version: Of the clang that made the bitcode, or "" if unknown.
+        triple: The target triple of most modules, or "" if unknown.
+    """
+
+    modules: tuple[Module, ...]
+    clang_version: str = ""
+    triple: str = ""
+
+    @property
+    def clang_major(self) -> int:
+        """The LLVM release that made the bitcode, or 0 if unknown."""
+        return int(self.clang_version.partition(".")[0] or 0)
+
+
+def merge(corpora: Sequence[Corpus]) -> Corpus:
+    """Joins corpora, keeping their projects apart even where two have one name."""
+    modules: dict[Path, Module] = {}
+    taken: set[str] = set()
+    for number, corpus in enumerate(corpora, 1):
+        projects = {module.target.project for module in corpus.modules}
+        for module in corpus.modules:
+            target = module.target
+            if target.project in taken:
+                target = dataclasses.replace(target, project=f"{target.project}-{number}")
+            modules.setdefault(module.bitcode, dataclasses.replace(module, target=target))
+        taken |= projects
+    newest = max(corpora, key=lambda corpus: corpus.clang_major)
+    return Corpus(tuple(modules.values()), newest.clang_version, newest.triple)
+
+
+def save(folder: Path, corpus: Corpus) -> None:
+    """Writes the description of `corpus`, whose modules are already in `folder`."""
+    targets: dict[Target, list[str]] = {}
+    for module in corpus.modules:
+        targets.setdefault(module.target, []).append(module.name)
+    description = {
+        "modules": [module.name for module in corpus.modules],
+        "has_thinlto": False,
+        "compiler_opt": {
+            "version": FORMAT_VERSION,
+            "clang": corpus.clang_version,
+            "triple": corpus.triple,
+            "targets": [{**dataclasses.asdict(t), "modules": m} for t, m in targets.items()],
+        },
+    }
+    storage.write_json(folder / DESCRIPTION, description)
+
+
+def write_flags(path: Path, flags: Sequence[str]) -> None:
+    """Writes a module's `.cmd` file."""
+    storage.write(path, "\0".join(flags))
+
+
+def read_flags(path: Path) -> tuple[str, ...]:
+    """Reads a module's `.cmd` file."""
+    return tuple(os.fsdecode(storage.read_bytes(path, 1 << 24)).rstrip("\0").split("\0"))
+
+
+def load(folder: Path) -> Corpus:
+    """Opens a corpus of ours or of ml-compiler-opt's."""
+    path = folder / DESCRIPTION
+    description = storage.read_json(path, _CURE)
+    try:
+        return _from_description(folder.absolute(), description)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise errors.InputError(
+            f"{path}: not a corpus description ({type(error).__name__}: {error}). {_CURE}"
+        ) from None
+
+
+def _from_description(folder: Path, description: dict[str, Any]) -> Corpus:
+    path = folder / DESCRIPTION
+    ours = description.get("compiler_opt", {"version": FORMAT_VERSION})
+    storage.check_version(path, ours.get("version"), FORMAT_VERSION)
+    targets = {
+        name: Target(str(target["project"]), str(target["name"]), bool(target["assumed"]))
+        for target in ours.get("targets", [])
+        for name in target["modules"]
+    }
+    whole = Target(folder.resolve().name, folder.resolve().name, assumed=True)
+    override = tuple(map(str, description.get("global_command_override", ())))
+    if "<UNSPECIFIED>" in override:
+        raise errors.InputError(
+            f'{path}: "global_command_override" is still <UNSPECIFIED>. Replace that with '
+            'clang\'s arguments, for example ["-c", "-Oz", "-fPIC"].'
+        )
+    if not isinstance(description["modules"], list) or not description["modules"]:
+        raise errors.InputError(f"{path}: lists no modules. {_CURE}")
+
+    modules = []
+    for name in description["modules"]:
+        stem = PurePosixPath(name)
+        if stem.is_absolute() or ".." in stem.parts:
+            raise errors.InputError(f"{path}: module {name} lies outside the corpus. {_CURE}")
+        bitcode = folder / f"{name}.bc"
+        if not bitcode.is_file():
+            raise errors.InputError(f"{bitcode}: listed in {DESCRIPTION}, but missing. {_CURE}")
+        index = folder / f"{name}.thinlto.bc" if description.get("has_thinlto") else None
+        flags = frontend_flags.for_recompile(override or read_flags(folder / f"{name}.cmd"), index)
+        modules.append(Module(name, bitcode, flags, targets.get(name, whole)))
+    corpus = Corpus(tuple(modules), str(ours.get("clang", "")), str(ours.get("triple", "")))
+    if corpus.clang_major < 0:
+        raise ValueError(corpus.clang_version)
+    return corpus

@@ -1,0 +1,1 @@
+"""Comparison of a policy with clang's heuristic, by linked size."""

@@ -1,0 +1,126 @@
+"""TF-Agents networks, and their conversion to and from plain weights."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import gin
+import numpy as np
+import tensorflow as tf
+import tensorflow_probability as tfp
+from tf_agents.networks import network
+from tf_agents.specs import tensor_spec
+
+from compiler_opt.inlining import features
+from compiler_opt.policy import model
+
+ACTION_SPEC = tensor_spec.BoundedTensorSpec((), tf.int64, 0, 1, name=features.DECISION)
+
+_MIN_DEVIATION = 0.25  # So that a rare feature does not get a huge scale.
+
+
+@gin.configurable
+@dataclasses.dataclass(frozen=True)
+class Architecture:
+    """The shape of a new policy.
+
+    Attributes:
+        features: "llvm" (exportable to every route), "llvm16" (the 35 of LLVM 16), or "extended"
+            (those of the plugin too, which then only the plugin can run).
+        ignored: Features that stay in the signature but sway nothing. The default two describe
+            the whole module, so through them a flip would disturb unrelated decisions.
+        hidden_units: The width of each hidden layer.
+    """
+
+    features: str = "llvm"
+    ignored: Sequence[str] = ("node_count", "edge_count")
+    hidden_units: Sequence[int] = (64, 64)
+
+    def feature_names(self, on_offer: Sequence[str]) -> tuple[str, ...]:
+        """Returns the network's inputs, given all that the advisor supplies."""
+        if self.features == "extended":
+            return tuple(on_offer)
+        return features.names(16) if self.features == "llvm16" else features.names()
+
+    def create(
+        self, names: tuple[str, ...], data: model.Integers, random: np.random.Generator
+    ) -> model.Network:
+        """Returns a network with random weights, whose inputs are normalised to fit `data`."""
+        compressed = model.compress(data)
+        deviation = compressed.std(axis=0, dtype=np.float64)
+        is_read = (deviation > 1e-6) & ~np.isin(names, self.ignored)
+        scale = (is_read / np.maximum(deviation, _MIN_DEVIATION)).astype(np.float32)
+        mean = compressed.mean(axis=0, dtype=np.float64).astype(np.float32)
+        return model.Network(names, mean, scale, _layers(len(names), self.hidden_units, random))
+
+
+def _layers(
+    inputs: int, hidden: Sequence[int], random: np.random.Generator
+) -> tuple[tuple[model.Floats, model.Floats], ...]:
+    widths = [inputs, *hidden, 1]
+    return tuple(
+        (random.normal(0, rows**-0.5, (rows, columns)).astype("f4"), np.zeros(columns, "f4"))
+        for rows, columns in zip(widths, widths[1:], strict=False)
+    )
+
+
+def with_new_weights(like: model.Network, random: np.random.Generator) -> model.Network:
+    """Returns a network with the same inputs and shape, and random weights."""
+    hidden = [len(bias) for _, bias in like.layers[:-1]]
+    return dataclasses.replace(like, layers=_layers(len(like.features), hidden, random))
+
+
+class Perceptron(network.Network):
+    """`model.Network` in TensorFlow: from a vector of raw features to one number.
+
+    It only uses operators that TFLite has built in.
+    """
+
+    def __init__(self, weights: model.Network, input_spec: Any = None) -> None:
+        spec = input_spec or tf.TensorSpec([len(weights.features)], tf.int32)
+        super().__init__(input_tensor_spec=spec, state_spec=(), name=type(self).__name__)
+        self._plain = lambda: weights  # In a function, where Keras does not try to track it.
+        self._dense = [
+            (tf.Variable(kernel, name=f"kernel_{index}"), tf.Variable(bias, name=f"bias_{index}"))
+            for index, (kernel, bias) in enumerate(weights.layers)
+        ]
+
+    def evaluate(self, values: tf.Tensor) -> tf.Tensor:
+        """Returns the output for feature vectors with any leading dimensions."""
+        plain = self._plain()
+        x = tf.reshape(tf.cast(values, tf.float32), [-1, len(plain.features)])
+        magnitude = tf.math.log(1 + tf.abs(x))
+        x = (tf.where(x < 0, -magnitude, magnitude) - plain.mean) * plain.scale
+        x = tf.clip_by_value(x, -model.INPUT_LIMIT, model.INPUT_LIMIT)
+        for kernel, bias in self._dense:
+            output = tf.nn.bias_add(tf.matmul(x, kernel), bias)
+            x = tf.nn.relu(output)
+        return tf.reshape(output, tf.shape(values)[:-1])
+
+    def call(self, observation: Any, step_type: Any = None, network_state: Any = ()) -> Any:
+        """Returns the output, as TF-Agents expects of a value network."""
+        return self.evaluate(observation), network_state
+
+    @property
+    def kernels(self) -> list[tf.Variable]:
+        """The weight matrices."""
+        return [kernel for kernel, _ in self._dense]
+
+    def snapshot(self) -> model.Network:
+        """Returns the current weights as plain arrays."""
+        layers = tuple((kernel.numpy(), bias.numpy()) for kernel, bias in self._dense)
+        return dataclasses.replace(self._plain(), layers=layers)
+
+
+class Actor(Perceptron):
+    """Takes the output as the log-odds of inlining."""
+
+    def logits(self, values: tf.Tensor) -> tf.Tensor:
+        """Returns logits for "do not inline" and "inline"."""
+        odds = self.evaluate(values)
+        return tf.stack([tf.zeros_like(odds), odds], axis=-1)
+
+    def call(self, observation: Any, step_type: Any = None, network_state: Any = ()) -> Any:
+        """Returns the distribution of the action."""
+        logits = self.logits(observation)
+        return tfp.distributions.Categorical(logits=logits, dtype=tf.int64), network_state

@@ -1,0 +1,1 @@
+"""Policies as plain weights: inference in NumPy, and the policy file."""

@@ -1,0 +1,158 @@
+"""A policy as plain arrays, and inference in NumPy."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from compiler_opt import errors
+from compiler_opt.inlining import features
+
+Floats = npt.NDArray[np.float32]
+Integers = npt.NDArray[np.int64]
+Booleans = npt.NDArray[np.bool_]
+
+INPUT_LIMIT = 6.0  # Normalised inputs are clipped to this many standard deviations.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Observations:
+    """Feature values: a row for each decision, and a column for each of `names`."""
+
+    names: tuple[str, ...]
+    values: Integers
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def column(self, name: str) -> Integers:
+        """Returns the values of one feature."""
+        return self.select([name])[:, 0]
+
+    def select(self, names: Sequence[str]) -> Integers:
+        """Returns the columns called `names`, in that order."""
+        if not len(self):
+            return np.zeros((0, len(names)), np.int64)
+        if missing := [name for name in names if name not in self.names]:
+            raise errors.InputError(
+                f"The policy reads features that are not supplied here: {', '.join(missing[:5])}. "
+                "Features beyond LLVM's own need the plugin route."
+            )
+        return self.values[:, [self.names.index(name) for name in names]]
+
+
+def compress(values: Integers) -> Floats:
+    """Takes a signed logarithm, as features span many orders of magnitude."""
+    floats = values.astype(np.float32)
+    compressed: Floats = np.copysign(np.log(np.float32(1) + np.abs(floats)), floats)
+    return compressed
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Network:
+    """A multi-layer perceptron that gives the log-odds of inlining.
+
+    Attributes:
+        features: Its inputs.
+        mean: Subtracted from each compressed input.
+        scale: Multiplies each input after that; 0 for one that the network ignores.
+        layers: Weights (inputs by outputs) and bias of each. All but the last have a ReLU.
+    """
+
+    features: tuple[str, ...]
+    mean: Floats
+    scale: Floats
+    layers: tuple[tuple[Floats, Floats], ...]
+
+    def logits(self, observations: Observations) -> Floats:
+        """Returns the log-odds of inlining for each observation."""
+        x = (compress(observations.select(self.features)) - self.mean) * self.scale
+        x = np.clip(x, -INPUT_LIMIT, INPUT_LIMIT)
+        for weights, bias in self.layers:
+            # Unlike `@`, einsum starts no BLAS threads to compete with the compiles.
+            output: Floats = np.einsum("ni,io->no", x, weights) + bias
+            x = np.maximum(output, 0)
+        return output[:, 0]
+
+
+@dataclasses.dataclass(frozen=True)
+class Guard:
+    """Refuses to copy a large callee into many callers, which is how rare disasters start.
+
+    Attributes:
+        max_cost: Calls with a `cost_estimate` up to this are never refused.
+        max_growth: The most that `cost_estimate * (callee_users - 2)` may otherwise be.
+    """
+
+    max_cost: int = 25
+    max_growth: int = 200
+
+    def refuses(self, cost_estimate: Any, callee_users: Any) -> Any:
+        """Returns whether each call is refused. Takes NumPy arrays or TensorFlow tensors."""
+        growth = cost_estimate * (callee_users - 2)
+        return (cost_estimate > self.max_cost) & (growth > self.max_growth)
+
+
+@dataclasses.dataclass(frozen=True)
+class Origin:
+    """What a policy was trained with, and how it did there.
+
+    Attributes:
+        llvm: The LLVM release, or 0 if unknown.
+        triple: The target, or "" if unknown.
+        beat_heuristic: Whether its run found it smaller than clang's heuristic.
+    """
+
+    llvm: int = 0
+    triple: str = ""
+    beat_heuristic: bool = True
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Policy:
+    """Decides which calls to inline. Without a network, it follows clang's heuristic."""
+
+    network: Network | None = None
+    guard: Guard | None = None
+    origin: Origin = Origin()
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The features that its decisions rest on, apart from the guard's two."""
+        return self.network.features if self.network else (features.DEFAULT_DECISION,)
+
+    @property
+    def feature_set(self) -> str:
+        """Is "llvm" if LLVM's own features are enough, and otherwise "extended"."""
+        return "llvm" if set(self.features) <= set(features.names()) else "extended"
+
+    def refuses(self, observations: Observations) -> Booleans:
+        """Returns where the guard forbids inlining."""
+        if not self.guard:
+            return np.zeros(len(observations), bool)
+        cost, users = observations.select(["cost_estimate", "callee_users"]).T
+        refused: Booleans = self.guard.refuses(cost, users)
+        return refused
+
+    def logits(self, observations: Observations) -> Floats:
+        """Returns the log-odds of inlining, which are infinite where there is no doubt."""
+        if self.network:
+            logits = self.network.logits(observations)
+        else:
+            logits = np.where(observations.column(features.DEFAULT_DECISION), np.inf, -np.inf)
+        return np.where(self.refuses(observations), -np.inf, logits).astype(np.float32)
+
+    def decide(self, observations: Observations) -> Booleans:
+        """Returns whether to inline each call."""
+        return self.logits(observations) > 0
+
+
+HEURISTIC = Policy()
+
+
+def probabilities(logits: Floats) -> Floats:
+    """Turns log-odds into probabilities, without overflow."""
+    result: Floats = (1 + np.tanh(logits / 2)) / 2
+    return result

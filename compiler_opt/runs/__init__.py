@@ -1,0 +1,1 @@
+"""The training loop, from corpus to export."""

@@ -1,0 +1,143 @@
+"""Reading and writing files so that a crash or bad input never leaves a half-truth."""
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from compiler_opt import errors
+
+MAX_FILE_BYTES = 1 << 30
+PARTIAL_SUFFIX = ".partial"
+
+
+def cache_dir() -> Path:
+    """Returns the folder for what can be made again: plugins and deployed policies."""
+    if chosen := os.environ.get("COMPILER_OPT_CACHE"):
+        return Path(chosen).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "compiler-opt"
+
+
+def digest(*parts: str | bytes) -> str:
+    """Returns a short name that changes whenever one of `parts` does."""
+    hasher = hashlib.sha256()
+    for part in parts:
+        data = os.fsencode(part)
+        hasher.update(len(data).to_bytes(8, "little") + data)
+    return hasher.hexdigest()[:16]
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    """Reads a regular file of at most `limit` bytes."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise errors.InputError(f"{path}: not a regular file. Give the path of a file.")
+        if status.st_size > limit:
+            raise errors.InputError(
+                f"{path}: {status.st_size:,} bytes is over the limit of {limit:,} for this kind "
+                "of file. Check that it is the right file."
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise errors.InputError(f"{path}: {error.strerror}. Check the path.") from None
+
+
+def decode(path: Path, data: bytes) -> str:
+    """Decodes UTF-8, -16 or -32. Other bytes survive, as they do in file names."""
+    try:
+        return data.decode(json.detect_encoding(data), "surrogateescape")
+    except UnicodeDecodeError:
+        raise errors.InputError(f"{path}: not a text file. Save it as UTF-8.") from None
+
+
+def parse_json(path: Path, text: str, cure: str) -> Any:
+    """Parses the JSON `text` that came from `path`; `cure` ends the message if it is bad."""
+    if not text.strip():
+        raise errors.InputError(f"{path}: the file is empty. {cure}")
+    if text.lstrip().startswith("<"):
+        raise errors.InputError(f"{path}: this is a web page or XML, not JSON. {cure}")
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        cut_off = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
+        cause = "the JSON is cut off" if cut_off else f"not JSON ({error.msg})"
+        raise errors.InputError(f"{path}:{error.lineno}: {cause}. {cure}") from None
+    except (RecursionError, ValueError):
+        raise errors.InputError(
+            f"{path}: the JSON nests too deeply, or holds an absurd number. {cure}"
+        ) from None
+
+
+def read_json(path: Path, cure: str, limit: int = MAX_FILE_BYTES) -> Any:
+    """Reads a JSON file; `cure` ends the message if it is bad."""
+    return parse_json(path, decode(path, read_bytes(path, limit)), cure)
+
+
+def check_version(path: Path, found: object, newest: int) -> None:
+    """Refuses a stored format that this release does not know."""
+    if type(found) is not int or found < 1:
+        raise errors.InputError(f"{path}: the format version is missing or damaged. Restore it.")
+    if found > newest:
+        raise errors.InputError(
+            f"{path}: format version {found} is newer than this release reads ({newest}). "
+            "Upgrade compiler-opt."
+        )
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a path at which to make a file or folder, then moves that to `path` whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(PARTIAL_SUFFIX, ".", path.parent) as scratch:
+        draft = Path(scratch, "new")
+        yield draft
+        if draft.is_dir() and path.is_dir():
+            path.rename(Path(scratch, "old"))
+        draft.replace(path)
+
+
+def write(path: Path, content: str | bytes) -> None:
+    """Writes a file whole or not at all."""
+    with replacing(path) as draft:
+        draft.write_bytes(os.fsencode(content))
+
+
+def write_json(path: Path, value: object) -> None:
+    """Writes a JSON file whole or not at all."""
+    write(path, json.dumps(value, indent=1) + "\n")
+
+
+@contextlib.contextmanager
+def owning(folder: Path, marker: str, kind: str) -> Iterator[None]:
+    """Holds the output `folder` for this process alone.
+
+    The folder must be new, empty, or already ours, which the lock file `marker` shows.
+    """
+    import filelock  # Slow to import, and `cc` never needs it.
+
+    if folder.exists() and not (folder / marker).exists():
+        if not folder.is_dir() or any(folder.iterdir()):
+            raise errors.InputError(
+                f"{folder}: already holds something that is not a compiler-opt {kind}. "
+                "Give --out a new or empty folder."
+            )
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / marker).touch()
+    try:
+        lock = filelock.FileLock(folder / f"{marker}.lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise errors.InputError(
+            f"{folder}: another compiler-opt is writing this {kind}. "
+            "Wait for it, or give --out another folder."
+        ) from None
+    with lock:
+        for leftover in list(folder.rglob(f".*{PARTIAL_SUFFIX}")):
+            shutil.rmtree(leftover, ignore_errors=True)
+        yield

@@ -1,0 +1,1 @@
+"""Finding clang, running it under a deadline, linking, and measuring sizes."""

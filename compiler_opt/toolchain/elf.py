@@ -1,0 +1,195 @@
+"""Sizes from ELF files, 32- and 64-bit.
+
+Every probe's object passes through here, and pyelftools takes longer to read one than clang takes
+to make it. So this reads the few tables that it needs with `struct`.
+"""
+
+import collections
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from compiler_opt.toolchain import objects
+
+MAGIC = b"\x7fELF"
+
+_SYMTAB, _RELA, _REL, _SYMTAB_SHNDX = 2, 4, 9, 18
+# Program bits; arrays of constructors and destructors; x86-64's and Arm's unwind tables.
+_COUNTED_TYPES = frozenset({1, 14, 15, 16, 0x70000001})
+_DYNAMIC_LINKING = frozenset({".got", ".got.plt", ".plt", ".plt.got", ".plt.sec", ".interp"})
+_ALLOC, _EXECUTABLE, _LINK_ORDER = 0x2, 0x4, 0x80
+_LOCAL, _GLOBAL, _FUNC, _SECTION = 0, 1, 2, 3
+_FIRST_RESERVED_INDEX, _EXTENDED_INDEX = 0xFF00, 0xFFFF
+_VISIBLE = (0, 3)  # Default and protected.
+_UNWIND_INDEX_BYTES = 8  # What the linker adds to .eh_frame_hdr for each entry.
+_OWNED_PREFIXES = (".gcc_except_table.", ".rodata.", ".ARM.extab.text.")
+_FOLDING_DEPTH = 3
+
+
+class _Section(NamedTuple):
+    name: str
+    type: int
+    flags: int
+    offset: int
+    size: int
+    link: int
+    info: int
+
+    @property
+    def counts(self) -> bool:
+        is_loaded = self.type in _COUNTED_TYPES and bool(self.flags & _ALLOC)
+        return is_loaded and self.name not in _DYNAMIC_LINKING
+
+
+class _Symbol(NamedTuple):
+    name: str
+    binding: int
+    type: int
+    is_visible: bool
+    section: int
+    value: int
+    size: int
+
+
+class _File:
+    def __init__(self, data: bytes) -> None:
+        if not data.startswith(MAGIC):
+            raise ValueError("not an ELF file")
+        self.data = data
+        self.is_64 = data[4] == 2
+        self.order = "<" if data[5] == 1 else ">"
+        header = "40xQ12xHH" if self.is_64 else "32xI12xHH"
+        start, count, names_index = struct.unpack_from(self.order + header, data)
+        row = struct.Struct(self.order + ("IIQ8xQQII16x" if self.is_64 else "III4xIIII8x"))
+        first = row.unpack_from(data, start)  # It holds the two numbers if they are too large.
+        count = count or first[4]
+        rows = [row.unpack_from(data, start + index * row.size) for index in range(count)]
+        names = rows[first[5] if names_index == _EXTENDED_INDEX else names_index][3]
+        self.sections = [_Section(self.string(names + r[0]), *r[1:]) for r in rows]
+
+    def string(self, offset: int) -> str:
+        return self.data[offset : self.data.index(0, offset)].decode(errors="replace")
+
+    def content(self, section: _Section) -> bytes:
+        return self.data[section.offset : section.offset + section.size]
+
+    def table(self, section: _Section, row: str) -> Iterator[tuple[int, ...]]:
+        return struct.iter_unpack(self.order + row, self.content(section))
+
+    def symbols(self) -> list[_Symbol]:
+        by_type = {section.type: section for section in self.sections}
+        if _SYMTAB not in by_type:
+            return []
+        names = self.sections[by_type[_SYMTAB].link].offset
+        extended = list(self.table(by_type[_SYMTAB_SHNDX], "I")) if _SYMTAB_SHNDX in by_type else []
+        symbols = []
+        for index, row in enumerate(self.table(by_type[_SYMTAB], "IBBHQQ" if self.is_64 else "IIIBBH")):
+            name, info, other, section, value, size = row if self.is_64 else (row[0], *row[3:], *row[1:3])
+            if section >= _FIRST_RESERVED_INDEX:
+                section = extended[index][0] if section == _EXTENDED_INDEX else 0
+            text = self.sections[section].name if info & 15 == _SECTION else self.string(names + name)
+            symbols.append(
+                _Symbol(text, info >> 4, info & 15, other & 3 in _VISIBLE, section, value, size)
+            )
+        return symbols
+
+    def relocations(self) -> dict[int, list[tuple[int, int, int]]]:
+        """Returns the offset, symbol and addend of each relocation, by the section it patches."""
+        word, shift = ("Q", 32) if self.is_64 else ("I", 8)
+        found = collections.defaultdict(list)
+        for section in self.sections:
+            if section.type in (_REL, _RELA) and self.sections[section.info].flags & _ALLOC:
+                rows = self.table(section, word * (3 if section.type == _RELA else 2))
+                found[section.info] = [(r[0], r[1] >> shift, sum(r[2:])) for r in rows]
+        return found
+
+
+def section_sizes(data: bytes) -> tuple[int, int]:
+    """Returns the bytes that count toward linked size, and how many of them are code."""
+    counted = [section for section in _File(data).sections if section.counts]
+    return sum(s.size for s in counted), sum(s.size for s in counted if s.flags & _EXECUTABLE)
+
+
+def read(data: bytes) -> objects.Contents:
+    """Reads a relocatable object. Raises `ValueError` if it is not one, or is cut off."""
+    try:
+        file = _File(data)
+        symbols = file.symbols()
+        functions = _functions(file, symbols)
+    except (struct.error, IndexError):
+        raise ValueError("a damaged ELF file") from None
+    return objects.Contents(
+        size=sum(section.size for section in file.sections if section.counts),
+        functions=functions,
+        strong_symbols={s.name: s.is_visible for s in symbols if s.binding == _GLOBAL and s.section},
+    )
+
+
+def _functions(file: _File, symbols: list[_Symbol]) -> dict[str, objects.Function]:
+    # Of aliases, such as a constructor's two names, keep the one that the optimiser knows.
+    at_place: dict[tuple[int, int], _Symbol] = {}
+    for symbol in symbols:
+        if symbol.type == _FUNC and symbol.section:
+            place = (symbol.section, symbol.value)
+            if place not in at_place or file.sections[symbol.section].name.endswith(symbol.name):
+                at_place[place] = symbol
+    in_section = collections.Counter(section for section, _ in at_place)
+    relocations = file.relocations()
+    unwind = _unwind_bytes(file, symbols, relocations)
+    tables: collections.Counter[str] = collections.Counter()
+    for section in file.sections:
+        if section.name.startswith(_OWNED_PREFIXES):
+            prefix = next(p for p in _OWNED_PREFIXES if section.name.startswith(p))
+            tables[section.name.removeprefix(prefix)] += section.size
+
+    # A body is its bytes and what it refers to: another function by that one's body in turn,
+    # anything else by name. lld never folds a function that has a table of its own.
+    own = {
+        s.section: zlib.crc32(s.name.encode() if tables[s.name] else file.content(file.sections[s.section]))
+        for s in at_place.values()
+    }
+    names = [zlib.crc32(symbol.name.encode()) for symbol in symbols]
+    bodies = dict(own)
+    for _ in range(_FOLDING_DEPTH):
+        bodies = {
+            index: hash(
+                (
+                    start,
+                    *(
+                        (offset, bodies.get(symbols[target].section, names[target]), addend)
+                        for offset, target, addend in relocations[index]
+                    ),
+                )
+            )
+            for index, start in own.items()
+        }
+    return {
+        s.name: objects.Function(
+            size=s.size + tables[s.name] + unwind[s.section] // in_section[s.section],
+            is_shared=s.binding not in (_LOCAL, _GLOBAL),
+            body=bodies[s.section] if in_section[s.section] == 1 else zlib.crc32(s.name.encode()),
+        )
+        for s in at_place.values()
+    }
+
+
+def _unwind_bytes(
+    file: _File, symbols: list[_Symbol], relocations: dict[int, list[tuple[int, int, int]]]
+) -> collections.Counter[int]:
+    """Returns the size of the unwind entries for each section of code."""
+    sizes: collections.Counter[int] = collections.Counter()
+    for index, section in enumerate(file.sections):
+        if section.flags & _LINK_ORDER and section.counts:  # Arm's .ARM.exidx
+            entries = file.content(section)
+            # The linker merges runs of entries that only say "cannot unwind".
+            sizes[section.link] += 0 if entries[4:] == b"\1\0\0\0" else section.size
+        elif section.name == ".eh_frame":
+            targets = {offset: target for offset, target, _ in relocations[index]}
+            offset = 0
+            while offset + 8 <= section.size:
+                length, parent = struct.unpack_from(file.order + "II", file.data, section.offset + offset)
+                if parent and offset + 8 in targets:
+                    sizes[symbols[targets[offset + 8]].section] += 4 + length + _UNWIND_INDEX_BYTES
+                offset += 4 + length
+    return sizes

@@ -1,0 +1,33 @@
+"""What we need to know of an object file, whatever its format."""
+
+import dataclasses
+from typing import NamedTuple
+
+
+class Function(NamedTuple):
+    """A function in an object file.
+
+    Attributes:
+        size: Its code, jump tables, unwind entry and exception table, in bytes.
+        is_shared: Whether other modules may hold copies, of which the linker keeps one.
+        body: Equal for functions that identical code folding would merge.
+    """
+
+    size: int
+    is_shared: bool
+    body: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Contents:
+    """The sizes and symbols of an object file.
+
+    Attributes:
+        size: The bytes that count toward linked size.
+        functions: By symbol name.
+        strong_symbols: The strong global definitions, and whether each is visible outside.
+    """
+
+    size: int
+    functions: dict[str, Function]
+    strong_symbols: dict[str, bool]
