@@ -3,7 +3,7 @@
 import contextlib
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
@@ -45,7 +45,7 @@ def progress(total: float) -> Iterator[Callable[[float, str], None]]:
         yield lambda done, text: bar.update(task, completed=done, description=text)
 
 
-def track(items: Iterable[_Item], total: int, doing: str) -> Iterator[_Item]:
+def track(items: Iterable[_Item], total: int, doing: str) -> Generator[_Item, None, None]:
     """Yields `items`, showing how many of `total` are done."""
     with progress(total) as update:
         update(0, doing)

@@ -1,5 +1,7 @@
 """The errors that the command line reports in a sentence, without a traceback."""
 
+import sys
+
 
 class Error(Exception):
     """A job failed. The message names the cause and, where there is one, the cure."""
@@ -34,3 +36,12 @@ class CommandError(Error):
 
     def __str__(self) -> str:
         return f"{self.reason}\n  to reproduce: {self.command}" if self.command else self.reason
+
+
+def no_tensorflow() -> ToolchainError:
+    """Returns the error for a Python in which nothing can be learned or exported."""
+    return ToolchainError(
+        "Learning and export need TF-Agents, which runs only on Python 3.10 and 3.11, and is not "
+        f"installed in this Python {sys.version_info.major}.{sys.version_info.minor}. In a "
+        "checkout of compiler-opt, run: uv tool install --python 3.11 ."
+    )

@@ -1,7 +1,7 @@
 """Running many compiles at once."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent import futures
 from typing import Protocol, TypeVar
 
@@ -16,7 +16,7 @@ class Executor(Protocol):
 
     def map(
         self, function: Callable[[_Task], _Result], tasks: Iterable[_Task]
-    ) -> Iterator[_Result | errors.CommandError]:
+    ) -> Generator[_Result | errors.CommandError, None, None]:
         """Yields each task's result, or the error of its failed command, in the tasks' order."""
 
 
@@ -35,7 +35,7 @@ class LocalExecutor:
 
     def map(
         self, function: Callable[[_Task], _Result], tasks: Iterable[_Task]
-    ) -> Iterator[_Result | errors.CommandError]:
+    ) -> Generator[_Result | errors.CommandError, None, None]:
         """See `Executor.map`. Tasks that have not started when the caller stops never run."""
 
         def attempt(task: _Task) -> _Result | errors.CommandError:

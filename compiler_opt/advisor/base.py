@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -54,6 +54,8 @@ NO_DECISIONS = Trace([], model.Observations((), np.zeros((0, 0), np.int64)), np.
 
 class Advisor(Protocol):
     """Answers clang's inlining questions."""
+
+    feature_set: ClassVar[str]  # The most that it supplies: "llvm" or "extended".
 
     def compile(self, command: Sequence[str], request: Request, timeout: float) -> Trace:
         """Runs a clang command with our answers, or raises `CommandError`."""

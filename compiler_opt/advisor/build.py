@@ -1,6 +1,5 @@
-"""Building the plugin for a clang, once, and putting a policy beside it."""
+"""Building the plugin for a clang, once."""
 
-import shutil
 from pathlib import Path
 
 from compiler_opt import console, errors, storage
@@ -8,21 +7,22 @@ from compiler_opt.toolchain import clang as clang_lib
 from compiler_opt.toolchain import process
 
 _SOURCES = Path(__file__).with_name("plugin")
-_LIBRARY = "compiler-opt.so"
+LIBRARY = "compiler-opt.so"
 # Without RTTI the plugin loads into an LLVM built either way. Without fused multiply-add it
 # decides alike on every machine.
 _FLAGS = """--driver-mode=g++ -std=c++17 -O2 -DNDEBUG -fPIC -shared -s -fno-rtti -fno-exceptions
     -fvisibility-inlines-hidden -ffp-contract=off -w""".split()
 
 
-def _key(clang: clang_lib.Clang) -> str:
+def key(clang: clang_lib.Clang) -> str:
+    """Returns a name that changes with the plugin's source and with the clang."""
     sources = [path.read_bytes() for path in sorted(_SOURCES.iterdir())]
     return storage.digest(clang.banner, str(clang.path.resolve()), *_FLAGS, *sources)
 
 
 def plugin(clang: clang_lib.Clang) -> Path:
     """Returns the plugin for `clang`. If many ask at once, one builds it and the rest wait."""
-    library = storage.cache_dir() / "plugins" / f"clang-{clang.major}-{_key(clang)}" / _LIBRARY
+    library = storage.cache_dir() / "plugins" / f"clang-{clang.major}-{key(clang)}" / LIBRARY
     if library.exists():
         return library
     headers = clang.headers()
@@ -53,23 +53,3 @@ def _compile(clang: clang_lib.Clang, headers: Path, library: Path) -> None:
                 f"The plugin does not build with {clang.path}: {error}\n"
                 "It needs a C++ standard library with its headers, such as libstdc++-dev."
             ) from None
-
-
-def deployed_path(clang: clang_lib.Clang, policy_file: bytes) -> Path:
-    """Returns where the plugin lies when it is deployed with this policy.
-
-    The path changes with the plugin and with the policy, and so does the flag. That is how
-    ccache and Ninja know to compile again.
-    """
-    return storage.cache_dir() / "deployed" / storage.digest(_key(clang), policy_file) / _LIBRARY
-
-
-def deploy(clang: clang_lib.Clang, policy_file: bytes) -> Path:
-    """Returns a copy of the plugin that has the policy beside it."""
-    library = deployed_path(clang, policy_file)
-    if not library.exists():
-        built = plugin(clang)
-        storage.write(library.with_name("policy.json"), policy_file)
-        with storage.replacing(library) as draft:
-            shutil.copy(built, draft)
-    return library

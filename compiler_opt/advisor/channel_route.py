@@ -5,7 +5,7 @@ import dataclasses
 import os
 import tempfile
 from collections.abc import Sequence
-from typing import IO
+from typing import IO, ClassVar
 
 import numpy as np
 
@@ -24,6 +24,7 @@ _OVERWRITTEN = "callee_basic_block_count"
 class ChannelAdvisor:
     """An `Advisor` for a clang of the release `major`."""
 
+    feature_set: ClassVar[str] = "llvm"
     major: int
 
     def compile(self, command: Sequence[str], request: base.Request, timeout: float) -> base.Trace:

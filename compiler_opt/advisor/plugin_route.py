@@ -5,6 +5,7 @@ import json
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,6 +22,7 @@ _KEY_COLUMNS = 4  # Caller, callee, occurrence and answer; see plugin/Trace.h.
 class PluginAdvisor:
     """An `Advisor` that loads the plugin at `library`."""
 
+    feature_set: ClassVar[str] = "extended"
     library: Path
 
     def compile(self, command: Sequence[str], request: base.Request, timeout: float) -> base.Trace:

@@ -109,7 +109,6 @@ class ProbeCredit:
         weights = (4 * chance * (1 - chance) + self.curiosity) / crowding
         order = np.argsort(random.exponential(size=len(weights)) / (weights + 1e-9))
         order = order[np.isfinite(logits[order])]  # What the guard refuses cannot be learned.
-        order = order[: max(100 * self.compiles, len(order) // 2)]
         flipper = probes.Flipper(trace)
         as_group = random.random(len(order)) < self.group_fraction
         flips = (

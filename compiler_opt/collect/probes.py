@@ -103,9 +103,11 @@ def growth(
     old, new = before.contents.functions, after.contents.functions
     changes = {}
     for name, function in (new | old).items():
-        change = (new[name].size if name in new else 0) - (old[name].size if name in old else 0)
-        if change:
-            changes[name] = change * shares.of(name, function)
+        if name not in old or name not in new:
+            share = shares.of_presence(before.module.name, name, function)
+            changes[name] = share * (function.size if name in new else -function.size)
+        elif new[name].size != old[name].size:
+            changes[name] = shares.of_size(name, function) * (new[name].size - old[name].size)
     if len(flips) == 1:
         return [sum(changes.values())]
     owners = _owners(flips, [*before.trace.sites, *after.trace.sites])

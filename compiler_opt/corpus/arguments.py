@@ -85,14 +85,14 @@ class Compile:
 
 def parse(entry: database.Entry) -> Compile:
     """Takes an entry's command apart, or raises `Unusable`."""
-    compiler, *rest = _without_launchers(entry.arguments)
+    compiler, *rest = without_launchers(entry.arguments)
     if Path(compiler).name.removesuffix(".exe") in ("cl", "clang-cl"):
         raise Unusable("a Windows (cl) command; only ELF targets are supported")
     if "-cc1" in rest[:1]:
         raise Unusable("an internal step of the compiler")
     flags: list[str] = []
     language, output, level, lto = "", entry.output, "O0", "none"
-    stream = _unwrapped(_expand(rest, entry.directory, depth=0, budget=[MAX_ARGUMENTS]))
+    stream = _unwrapped(expand_response_files(rest, entry.directory))
 
     def value() -> str:
         return next(stream, ("", False))[0]
@@ -129,21 +129,26 @@ def parse(entry: database.Entry) -> Compile:
     return Compile(compiler, tuple(flags), language, output, level, lto)
 
 
-def _without_launchers(arguments: Sequence[str]) -> list[str]:
+def without_launchers(arguments: Sequence[str]) -> list[str]:
+    """Returns a command without the ccache, distcc or the like before its compiler."""
     words = list(arguments)
     if not words:
         raise Unusable("the command is empty, or has an unclosed quote")
     if Path(words[0]).name == "compiler-opt" and "--" in words[:-1]:
-        return _without_launchers(words[words.index("--") + 1 :])
+        return without_launchers(words[words.index("--") + 1 :])
     is_prefix = Path(words[0]).name in _LAUNCHERS or re.match(r"\w+=", words[0])
     if is_prefix and words[1:] and not words[1].startswith("-"):
-        return _without_launchers(words[1:])
+        return without_launchers(words[1:])
     return words
 
 
+def expand_response_files(arguments: Sequence[str], directory: Path) -> list[str]:
+    """Replaces each `@file` by the arguments in it."""
+    return _expand(arguments, directory, depth=0, budget=[MAX_ARGUMENTS])
+
+
 def _expand(arguments: Sequence[str], directory: Path, depth: int, budget: list[int]) -> list[str]:
-    """Replaces each `@file` by the arguments in it. `budget` counts down across the recursion."""
-    budget[0] -= len(arguments)
+    budget[0] -= len(arguments)  # One count for the whole recursion.
     if depth > MAX_RESPONSE_DEPTH or budget[0] < 0:
         raise Unusable(
             f"response files nest more than {MAX_RESPONSE_DEPTH} deep, or give more than "

@@ -1,10 +1,13 @@
 """Extracting a corpus, redoing only the modules whose inputs have changed."""
 
 import collections
+import contextlib
 import dataclasses
 import functools
 import json
+import math
 import os
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -13,6 +16,7 @@ from compiler_opt.corpus import bitcode, frontend, frontend_flags, sources, stor
 from compiler_opt.toolchain import clang as clang_lib
 
 _MARKER = ".compiler-opt-corpus"
+_SMALLEST_SAMPLE = 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,10 +26,12 @@ class Options:
     Attributes:
         level: The optimisation level to train for, whatever the build uses.
         cflags: Added to every compile.
+        seconds: After this long, make do with the modules so far, which are a fair sample.
     """
 
     level: str = "Oz"
     cflags: tuple[str, ...] = ()
+    seconds: float = math.inf
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,28 +66,46 @@ def extract(
         raise _nothing_usable(inputs, skipped)
     folder = folder.absolute()
     stamp = functools.cache(_stamp)
-    modules, dropped, reused = [], set(), 0
+    deadline = time.monotonic() + options.seconds
 
     def refresh(name: str) -> tuple[frontend.Product, bool]:
         return _refresh(clang, wanted[name], options.level, folder / name, stamp)
 
     with storage.owning(folder, _MARKER, "corpus"):
-        results = console.track(executor.map(refresh, wanted), len(wanted), "Extracting")
-        for result, (name, source) in zip(results, wanted.items(), strict=True):
+        shuffled = sorted(wanted, key=storage.digest)
+        results = {}
+        with contextlib.closing(executor.map(refresh, shuffled)) as outcomes:
+            tracked = console.track(outcomes, len(wanted), "Extracting")
+            for name, outcome in zip(shuffled, tracked, strict=True):
+                results[name] = outcome
+                if time.monotonic() > deadline and len(results) >= _SMALLEST_SAMPLE:
+                    break
+            tracked.close()
+
+        modules, dropped, reused = [], set(), 0
+        for name, source in wanted.items():
+            result = results.get(name)
             if isinstance(result, errors.CommandError):
                 skipped.append(sources.Skipped(str(source.file), result.reason))
-                continue
-            product, was_fresh = result
-            modules.append(store.Module(name, folder / f"{name}.bc", product.flags, source.target))
-            dropped.update(product.dropped)
-            reused += was_fresh
+            elif result:
+                product, was_fresh = result
+                path = folder / f"{name}.bc"
+                modules.append(store.Module(name, path, product.flags, source.target))
+                dropped.update(product.dropped)
+                reused += was_fresh
         if not modules:
             raise _nothing_usable(inputs, skipped)
         triples = collections.Counter(frontend_flags.triple(module.flags) for module in modules)
         corpus = store.Corpus(tuple(modules), clang.version, triples.most_common(1)[0][0])
         store.save(folder, corpus)
-        _remove_stale(folder, {module.name for module in modules})
-    return Extraction(corpus, skipped, _notes(list(wanted.values()), dropped, options), reused)
+        _remove_stale(folder, set(wanted))
+    notes = _notes(list(wanted.values()), dropped, options)
+    if len(results) < len(wanted):
+        notes.append(
+            f"There was time to extract only {len(results)} of {len(wanted)} sources, so sizes are "
+            "of that sample. For all of them, run `compiler-opt corpus` first."
+        )
+    return Extraction(corpus, skipped, notes, reused)
 
 
 def _name(found: Sequence[sources.Source]) -> dict[str, sources.Source]:

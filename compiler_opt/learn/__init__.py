@@ -1,18 +1,16 @@
 """TF-Agents networks, replay buffer and agents. Importing this loads TensorFlow."""
 
+import contextlib
 import importlib.util
+import io
 import logging
 import os
-import sys
+import warnings
 
 from compiler_opt import errors
 
 if not importlib.util.find_spec("tf_agents"):
-    raise errors.ToolchainError(
-        "Learning and export need TF-Agents, which runs only on Python 3.10 and 3.11, and is not "
-        f"installed in this Python {sys.version_info.major}.{sys.version_info.minor}. In a "
-        "checkout of compiler-opt, run: uv tool install --python 3.11 ."
-    )
+    raise errors.no_tensorflow()
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
@@ -20,3 +18,6 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 os.environ.setdefault("TF_NUM_INTEROP_THREADS", "1")
 logging.getLogger("tensorflow").setLevel(logging.ERROR)
+warnings.filterwarnings("ignore", '"is( not)?" with a literal', SyntaxWarning)  # In TF-Agents.
+with contextlib.redirect_stderr(io.StringIO()):  # It imports Gym, which prints a notice.
+    importlib.import_module("tf_agents")

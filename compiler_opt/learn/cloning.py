@@ -37,7 +37,7 @@ class Cloning:
             replay.time_step_spec(width),
             networks.ACTION_SPEC,
             cloning_network=actor,
-            optimizer=tf.keras.optimizers.legacy.Adam(self.learning_rate),
+            optimizer=tf.keras.optimizers.Adam(self.learning_rate),
             num_outer_dims=2,
         )
         agent.initialize()

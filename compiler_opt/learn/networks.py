@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import gin
 import numpy as np
@@ -32,7 +32,7 @@ class Architecture:
         hidden_units: The width of each hidden layer.
     """
 
-    features: str = "llvm"
+    features: Literal["llvm", "llvm16", "extended"] = "llvm"
     ignored: Sequence[str] = ("node_count", "edge_count")
     hidden_units: Sequence[int] = (64, 64)
 
@@ -105,6 +105,11 @@ class Perceptron(network.Network):
     def kernels(self) -> list[tf.Variable]:
         """The weight matrices."""
         return [kernel for kernel, _ in self._dense]
+
+    @property
+    def parameters(self) -> list[tf.Variable]:
+        """The weight matrices and biases, in a fixed order."""
+        return [variable for layer in self._dense for variable in layer]
 
     def snapshot(self) -> model.Network:
         """Returns the current weights as plain arrays."""

@@ -71,7 +71,8 @@ class _Learner:
         # A measured advantage needs no baseline, so there the critic is as small as can be.
         shape = dataclasses.replace(start, layers=start.layers[-1:]) if is_measured else start
         self._critic = networks.Perceptron(networks.with_new_weights(shape, random))
-        self._optimizer = tf.keras.optimizers.legacy.Adam(settings.learning_rate)
+        self._optimizer = tf.keras.optimizers.Adam(settings.learning_rate)
+        self._optimizer.build([*self._actor.parameters, *self._critic.parameters])
         self._agent = (_MeasuredAdvantageAgent if is_measured else ppo_agent.PPOAgent)(
             replay.time_step_spec(len(start.features)),
             networks.ACTION_SPEC,
@@ -104,7 +105,8 @@ class _Learner:
         if not len(self._replay):
             return {"loss": 0.0}
         if not self._is_measured:
-            self._proximal.set_weights(self._average.get_weights())
+            for old, used in zip(self._proximal.parameters, self._average.parameters, strict=True):
+                old.assign(used)
         metrics = {name: float(value) for name, value in self._train().items()}
         return {**metrics, "replay_steps": len(self._replay)}
 
@@ -124,7 +126,7 @@ class _Learner:
             totals += tf.stack([result.loss, result.extra.clip_fraction])
             for kernel in self._actor.kernels:
                 kernel.assign(kernel * (1 - settings.weight_decay))
-            for mean, now in zip(self._average.variables, self._actor.variables, strict=True):
+            for mean, now in zip(self._average.parameters, self._actor.parameters, strict=True):
                 mean.assign_add((now - mean) / settings.averaging)
         return {"loss": totals[0] / settings.batches, "clip_fraction": totals[1] / settings.batches}
 
@@ -133,10 +135,7 @@ class _Learner:
 
     def _variables(self) -> list[tf.Variable]:
         nets = (self._actor, self._average, self._critic)
-        weights = [variable for net in nets for variable in net.variables]
-        trained = [*self._actor.variables, *self._critic.variables]
-        slots = [self._optimizer.get_slot(v, name) for v in trained for name in ("m", "v")]
-        return [*weights, *slots, self._optimizer.iterations]
+        return [*(v for net in nets for v in net.parameters), *self._optimizer.variables]
 
     def state(self) -> list[npt.NDArray[Any]]:
         return [variable.numpy() for variable in self._variables()]

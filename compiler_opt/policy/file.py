@@ -2,7 +2,6 @@
 
 import base64
 import dataclasses
-import json
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -39,14 +38,9 @@ def to_json(policy: model.Policy) -> dict[str, Any]:
     }
 
 
-def encode(policy: model.Policy) -> bytes:
-    """Returns the file's bytes."""
-    return json.dumps(to_json(policy), indent=1).encode() + b"\n"
-
-
 def save(path: Path, policy: model.Policy) -> None:
     """Writes a policy file."""
-    storage.write(path, encode(policy))
+    storage.write_json(path, to_json(policy))
 
 
 def load(path: Path) -> model.Policy:

@@ -1,0 +1,63 @@
+"""Running a user's compile command with a policy.
+
+This runs once for every file of a build, so on the plugin route it loads next to nothing.
+"""
+
+import os
+import re
+import signal
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from compiler_opt import errors
+from compiler_opt.advisor import deploy
+from compiler_opt.corpus import arguments
+from compiler_opt.policy import location
+from compiler_opt.toolchain import clang as clang_lib
+
+_CHANNEL_TIMEOUT = 3600.0
+_NO_CODE = frozenset({"-E", "-M", "-MM", "-fsyntax-only", "--precompile", "-###"})
+
+
+def optimises(words: Sequence[str]) -> bool:
+    """Returns whether a compiler's arguments have it optimise C, C++ or bitcode."""
+    try:
+        words = arguments.expand_response_files(words, Path.cwd())
+    except arguments.Unusable:
+        return False  # The compiler will say what is wrong.
+    levels = [word for word in words if re.fullmatch(r"-O(\d*|[sgz]|fast)", word)]
+    if not levels or levels[-1] == "-O0" or not _NO_CODE.isdisjoint(words):
+        return False
+    suffixes = arguments.SOURCE_SUFFIXES | {".bc", ".ll"}
+    stated = re.search(r"(^| )-x ?(c|c\+\+|ir)( |$)", " ".join(words))
+    return bool(stated) or any(w[:1] != "-" and Path(w).suffix in suffixes for w in words)
+
+
+def launch(command: Sequence[str], policy_name: str | None, route: str | None) -> int:
+    """Runs `command`, with the policy if it is an optimising compile. May not return."""
+    compiler, *words = arguments.without_launchers(command)
+    if not optimises(words):
+        _become(command)
+    clang = clang_lib.find(compiler)
+    if route == "plugin" or (route is None and clang.headers()):
+        library = deploy.deploy(clang, location.resolve(policy_name))
+        at = len(command) - len(words)  # Not last, where a `--` would make it a file.
+        _become([*command[:at], deploy.compile_flag(library), *words])
+
+    from compiler_opt.advisor import base, channel_route
+    from compiler_opt.policy import file as policy_file
+
+    request = base.Request(policy_file.load(location.resolve(policy_name, "llvm")))
+    # Other launchers are left out: a cache cannot know what the channel would have answered.
+    host = channel_route.ChannelAdvisor(clang.major).host
+    _, status = host([compiler, *words], request, _CHANNEL_TIMEOUT, log=None)
+    return status if status >= 0 else 128 - status
+
+
+def _become(command: Sequence[str]) -> NoReturn:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    try:
+        os.execvp(command[0], list(command))
+    except OSError as error:
+        raise errors.InputError(f"{command[0]}: {error.strerror}. Name a compiler that exists.") from None

@@ -1,0 +1,22 @@
+"""`compiler-opt cc`."""
+
+import argparse
+
+from compiler_opt import errors
+from compiler_opt.advisor import launcher
+from compiler_opt.cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the command's arguments."""
+    options.add_policy(parser)
+    options.add_route(parser)
+    parser.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMPILER ARGS...")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Runs the compiler, and returns its exit status."""
+    command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
+    if not command:
+        raise errors.InputError("No compiler was given. Try: compiler-opt cc -- clang -Oz -c a.c")
+    return launcher.launch(command, arguments.policy, arguments.route)

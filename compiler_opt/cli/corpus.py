@@ -1,0 +1,47 @@
+"""`compiler-opt corpus`."""
+
+import argparse
+import dataclasses
+from pathlib import Path
+
+from compiler_opt import errors, parallel
+from compiler_opt.cli import options
+from compiler_opt.corpus import extract, inputs
+from compiler_opt.toolchain import clang as clang_lib
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the command's arguments."""
+    options.add_inputs(parser)
+    parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="the corpus folder")
+    options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Extracts a corpus."""
+    for path in filter(inputs.stored_folder, arguments.inputs):
+        raise errors.InputError(f"{path}: already a corpus. Pass it to `train` or `evaluate`.")
+    result = extract.extract(
+        arguments.inputs,
+        arguments.out,
+        clang_lib.find(arguments.clang),
+        parallel.LocalExecutor(arguments.jobs),
+        extract.Options(arguments.level, tuple(arguments.cflags)),
+    )
+    corpus = result.corpus
+    targets = list(dict.fromkeys(module.target for module in corpus.modules))
+    value = {
+        "modules": len(corpus.modules),
+        "skipped": [dataclasses.asdict(item) for item in result.skipped],
+        "unchanged": result.reused,
+        "clang": corpus.clang_version,
+        "triple": corpus.triple,
+        "targets": [dataclasses.asdict(target) for target in targets],
+        "notes": [*result.notes, *inputs.assumptions(corpus)],
+    }
+    closing = (
+        f"Wrote {len(corpus.modules)} modules ({result.reused} unchanged) of {len(targets)} targets "
+        f"to {arguments.out}, for {corpus.triple} with clang {corpus.clang_version}."
+    )
+    options.report(arguments, value, [*inputs.describe(result), *inputs.assumptions(corpus), closing])
+    return 0

@@ -1,0 +1,30 @@
+"""`compiler-opt flags`."""
+
+import argparse
+
+from compiler_opt import console
+from compiler_opt.advisor import deploy
+from compiler_opt.cli import options
+from compiler_opt.policy import file as policy_file
+from compiler_opt.policy import location
+from compiler_opt.toolchain import clang as clang_lib
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the command's arguments."""
+    options.add_policy(parser)
+    parser.add_argument("--link", action="store_true", help="print lld's flag, for an LTO link")
+    options.add_clang(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Prints the flag, and nothing else, on standard output."""
+    path = location.resolve(arguments.policy)
+    policy = policy_file.load(path)
+    library = deploy.deploy(clang_lib.find(arguments.clang), path)
+    if not policy.origin.beat_heuristic:
+        console.note(f"Warning: {path} did not beat clang's heuristic when it was trained.")
+    if any(character.isspace() for character in str(library)):
+        console.note("Warning: the flag holds a space. Quote it, or move $COMPILER_OPT_CACHE.")
+    print(deploy.link_flag(library) if arguments.link else deploy.compile_flag(library))
+    return 0

@@ -1,0 +1,55 @@
+"""Makes C and C++ binaries smaller than clang -Oz does, with a learned inlining policy."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from compiler_opt import errors
+
+# Each is a module here, with `add_arguments(parser)` and `run(arguments) -> status`. Only the one
+# that is called gets imported, so a command pays for no other's libraries.
+COMMANDS = {
+    "doctor": "Say what this machine can do, and how to install what is missing",
+    "corpus": "Extract a corpus from a compile database, sources or bitcode",
+    "train": "Train a policy, and export it",
+    "evaluate": "Compare a policy with clang's heuristic, by linked size",
+    "flags": "Print the flag that makes clang use a policy",
+    "cc": "Run a compiler with a policy",
+}
+
+
+def _parse(words: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="compiler-opt", description=__doc__)
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name in words[:1]:
+            module = importlib.import_module(f"compiler_opt.cli.{name.replace('-', '_')}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser.parse_args(words)
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    """Runs a command, and returns its exit status."""
+    try:
+        arguments = _parse(sys.argv[1:] if words is None else words)
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except errors.Error as error:
+        print(f"compiler-opt: {error}", file=sys.stderr)
+        return error.exit_status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        cure = "Check the path, its permissions and the free space, then run the command again."
+        print(f"compiler-opt: {place}{error.strerror or error}. {cure}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("compiler-opt: interrupted.", file=sys.stderr)
+        return 130
+    return status

@@ -1,0 +1,98 @@
+"""`compiler-opt train`."""
+
+import argparse
+import shlex
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from compiler_opt.cli import options
+from compiler_opt.corpus import extract, inputs
+from compiler_opt.evaluate import text
+
+if TYPE_CHECKING:
+    from compiler_opt.runs import summary
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the command's arguments."""
+    options.add_inputs(parser)
+    add = parser.add_argument
+    add("--out", metavar="RUN", type=Path, required=True, help="the run's folder; the same resumes")
+    add("--minutes", metavar="N", type=options.at_least(float, 0.01), default=5.0, help="the time budget (default: 5)")
+    add("--seed", metavar="N", type=options.at_least(int, 0), help="the random seed (default: 0)")
+    add("--gin_file", metavar="F", action="append", default=[], help="a gin file, such as bc.gin")
+    add("--gin_param", metavar="K=V", action="append", default=[], help="a gin binding")
+    options.add_route(parser)
+    options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Trains a policy."""
+    started = time.monotonic()
+    inputs.check(arguments.inputs)  # Before the seconds that TensorFlow takes to load.
+    from compiler_opt.runs import train
+
+    result = train.train(
+        train.Job(
+            inputs=arguments.inputs,
+            out=arguments.out,
+            minutes=arguments.minutes,
+            seed=arguments.seed,
+            gin_files=arguments.gin_file,
+            gin_params=arguments.gin_param,
+            clang=arguments.clang,
+            route=arguments.route,
+            jobs=arguments.jobs,
+            extraction=extract.Options(arguments.level, tuple(arguments.cflags)),
+            started=started,
+        )
+    )
+    options.report(arguments, result.to_json(), _describe(result, arguments))
+    return 0
+
+
+def _describe(result: "summary.Summary", arguments: argparse.Namespace) -> list[str]:
+    state, judged = result.state, result.judged
+    is_all = judged.modules == result.corpus_modules
+    parts = {"All" if is_all else "Judged": judged, "Trained on": result.trained_on}
+    if result.held_out.modules:
+        parts["Held out"] = result.held_out
+    lines = [
+        f"Trained for {state.iteration} iterations and {state.compiles:,} compiles.",
+        "",
+        text.size_table(parts),
+        "",
+        "Each row is linked on its own. "
+        + (
+            "Held-out modules were not learned from, but helped to choose the best candidate."
+            if result.held_out.modules
+            else "No modules were held out."
+        ),
+    ]
+    if not is_all:
+        lines.append(f"For all {result.corpus_modules} modules, run `compiler-opt evaluate`.")
+    lines += [f"Set aside {fault.module}: {fault.reason}" for fault in result.set_aside]
+    if result.saved_model:
+        lines.append(
+            f"Exported {result.saved_model}. SavedModel, TFLite, NumPy and clang agree on "
+            f"{result.checked_decisions:,} recorded decisions."
+        )
+    else:
+        lines.append("No SavedModel was written: only the plugin supplies this policy's features.")
+    lines += ["", text.verdict(judged)]
+    run = shlex.quote(str(arguments.out))
+    if not result.beats_heuristic:
+        lines.append(
+            "No candidate beat the heuristic, so keep building without this policy. "
+            "The same command again trains it further."
+        )
+    elif result.flag:
+        clang = f" --clang {shlex.quote(arguments.clang)}" if arguments.clang else ""
+        lines.append(f"To use the policy, add this to your -{arguments.level} compile flags:")
+        lines.append(f"  {result.flag}")
+        lines.append(f"which is what `compiler-opt flags --policy {run}{clang}` prints.")
+    else:
+        lines.append("To use the policy, put this before your compiler:")
+        lines.append(f"  compiler-opt cc --policy {run} --route channel --")
+    return lines

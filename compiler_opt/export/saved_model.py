@@ -1,0 +1,89 @@
+"""Writing the SavedModel and the TFLite model that LLVM's ML inliner takes."""
+
+import contextlib
+import os
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+import tensorflow_probability as tfp
+from absl import logging
+from tf_agents.policies import actor_policy, greedy_policy, policy_saver
+from tf_agents.trajectories import time_step
+
+from compiler_opt import errors, storage
+from compiler_opt.inlining import config, features
+from compiler_opt.learn import networks
+from compiler_opt.policy import file as policy_file
+from compiler_opt.policy import location, model
+
+SIGNATURE = "action"
+TFLITE_FILE = "model.tflite"
+OUTPUT_SPEC_FILE = "output_spec.json"
+
+
+class GuardedActor(networks.Perceptron):
+    """The whole policy, guard included, on observations as LLVM gives them: a scalar a name."""
+
+    def __init__(self, weights: model.Network, guard: model.Guard | None) -> None:
+        spec = {name: tf.TensorSpec((), tf.int64, name) for name in weights.features}
+        super().__init__(weights, spec)
+        self._guard = guard
+
+    def call(self, observation: Any, step_type: Any = None, network_state: Any = ()) -> Any:
+        odds = self.evaluate(tf.stack([observation[n] for n in self._plain().features], axis=-1))
+        if self._guard:
+            refused = self._guard.refuses(observation["cost_estimate"], observation["callee_users"])
+            odds = tf.where(refused, -1.0, odds)
+        logits = tf.stack([tf.zeros_like(odds), odds], axis=-1)
+        return tfp.distributions.Categorical(logits=logits, dtype=tf.int64), network_state
+
+
+def exportable_network(policy: model.Policy) -> model.Network:
+    """Returns the policy's network, or says why LLVM could not run it."""
+    foreign = [name for name in policy.features if name not in features.names()]
+    if foreign or not policy.network:
+        raise errors.InputError(
+            f"The policy reads {len(foreign)} features that LLVM never gives a model, such as "
+            f"{foreign[0]}, so only the plugin can run it. To export, train with "
+            "--gin_param \"Architecture.features='llvm'\"."
+        )
+    return policy.network
+
+
+def write(policy: model.Policy, folder: Path) -> None:
+    """Writes the SavedModel, its TFLite twin, the output spec and the policy file to `folder`."""
+    actor = GuardedActor(exportable_network(policy), policy.guard)
+    spec = time_step.time_step_spec(dict(actor.input_tensor_spec))
+    greedy = greedy_policy.GreedyPolicy(actor_policy.ActorPolicy(spec, networks.ACTION_SPEC, actor))
+    with quiet():
+        saver = policy_saver.PolicySaver(greedy, batch_size=1, use_nest_path_signatures=False)
+        saver.save(str(folder))
+        converter = tf.lite.TFLiteConverter.from_saved_model(str(folder), [SIGNATURE])
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
+        flatbuffer = converter.convert()
+    storage.write(folder / TFLITE_FILE, flatbuffer)
+    storage.write(folder / OUTPUT_SPEC_FILE, config.get_output_spec() + "\n")
+    policy_file.save(folder / location.FILE_NAME, policy)
+
+
+@contextlib.contextmanager
+def quiet() -> Iterator[None]:
+    """Hides TensorFlow's chatter, part of which comes from C++ and obeys no log level."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity(logging.ERROR)
+    sys.stderr.flush()
+    saved = os.dup(2)
+    try:
+        with tempfile.TemporaryFile() as sink, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            os.dup2(sink.fileno(), 2)
+            yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+        logging.set_verbosity(verbosity)

@@ -1,0 +1,156 @@
+"""The training loop."""
+
+import dataclasses
+import math
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from compiler_opt import errors
+from compiler_opt.collect import episodes
+from compiler_opt.learn import base as learn_base
+from compiler_opt.policy import file as policy_file
+from compiler_opt.policy import location, model
+from compiler_opt.runs import checkpoint, sampling
+from compiler_opt.runs import settings as settings_lib
+from compiler_opt.runs import workload as workload_lib
+
+
+class Diverged(errors.Error):
+    """The loss or the weights are no longer numbers."""
+
+
+class Loop:
+    """Improves `state`, keeping it and the best policy in the folder `run`."""
+
+    def __init__(
+        self,
+        run: Path,
+        state: checkpoint.State,
+        workload: workload_lib.Workload,
+        settings: settings_lib.Settings,
+        seed: int,
+    ) -> None:
+        self._run = run
+        self._state = state
+        self._workload = workload
+        self._settings = settings
+        self._seed = seed
+        self._started = time.monotonic() - state.seconds
+        self._writer = tf.summary.create_file_writer(str(run / "tensorboard"))
+        self.baseline = workload.baseline(workload.judged)
+        # The sources may have changed since the last time, so an earlier score is not trusted.
+        self.best_ratio = math.inf
+        if state.history:
+            self.best_ratio = self._ratio(workload.compile(workload.judged, state.best))
+
+    def run(self, deadline: float, show: Callable[[str], None]) -> None:
+        """Learns until the schedule or the time is at an end."""
+        state, workload, schedule = self._state, self._workload, self._settings.schedule
+        learner = self._start_learner()
+        period = self._judging_period()
+        while learner and not self._is_over(deadline):
+            random = np.random.default_rng([self._seed, state.iteration])
+            batch = workload.draw(schedule.iteration_megabytes, random)
+            judged = workload.judged if state.iteration % period == 0 else []
+            compiled = workload.compile([*batch, *judged], state.current)
+            if judged:
+                self._judge(compiled)
+            show(f"iteration {state.iteration}, best {self.best_ratio - 1:+.2%} linked")
+
+            greedy = [episode for episode in compiled if episode.module in set(batch)]
+            reward = self._settings.training.reward
+            steps, compiles = workload.collect(reward, state.current, greedy, random, deadline)
+            learner.observe(steps, random)
+            metrics = learner.update()
+            self._advance(learner, metrics["loss"], len(greedy) + compiles, len(steps))
+            checkpoint.save_steps(self._run, state.iteration - 1, steps)
+            self._save()
+            self._log({f"learner/{name}": value for name, value in metrics.items()})
+            self._log(_collection_metrics(greedy, compiles, len(steps)))
+        self._judge(workload.compile(workload.judged, state.current))
+
+    def _start_learner(self) -> learn_base.Learner | None:
+        state, training = self._state, self._settings.training
+        if not training.algorithm or not state.current.network:
+            return None
+        random = np.random.default_rng(self._seed)
+        try:
+            learner = training.algorithm.start(state.current.network, training.reward, random)
+            if state.learner:
+                learner.restore(state.learner)
+        except (TypeError, ValueError) as error:
+            raise errors.InputError(
+                f"The learner does not start: {str(error).strip().splitlines()[-1]}\nCheck its gin "
+                "settings. To change the algorithm or reward of a run, give --out a new folder."
+            ) from None
+        for steps in checkpoint.load_steps(self._run, state.iteration):
+            learner.observe(steps, random)
+        return learner
+
+    def _judging_period(self) -> int:
+        """Returns the number of iterations from one judgement to the next."""
+        workload, schedule = self._workload, self._settings.schedule
+        batch = min(schedule.iteration_megabytes, sampling.megabytes(workload.training))
+        # An iteration compiles its batch about four times, and judging shares the first of those.
+        extra = sampling.megabytes(workload.judged) - batch
+        return max(1, math.ceil(extra / max(4 * batch * schedule.judging_fraction, 1e-9)))
+
+    def _is_over(self, deadline: float) -> bool:
+        state, schedule = self._state, self._settings.schedule
+        limits = ((state.iteration, schedule.iterations), (state.compiles, schedule.compiles))
+        reached = any(limit is not None and count >= limit for count, limit in limits)
+        return reached or time.monotonic() >= deadline
+
+    def _advance(self, learner: learn_base.Learner, loss: float, compiles: int, steps: int) -> None:
+        state, network = self._state, learner.network()
+        if not math.isfinite(loss) or not all(np.isfinite(w).all() for w, _ in network.layers):
+            raise Diverged(
+                f"The loss is not a number at iteration {state.iteration}, so training stopped. "
+                "The best policy was kept. Lower the learning rate."
+            )
+        state.current = dataclasses.replace(state.current, network=network)
+        state.learner = learner.state()
+        state.iteration += 1
+        state.compiles += compiles
+        state.steps += steps
+
+    def _ratio(self, compiled: Sequence[episodes.Episode]) -> float:
+        objects = {episode.module: episode.data for episode in compiled}
+        return self.baseline.compare(objects).mean_linked_vs_heuristic
+
+    def _judge(self, compiled: Sequence[episodes.Episode]) -> None:
+        """Links the current policy's objects, and keeps it if it is the smallest so far."""
+        state, ratio = self._state, self._ratio(compiled)
+        seconds = time.monotonic() - self._started
+        state.history = [past for past in state.history if past.iteration < state.iteration]
+        state.history.append(checkpoint.Judgement(state.iteration, state.compiles, seconds, ratio))
+        if ratio < self.best_ratio:
+            origin = dataclasses.replace(state.current.origin, beat_heuristic=ratio < 1)
+            state.best, self.best_ratio = dataclasses.replace(state.current, origin=origin), ratio
+        self._save()
+        policy_file.save(self._run / location.FILE_NAME, state.best)
+        self._log({"size/linked_vs_heuristic": ratio, "size/best_vs_heuristic": self.best_ratio})
+
+    def _save(self) -> None:
+        self._state.seconds = time.monotonic() - self._started
+        checkpoint.save(self._run, self._state)
+
+    def _log(self, scalars: dict[str, float]) -> None:
+        with self._writer.as_default(step=self._state.iteration):
+            for name, value in scalars.items():
+                tf.summary.scalar(name, value)
+        self._writer.flush()
+
+
+def _collection_metrics(
+    greedy: Sequence[episodes.Episode], compiles: int, steps: int
+) -> dict[str, float]:
+    inlined: model.Booleans = np.concatenate([[], *(episode.trace.inlined for episode in greedy)])
+    return {
+        "collect/inlined_fraction": float(inlined.sum() / max(len(inlined), 1)),
+        "collect/steps_per_compile": steps / max(compiles, 1),
+    }

@@ -1,0 +1,123 @@
+"""The end of a run: export, a last check, and the figures to report."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from compiler_opt import storage
+from compiler_opt.advisor import base
+from compiler_opt.collect import episodes, faults
+from compiler_opt.evaluate import compare
+from compiler_opt.export import saved_model, verify
+from compiler_opt.policy import model
+from compiler_opt.runs import checkpoint, sampling
+from compiler_opt.runs import workload as workload_lib
+
+SAVED_POLICY = "saved_policy"
+
+_DECISIONS_TO_CHECK = 1000
+_TRAINED_MEGABYTES_TO_REPORT = 3.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Summary:
+    """How a run ended.
+
+    Attributes:
+        state: Its policies and counts.
+        judged: The best policy on the modules that chose it.
+        trained_on: On modules that it learned from, linked on their own.
+        held_out: On modules that it never learned from, linked on their own.
+        corpus_modules: How many modules there are in all.
+        saved_model: The exported model, unless only the plugin can run the policy.
+        checked_decisions: On how many recorded decisions all forms of the policy agreed.
+        set_aside: The modules that failed to compile.
+        interrupted: Whether the user stopped it.
+        flag: Makes clang use the policy; "" if only the channel works here.
+    """
+
+    state: checkpoint.State
+    judged: compare.Comparison
+    trained_on: compare.Comparison
+    held_out: compare.Comparison
+    corpus_modules: int
+    saved_model: Path | None
+    checked_decisions: int
+    set_aside: list[faults.Fault]
+    interrupted: bool = False
+    flag: str = ""
+
+    @property
+    def beats_heuristic(self) -> bool:
+        """Whether the best policy is worth using."""
+        return self.judged.mean_linked_vs_heuristic < 1
+
+    def to_json(self) -> dict[str, object]:
+        """Returns the summary as `train --json` prints it."""
+        return {
+            **self.judged.to_json(),
+            "beats_heuristic": self.beats_heuristic,
+            "trained_on": self.trained_on.to_json(),
+            "held_out": self.held_out.to_json(),
+            "corpus_modules": self.corpus_modules,
+            "iterations": self.state.iteration,
+            "compiles": self.state.compiles,
+            "steps": self.state.steps,
+            "seconds": self.state.seconds,
+            "history": [dataclasses.asdict(judgement) for judgement in self.state.history],
+            "saved_model": self.saved_model and str(self.saved_model),
+            "checked_decisions": self.checked_decisions,
+            "set_aside": [dataclasses.asdict(fault) for fault in self.set_aside],
+            "interrupted": self.interrupted,
+            "flag": self.flag,
+        }
+
+
+def conclude(
+    run: Path,
+    state: checkpoint.State,
+    workload: workload_lib.Workload,
+    baseline: compare.Baseline,
+    corpus_modules: int,
+) -> Summary:
+    """Measures the best policy once more, exports it, and checks the export."""
+    random, unseen = np.random.default_rng(0), set(workload.held_out)
+    held_out = [module for module in workload.judged if module in unseen]
+    trained = [module for module in workload.judged if module not in unseen]
+    trained = trained or sampling.sample(workload.training, _TRAINED_MEGABYTES_TO_REPORT, random)
+    compiled = workload.compile([*workload.judged, *trained], state.best)
+    objects = {episode.module: episode.data for episode in compiled}
+    observations, decisions = _recorded(compiled, random)
+
+    folder: Path | None = run / SAVED_POLICY
+    if state.best.feature_set == "llvm":
+        with storage.replacing(run / SAVED_POLICY) as draft:
+            saved_model.write(state.best, draft)
+            verify.check(state.best, observations, decisions, draft)
+    else:
+        folder = None
+        verify.check(state.best, observations, decisions, None)
+    return Summary(
+        state=state,
+        judged=baseline.compare(objects),
+        trained_on=workload.baseline(trained).compare(objects),
+        held_out=workload.baseline(held_out).compare(objects),
+        corpus_modules=corpus_modules,
+        saved_model=folder,
+        checked_decisions=len(decisions),
+        set_aside=workload.faults.as_list(),
+    )
+
+
+def _recorded(
+    compiled: Sequence[episodes.Episode], random: np.random.Generator
+) -> tuple[model.Observations, model.Booleans]:
+    traces = [episode.trace for episode in compiled if episode.trace.sites]
+    if not traces:
+        return base.NO_DECISIONS.observations, base.NO_DECISIONS.inlined
+    values = np.concatenate([trace.observations.values for trace in traces])
+    decisions = np.concatenate([trace.inlined for trace in traces])
+    rows = random.permutation(len(decisions))[:_DECISIONS_TO_CHECK]
+    return model.Observations(traces[0].observations.names, values[rows]), decisions[rows]
