@@ -55,7 +55,9 @@ PROJECTS = (
         sources=r"src/hunspell/\w+\.cxx",
         flags="-DHAVE_CONFIG_H -DBUILDING_LIBHUNSPELL -I. -Isrc/hunspell",
     ),
-    Project("leveldb", "C++", _T, "LEVELDB_BUILD_TESTS=OFF LEVELDB_BUILD_BENCHMARKS=OFF", "leveldb"),
+    Project(
+        "leveldb", "C++", _T, "LEVELDB_BUILD_TESTS=OFF LEVELDB_BUILD_BENCHMARKS=OFF", "leveldb"
+    ),
     Project("muparser", "C++", _V, "ENABLE_SAMPLES=OFF ENABLE_OPENMP=OFF", "muparser"),
     Project("ninja-build", "C++", _V, "", "libninja.*", one_library=True),
     Project("snappy", "C++", _T, "SNAPPY_BUILD_TESTS=OFF SNAPPY_BUILD_BENCHMARKS=OFF", "snappy"),

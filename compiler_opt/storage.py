@@ -114,20 +114,22 @@ def write_json(path: Path, value: object) -> None:
     write(path, json.dumps(value, indent=1) + "\n")
 
 
+def check_ours(folder: Path, marker: str, kind: str) -> None:
+    """Refuses an output `folder` unless it is new, is empty, or holds the file `marker`."""
+    is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+    if not is_free and not (folder / marker).exists():
+        raise errors.InputError(
+            f"{folder}: already holds something that is not a compiler-opt {kind}. "
+            "Give --out a new or empty folder."
+        )
+
+
 @contextlib.contextmanager
 def owning(folder: Path, marker: str, kind: str) -> Iterator[None]:
-    """Holds the output `folder` for this process alone.
-
-    The folder must be new, empty, or already ours, which the lock file `marker` shows.
-    """
+    """Holds the output `folder` for this process alone, if `check_ours` allows it."""
     import filelock  # Slow to import, and `cc` never needs it.
 
-    if folder.exists() and not (folder / marker).exists():
-        if not folder.is_dir() or any(folder.iterdir()):
-            raise errors.InputError(
-                f"{folder}: already holds something that is not a compiler-opt {kind}. "
-                "Give --out a new or empty folder."
-            )
+    check_ours(folder, marker, kind)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / marker).touch()
     try:

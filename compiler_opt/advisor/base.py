@@ -35,7 +35,7 @@ class Request:
         seed: If set, answers are drawn at random with the policy's odds.
     """
 
-    policy: model.Policy
+    policy: model.Decider
     overrides: dict[Site, bool] = dataclasses.field(default_factory=dict)
     seed: int | None = None
 

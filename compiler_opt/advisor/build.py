@@ -10,8 +10,10 @@ _SOURCES = Path(__file__).with_name("plugin")
 LIBRARY = "compiler-opt.so"
 # Without RTTI the plugin loads into an LLVM built either way. Without fused multiply-add it
 # decides alike on every machine.
-_FLAGS = """--driver-mode=g++ -std=c++17 -O2 -DNDEBUG -fPIC -shared -s -fno-rtti -fno-exceptions
-    -fvisibility-inlines-hidden -ffp-contract=off -w""".split()
+_FLAGS = """
+    --driver-mode=g++ -std=c++17 -O2 -DNDEBUG -fPIC -shared -s -fno-rtti -fno-exceptions
+    -fvisibility-inlines-hidden -ffp-contract=off -w
+""".split()
 
 
 def key(clang: clang_lib.Clang) -> str:

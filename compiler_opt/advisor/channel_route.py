@@ -43,7 +43,8 @@ class ChannelAdvisor:
         needs_default = features.DEFAULT_DECISION in request.policy.features
         needs_twin = needs_default and self.major < _DEFAULT_FIXED_IN
         random = np.random.default_rng(request.seed)
-        rows, answers = [], []
+        rows: list[model.Observations] = []
+        answers = []
         with contextlib.ExitStack() as stack:
             main = channel.connect(command, timeout, log, needs_default and not needs_twin)
             compilers = [stack.enter_context(main)]

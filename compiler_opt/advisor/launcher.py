@@ -6,15 +6,18 @@ This runs once for every file of a build, so on the plugin route it loads next t
 import os
 import re
 import signal
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from compiler_opt import errors
 from compiler_opt.advisor import deploy
 from compiler_opt.corpus import arguments
 from compiler_opt.policy import location
 from compiler_opt.toolchain import clang as clang_lib
+
+if TYPE_CHECKING:
+    from compiler_opt.policy import model
 
 _CHANNEL_TIMEOUT = 3600.0
 _NO_CODE = frozenset({"-E", "-M", "-MM", "-fsyntax-only", "--precompile", "-###"})
@@ -34,21 +37,33 @@ def optimises(words: Sequence[str]) -> bool:
     return bool(stated) or any(w[:1] != "-" and Path(w).suffix in suffixes for w in words)
 
 
-def launch(command: Sequence[str], policy_name: str | None, route: str | None) -> int:
-    """Runs `command`, with the policy if it is an optimising compile. May not return."""
+def launch(
+    command: Sequence[str],
+    policy_name: str | None,
+    route: str | None,
+    load: Callable[[Path], "model.Decider"],
+) -> int:
+    """Runs `command`, with the policy if it is an optimising compile. May not return.
+
+    Args:
+        command: A compiler and its arguments, perhaps behind another launcher.
+        policy_name: The POLICY argument.
+        route: "plugin" or "channel"; None takes the plugin if it can serve.
+        load: Opens a policy for the channel.
+    """
     compiler, *words = arguments.without_launchers(command)
     if not optimises(words):
         _become(command)
     clang = clang_lib.find(compiler)
-    if route == "plugin" or (route is None and clang.headers()):
-        library = deploy.deploy(clang, location.resolve(policy_name))
+    path = location.resolve(policy_name)
+    if route == "plugin" or (route is None and clang.headers() and not location.is_foreign(path)):
+        library = deploy.deploy(clang, path)
         at = len(command) - len(words)  # Not last, where a `--` would make it a file.
         _become([*command[:at], deploy.compile_flag(library), *words])
 
     from compiler_opt.advisor import base, channel_route
-    from compiler_opt.policy import file as policy_file
 
-    request = base.Request(policy_file.load(location.resolve(policy_name, "llvm")))
+    request = base.Request(load(location.resolve(policy_name, "llvm")))
     # Other launchers are left out: a cache cannot know what the channel would have answered.
     host = channel_route.ChannelAdvisor(clang.major).host
     _, status = host([compiler, *words], request, _CHANNEL_TIMEOUT, log=None)
@@ -60,4 +75,6 @@ def _become(command: Sequence[str]) -> NoReturn:
     try:
         os.execvp(command[0], list(command))
     except OSError as error:
-        raise errors.InputError(f"{command[0]}: {error.strerror}. Name a compiler that exists.") from None
+        raise errors.InputError(
+            f"{command[0]}: {error.strerror}. Name a compiler that exists."
+        ) from None

@@ -27,6 +27,10 @@ class PluginAdvisor:
 
     def compile(self, command: Sequence[str], request: base.Request, timeout: float) -> base.Trace:
         """See `Advisor.compile`."""
+        if not isinstance(request.policy, model.Policy):
+            raise errors.InputError(
+                "The plugin runs only compiler-opt's own policies. Use --route channel."
+            )
         with tempfile.TemporaryDirectory(prefix="compiler-opt-") as scratch:
             request_path, trace_path = Path(scratch, "request.json"), Path(scratch, "trace")
             overrides = [{**site._asdict(), "inline": v} for site, v in request.overrides.items()]

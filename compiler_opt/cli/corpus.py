@@ -40,8 +40,10 @@ def run(arguments: argparse.Namespace) -> int:
         "notes": [*result.notes, *inputs.assumptions(corpus)],
     }
     closing = (
-        f"Wrote {len(corpus.modules)} modules ({result.reused} unchanged) of {len(targets)} targets "
-        f"to {arguments.out}, for {corpus.triple} with clang {corpus.clang_version}."
+        f"Wrote {len(corpus.modules)} modules ({result.reused} unchanged) of {len(targets)} "
+        f"targets to {arguments.out}, for {corpus.triple} with clang {corpus.clang_version}."
     )
-    options.report(arguments, value, [*inputs.describe(result), *inputs.assumptions(corpus), closing])
+    options.report(
+        arguments, value, [*inputs.describe(result), *inputs.assumptions(corpus), closing]
+    )
     return 0

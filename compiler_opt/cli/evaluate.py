@@ -5,13 +5,12 @@ import dataclasses
 import tempfile
 from pathlib import Path
 
-from compiler_opt import console, parallel
+from compiler_opt import parallel
 from compiler_opt.advisor import routes
-from compiler_opt.cli import options
+from compiler_opt.cli import options, policies
 from compiler_opt.collect import episodes
 from compiler_opt.corpus import extract, inputs
 from compiler_opt.evaluate import compare, evaluation, text
-from compiler_opt.policy import file as policy_file
 from compiler_opt.policy import location
 
 
@@ -25,18 +24,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Compiles and links the inputs with the heuristic and with the policy."""
-    policy = policy_file.load(location.resolve(arguments.policy))
+    path = location.resolve(arguments.policy)
+    policy = policies.load(path)
+    route = arguments.route or ("channel" if location.is_foreign(path) else None)
     executor = parallel.LocalExecutor(arguments.jobs)
     extraction = extract.Options(arguments.level, tuple(arguments.cflags))
+    inputs.check(arguments.inputs)
+    clang = inputs.clang_for(arguments.inputs, arguments.clang)
+    advisor = routes.best(clang, route)
+    if arguments.policy is None:
+        policy = policies.load(location.shipped(advisor.feature_set))
     with tempfile.TemporaryDirectory(prefix="compiler-opt-") as scratch:
-        corpus, clang = inputs.open_all(
-            arguments.inputs, Path(scratch), arguments.clang, executor, extraction
-        )
-        advisor = routes.best(clang, arguments.route)
-        if arguments.policy is None:
-            policy = policy_file.load(location.shipped(advisor.feature_set))
-        for line in inputs.assumptions(corpus):
-            console.note(line)
+        corpus = inputs.open_all(arguments.inputs, Path(scratch), clang, executor, extraction)
         evaluator = evaluation.Evaluator(corpus, episodes.Compiler(clang, advisor), executor)
         result = evaluator.compare(policy)
 

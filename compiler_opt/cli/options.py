@@ -39,11 +39,14 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
         metavar="INPUT",
         nargs="+",
         type=Path,
-        help="a compile_commands.json or its folder, a corpus, or source or bitcode files and folders",
+        help="a compile_commands.json or its folder, a corpus, or sources, bitcode or objects",
     )
     add_clang(parser)
     parser.add_argument(
-        "--jobs", metavar="N", type=at_least(int, 1), help="compiles at a time (default: one a core)"
+        "--jobs",
+        metavar="N",
+        type=at_least(int, 1),
+        help="compiles at a time (default: one a core)",
     )
     parser.add_argument(
         "--cflags",
@@ -63,7 +66,8 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
 def add_policy(parser: argparse.ArgumentParser) -> None:
     """Adds --policy."""
     parser.add_argument(
-        "--policy", help="a run folder, a policy file or an exported model (default: the shipped one)"
+        "--policy",
+        help="a run folder, a policy file or an exported model (default: the shipped one)",
     )
 
 

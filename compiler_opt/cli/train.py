@@ -19,7 +19,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_inputs(parser)
     add = parser.add_argument
     add("--out", metavar="RUN", type=Path, required=True, help="the run's folder; the same resumes")
-    add("--minutes", metavar="N", type=options.at_least(float, 0.01), default=5.0, help="the time budget (default: 5)")
+    add(
+        "--minutes",
+        metavar="N",
+        type=options.at_least(float, 0.01),
+        default=5.0,
+        help="the time budget (default: 5)",
+    )
     add("--seed", metavar="N", type=options.at_least(int, 0), help="the random seed (default: 0)")
     add("--gin_file", metavar="F", action="append", default=[], help="a gin file, such as bc.gin")
     add("--gin_param", metavar="K=V", action="append", default=[], help="a gin binding")

@@ -47,11 +47,6 @@ def concatenate(parts: Sequence[Steps], width: int) -> Steps:
     )
 
 
-def demonstration(trace: base.Trace, names: Sequence[str]) -> Steps:
-    """Returns a trace's decisions as steps to imitate."""
-    return Steps(trace.observations.select(names), trace.inlined, np.ones(len(trace.sites), "f4"))
-
-
 @dataclasses.dataclass(frozen=True)
 class Context:
     """What a reward needs to know about one module.
@@ -123,9 +118,13 @@ class ProbeCredit:
 
 def _probe(context: Context, flips: list[probes.Flip], seed: int) -> Steps:
     before, random = context.episode, np.random.default_rng(seed)
-    after = context.compiler.run(before.module, base.Request(context.policy, probes.overrides(flips)))
+    after = context.compiler.run(
+        before.module, base.Request(context.policy, probes.overrides(flips))
+    )
     rows, actions, rewards = [], [], []
-    for flip, growth in zip(flips, probes.growth(before, after, flips, context.shares), strict=True):
+    for flip, growth in zip(
+        flips, probes.growth(before, after, flips, context.shares), strict=True
+    ):
         if abs(growth) < 1e-6:
             continue
         chosen = random.permutation(flip.decisions)[:_MAX_STEPS_FROM_A_FLIP].tolist()
@@ -158,9 +157,13 @@ class ModuleReward:
         return [functools.partial(self._sample, context, seed) for seed in seeds]
 
     def _sample(self, context: Context, seed: int) -> Steps:
-        episode = context.compiler.run(context.episode.module, base.Request(context.policy, seed=seed))
+        episode = context.compiler.run(
+            context.episode.module, base.Request(context.policy, seed=seed)
+        )
         saving = 100 * (1 - episode.contents.size / context.episode.contents.size)
-        steps = demonstration(episode.trace, context.policy.features)
-        steps = dataclasses.replace(steps, rewards=steps.rewards * np.float32(saving))
-        free = np.flatnonzero(~context.policy.refuses(episode.trace.observations))
+        seen, inlined = episode.trace.observations, episode.trace.inlined
+        steps = Steps(
+            seen.select(context.policy.features), inlined, np.full(len(seen), saving, "f4")
+        )
+        free = np.flatnonzero(~context.policy.refuses(seen))
         return steps.take(np.random.default_rng(seed).permutation(free)[: self.max_steps])

@@ -24,16 +24,19 @@ _COMPILER = re.compile(r"(?:(.+)-)?(gcc|g\+\+|cc|c\+\+|clang|clang\+\+)(?:-[\d.]
 
 # Options whose value is the next argument.
 _DROPPED_WITH_VALUE = frozenset(
-    """-MF -MJ -MQ -MT --serialize-diagnostics -serialize-diagnostics -gen-cdb-fragment-path
-    -dependency-file -dependency-dot -header-include-file -stack-usage-file -split-dwarf-file
-    -split-dwarf-output -opt-record-file -serialize-diagnostic-file -diagnostic-log-file
-    -index-store-path -aux-info -dumpbase -dumpbase-ext -dumpdir --param -Xlinker -Xassembler
-    -L -l -T -u -z -wrapper""".split()
+    """
+    -MF -MJ -MQ -MT --serialize-diagnostics -serialize-diagnostics -gen-cdb-fragment-path
+    -dependency-file -dependency-dot -header-include-file -stack-usage-file
+    -split-dwarf-file -split-dwarf-output -opt-record-file -serialize-diagnostic-file
+    -diagnostic-log-file -index-store-path -aux-info -dumpbase -dumpbase-ext -dumpdir
+    --param -Xlinker -Xassembler -L -l -T -u -z -wrapper
+    """.split()
 )
 _KEPT_WITH_VALUE = frozenset(
-    """-D -U -I -F -B -isystem -iquote -idirafter -imacros -iprefix -iwithprefix
-    -iwithprefixbefore -isysroot -ivfsoverlay --sysroot -target -arch -resource-dir
-    --config""".split()
+    """
+    -D -U -I -F -B -isystem -iquote -idirafter -imacros -iprefix -iwithprefix
+    -iwithprefixbefore -isysroot -ivfsoverlay --sysroot -target -arch -resource-dir --config
+    """.split()
 )
 _DROPPED = re.compile(
     r"""-[cSvwp] | -pg | -pipe | -pedantic.* | -W.* | -R.* | -M(?:M?D|P|G|V) | -M[FJQT].+
@@ -49,7 +52,9 @@ _DROPPED = re.compile(
     | -fpass-plugin=.*compiler-opt\.so | -(?:fno-)?integrated-cc1""",
     re.VERBOSE,
 )
-ML_INLINER_OPTION = re.compile(r"--?(enable-ml-inliner|ml-inliner|inliner-interactive|training-log)")
+ML_INLINER_OPTION = re.compile(
+    r"--?(enable-ml-inliner|ml-inliner|inliner-interactive|training-log)"
+)
 
 
 class Unusable(Exception):
@@ -98,7 +103,7 @@ def parse(entry: database.Entry) -> Compile:
         return next(stream, ("", False))[0]
 
     for argument, for_frontend in stream:
-        wrap = _for_frontend if for_frontend else list
+        wrap = _for_frontend if for_frontend else list.copy
         if argument in ("-E", "-M", "-MM", "-fsyntax-only", "--precompile"):
             raise Unusable(f"generates no code ({argument})")
         if argument == "-emit-pch":

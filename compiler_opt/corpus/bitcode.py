@@ -93,7 +93,9 @@ def take_in(clang: Path, file: Path, level: str, output: Path) -> frontend.Produ
 def _check_unoptimised(text: str) -> None:
     definitions = re.findall(r"^define .*", text, re.MULTILINE)
     groups = dict(re.findall(r"^attributes (#\d+) = (.*)", text, re.MULTILINE))
-    attributes = [groups.get(name, "") for line in definitions for name in re.findall(r"#\d+", line)]
+    attributes = [
+        groups.get(name, "") for line in definitions for name in re.findall(r"#\d+", line)
+    ]
     if any("optnone" in a for a in attributes) and not any("optsize" in a for a in attributes):
         raise errors.CommandError(f"made at -O0, which forbids inlining; {_RECIPE}")
     # Only the optimiser infers this mark; clang's front end never writes it.

@@ -82,7 +82,8 @@ def extract(
                     break
             tracked.close()
 
-        modules, dropped, reused = [], set(), 0
+        modules, reused = [], 0
+        dropped: set[str] = set()
         for name, source in wanted.items():
             result = results.get(name)
             if isinstance(result, errors.CommandError):

@@ -14,9 +14,11 @@ SECTION_FLAGS = ("-ffunction-sections", "-fdata-sections")
 
 # These write side files, or name files of the build tree or of the clang installation.
 _DROPPED_WITH_VALUE = frozenset(
-    """-o -x -main-file-name -resource-dir -dependency-file -MT -split-dwarf-file
+    """
+    -o -x -main-file-name -resource-dir -dependency-file -MT -split-dwarf-file
     -split-dwarf-output -opt-record-file -stack-usage-file -serialize-diagnostic-file
-    -coverage-notes-file -coverage-data-file""".split()
+    -coverage-notes-file -coverage-data-file
+    """.split()
 )
 _DROPPED = re.compile(
     r"""-fembed-bitcode.* | -fthinlto-index=.* | --warning-suppression-mappings=.*

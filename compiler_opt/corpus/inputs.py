@@ -17,28 +17,39 @@ def stored_folder(path: Path) -> Path | None:
     return path if (path / store.DESCRIPTION).exists() else None
 
 
+def clang_for(inputs: Sequence[Path], name: str | None) -> clang_lib.Clang:
+    """Returns the clang called `name`, or else one that suits the corpora among the inputs."""
+    makers = {
+        path: store.load(stored).clang_major for path in inputs if (stored := stored_folder(path))
+    }
+    clang = clang_lib.find(name, prefer_major=max(makers.values(), default=0))
+    for path, major in makers.items():
+        if major > clang.major:
+            raise errors.InputError(
+                f"{path}: the bitcode is from clang {major}, which clang {clang.major} cannot "
+                f"read. Pass --clang clang-{major}, or extract the corpus again."
+            )
+    return clang
+
+
 def open_all(
     inputs: Sequence[Path],
     folder: Path,
-    clang_name: str | None,
+    clang: clang_lib.Clang,
     executor: parallel.Executor,
     options: extract.Options,
-) -> tuple[store.Corpus, clang_lib.Clang]:
+) -> store.Corpus:
     """Opens the inputs that are corpora, and extracts the others into `folder`."""
     corpora = [store.load(stored) for path in inputs if (stored := stored_folder(path))]
-    made_by = max((corpus.clang_major for corpus in corpora), default=0)
-    clang = clang_lib.find(clang_name, prefer_major=made_by)
-    if made_by > clang.major:
-        raise errors.InputError(
-            f"{', '.join(map(str, inputs))}: the bitcode is from clang {made_by}, which clang "
-            f"{clang.major} cannot read. Pass --clang clang-{made_by}, or extract the corpus again."
-        )
+    notes = []
     if others := [path for path in inputs if not stored_folder(path)]:
         extraction = extract.extract(others, folder, clang, executor, options)
-        for line in describe(extraction):
-            console.note(line)
+        notes = describe(extraction)
         corpora.append(extraction.corpus)
-    return store.merge(corpora), clang
+    corpus = store.merge(corpora)
+    for line in [*notes, *assumptions(corpus)]:
+        console.note(line)
+    return corpus
 
 
 def describe(extraction: extract.Extraction) -> list[str]:

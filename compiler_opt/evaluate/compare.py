@@ -1,7 +1,7 @@
 """Linking a set of modules as the heuristic compiled them, and again as a policy did."""
 
 import dataclasses
-import math
+import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -54,7 +54,7 @@ class Comparison:
     def mean_linked_vs_heuristic(self) -> float:
         """The geometric mean of that ratio over projects, so that small ones count too."""
         ratios = [part.linked_vs_heuristic for part in self.by_project().values()]
-        return math.prod(ratios) ** (1 / len(ratios)) if ratios else 1.0
+        return statistics.geometric_mean(ratios) if ratios else 1.0
 
     def where(self, keep: Callable[[store.Target], bool]) -> "Comparison":
         """Returns the comparison of some of the targets."""
@@ -113,7 +113,9 @@ class Baseline:
             objects = {episode.module: episode.data for episode in members[target]}
             contents = [episode.contents for episode in members[target]]
             may_be_program = whole_targets and not target.assumed
-            return _Target(objects, *link.plan(lld, list(objects.values()), contents, may_be_program))
+            return _Target(
+                objects, *link.plan(lld, list(objects.values()), contents, may_be_program)
+            )
 
         self._targets = _run_all(executor, plan, list(members))
 

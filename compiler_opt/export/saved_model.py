@@ -22,7 +22,6 @@ from compiler_opt.policy import file as policy_file
 from compiler_opt.policy import location, model
 
 SIGNATURE = "action"
-TFLITE_FILE = "model.tflite"
 OUTPUT_SPEC_FILE = "output_spec.json"
 
 
@@ -66,7 +65,7 @@ def write(policy: model.Policy, folder: Path) -> None:
         converter = tf.lite.TFLiteConverter.from_saved_model(str(folder), [SIGNATURE])
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
         flatbuffer = converter.convert()
-    storage.write(folder / TFLITE_FILE, flatbuffer)
+    storage.write(folder / location.TFLITE_FILE, flatbuffer)
     storage.write(folder / OUTPUT_SPEC_FILE, config.get_output_spec() + "\n")
     policy_file.save(folder / location.FILE_NAME, policy)
 

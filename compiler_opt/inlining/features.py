@@ -28,17 +28,21 @@ _COST_FEATURES = """
     sroa_savings sroa_losses load_elimination call_penalty call_argument_setup
     load_relative_intrinsic lowered_call_arg_setup indirect_call_penalty jump_table_penalty
     case_cluster_penalty switch_default_dest_penalty switch_penalty
-    unsimplified_common_instructions num_loops dead_blocks simplified_instructions constant_args
-    constant_offset_ptr_args callsite_cost cold_cc_penalty last_call_to_static_bonus
-    is_multiple_blocks nested_inlines nested_inline_cost_estimate threshold""".split()
+    unsimplified_common_instructions num_loops dead_blocks simplified_instructions
+    constant_args constant_offset_ptr_args callsite_cost cold_cc_penalty
+    last_call_to_static_bonus is_multiple_blocks nested_inlines nested_inline_cost_estimate
+    threshold
+""".split()
 _OTHER_FEATURES = """
-    callee_basic_block_count callsite_height node_count nr_ctant_params cost_estimate edge_count
-    caller_users caller_conditionally_executed_blocks caller_basic_block_count
+    callee_basic_block_count callsite_height node_count nr_ctant_params cost_estimate
+    edge_count caller_users caller_conditionally_executed_blocks caller_basic_block_count
     callee_conditionally_executed_blocks callee_users is_callee_avail_external
-    is_caller_avail_external""".split()
+    is_caller_avail_external
+""".split()
 _NOT_IN_THE_COST = """
     sroa_savings is_multiple_blocks dead_blocks simplified_instructions constant_args
-    constant_offset_ptr_args nested_inlines nested_inline_cost_estimate threshold""".split()
+    constant_offset_ptr_args nested_inlines nested_inline_cost_estimate threshold
+""".split()
 _SINCE_19 = ("switch_default_dest_penalty", "is_callee_avail_external", "is_caller_avail_external")
 
 FEATURES = tuple(

@@ -1,7 +1,8 @@
 """TF-Agents networks, and their conversion to and from plain weights."""
 
 import dataclasses
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import gin
@@ -60,7 +61,7 @@ def _layers(
     widths = [inputs, *hidden, 1]
     return tuple(
         (random.normal(0, rows**-0.5, (rows, columns)).astype("f4"), np.zeros(columns, "f4"))
-        for rows, columns in zip(widths, widths[1:], strict=False)
+        for rows, columns in itertools.pairwise(widths)
     )
 
 
@@ -79,7 +80,8 @@ class Perceptron(network.Network):
     def __init__(self, weights: model.Network, input_spec: Any = None) -> None:
         spec = input_spec or tf.TensorSpec([len(weights.features)], tf.int32)
         super().__init__(input_tensor_spec=spec, state_spec=(), name=type(self).__name__)
-        self._plain = lambda: weights  # In a function, where Keras does not try to track it.
+        # In a function, where Keras does not try to track it.
+        self._plain: Callable[[], model.Network] = lambda: weights
         self._dense = [
             (tf.Variable(kernel, name=f"kernel_{index}"), tf.Variable(bias, name=f"bias_{index}"))
             for index, (kernel, bias) in enumerate(weights.layers)

@@ -54,10 +54,18 @@ class _MeasuredAdvantageAgent(ppo_agent.PPOAgent):
     """
 
     def policy_gradient_loss(
-        self, time_steps: Any, actions: Any, log_probs: Any, advantages: Any, *rest: Any, **named: Any
+        self,
+        time_steps: Any,
+        actions: Any,
+        log_probs: Any,
+        advantages: Any,
+        *rest: Any,
+        **named: Any,
     ) -> Any:
         measured = time_steps.reward
-        return super().policy_gradient_loss(time_steps, actions, log_probs, measured, *rest, **named)
+        return super().policy_gradient_loss(
+            time_steps, actions, log_probs, measured, *rest, **named
+        )
 
 
 class _Learner:

@@ -16,7 +16,9 @@ def time_step_spec(width: int) -> time_step.TimeStep:
     return time_step.time_step_spec(tf.TensorSpec([width], tf.int32))
 
 
-def _trajectory(observations: tf.Tensor, actions: tf.Tensor, rewards: tf.Tensor) -> trajectory.Trajectory:
+def _trajectory(
+    observations: tf.Tensor, actions: tf.Tensor, rewards: tf.Tensor
+) -> trajectory.Trajectory:
     # A step's reward already holds all that follows from it, so each is an episode of its own.
     return trajectory.single_step(observations, actions, (), rewards, tf.zeros_like(rewards))
 

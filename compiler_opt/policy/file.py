@@ -45,7 +45,8 @@ def save(path: Path, policy: model.Policy) -> None:
 
 def load(path: Path) -> model.Policy:
     """Reads a policy file."""
-    return from_json(path, storage.read_json(path, _CURE, location.MAX_BYTES))
+    text = storage.decode(path, location.read_bytes(path))
+    return from_json(path, storage.parse_json(path, text, _CURE))
 
 
 def from_json(path: Path, value: Any) -> model.Policy:

@@ -5,6 +5,8 @@ from pathlib import Path
 from compiler_opt import errors, storage
 
 FILE_NAME = "policy.json"
+TFLITE_FILE = "model.tflite"
+SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 MAX_BYTES = 1 << 26
 
 _SHIPPED = Path(__file__).with_name("shipped")
@@ -16,20 +18,31 @@ def shipped(feature_set: str) -> Path:
 
 
 def resolve(name: str | Path | None, feature_set: str = "extended") -> Path:
-    """Returns the file for a run folder, an exported model or a file; for None, a shipped one."""
+    """Returns the policy file or foreign model that `name` means; for None, a shipped policy."""
     if name is None:
         return shipped(feature_set)
     path = Path(name)
-    if not path.is_dir():
-        return path
     if (path / FILE_NAME).exists():
         return path / FILE_NAME
+    if not path.is_dir() or any((path / n).exists() for n in (*SAVED_MODEL_FILES, TFLITE_FILE)):
+        return path
     raise errors.InputError(
-        f"{path}: holds no {FILE_NAME}. Name a policy file, or a folder that "
+        f"{path}: holds no policy. Name a policy file, a SavedModel, or a folder that "
         "`compiler-opt train` has written a policy to."
     )
 
 
+def is_foreign(path: Path) -> bool:
+    """Returns whether what `resolve` found is a TensorFlow model without a policy file."""
+    return path.is_dir() or path.suffix == ".tflite"
+
+
 def read_bytes(path: Path) -> bytes:
     """Reads a policy file without parsing it."""
+    if is_foreign(path):
+        raise errors.InputError(
+            f"{path}: this model is not compiler-opt's, so the plugin cannot run it. Use it "
+            "through `compiler-opt cc` or `evaluate`, or clone it: "
+            f"compiler-opt train --gin_param \"Training.warm_start='{path}'\" ..."
+        )
     return storage.read_bytes(path, MAX_BYTES)

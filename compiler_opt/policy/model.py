@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import numpy.typing as npt
@@ -41,6 +41,17 @@ class Observations:
                 "Features beyond LLVM's own need the plugin route."
             )
         return self.values[:, [self.names.index(name) for name in names]]
+
+
+class Decider(Protocol):
+    """Anything that can answer the inliner: a `Policy` of ours, or someone else's model."""
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The features that its decisions rest on."""
+
+    def logits(self, observations: Observations) -> Floats:
+        """Returns the log-odds of inlining, which are infinite where there is no doubt."""
 
 
 def compress(values: Integers) -> Floats:
@@ -120,7 +131,7 @@ class Policy:
 
     @property
     def features(self) -> tuple[str, ...]:
-        """The features that its decisions rest on, apart from the guard's two."""
+        """See `Decider.features`. The guard's two are not among them."""
         return self.network.features if self.network else (features.DEFAULT_DECISION,)
 
     @property
@@ -137,16 +148,12 @@ class Policy:
         return refused
 
     def logits(self, observations: Observations) -> Floats:
-        """Returns the log-odds of inlining, which are infinite where there is no doubt."""
+        """See `Decider.logits`."""
         if self.network:
             logits = self.network.logits(observations)
         else:
             logits = np.where(observations.column(features.DEFAULT_DECISION), np.inf, -np.inf)
         return np.where(self.refuses(observations), -np.inf, logits).astype(np.float32)
-
-    def decide(self, observations: Observations) -> Booleans:
-        """Returns whether to inline each call."""
-        return self.logits(observations) > 0
 
 
 HEURISTIC = Policy()

@@ -6,7 +6,7 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -131,3 +131,16 @@ def load_steps(run: Path, iterations: int) -> Iterator[credit.Steps]:
             with _reading(path) as arrays:
                 steps = credit.Steps(**arrays)
             yield steps
+
+
+def borrow_steps(run: Path, names: Sequence[str]) -> Iterator[credit.Steps]:
+    """Reads all steps of another run, with only the features called `names`."""
+    state = load(run)
+    if not state or not set(names) <= set(state.current.features):
+        raise errors.InputError(
+            f"{run}: not a run whose policy reads every feature that this one does. "
+            "Set Training.steps_from to one that is."
+        )
+    for steps in load_steps(run, state.iteration):
+        observations = model.Observations(state.current.features, steps.observations)
+        yield dataclasses.replace(steps, observations=observations.select(names))

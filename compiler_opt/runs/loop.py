@@ -66,8 +66,11 @@ class Loop:
             steps, compiles = workload.collect(reward, state.current, greedy, random, deadline)
             learner.observe(steps, random)
             metrics = learner.update()
-            self._advance(learner, metrics["loss"], len(greedy) + compiles, len(steps))
-            checkpoint.save_steps(self._run, state.iteration - 1, steps)
+            checkpoint.save_steps(self._run, state.iteration, steps)
+            self._adopt(learner, metrics["loss"])
+            state.iteration += 1
+            state.compiles += len(greedy) + compiles
+            state.steps += len(steps)
             self._save()
             self._log({f"learner/{name}": value for name, value in metrics.items()})
             self._log(_collection_metrics(greedy, compiles, len(steps)))
@@ -87,6 +90,11 @@ class Loop:
                 f"The learner does not start: {str(error).strip().splitlines()[-1]}\nCheck its gin "
                 "settings. To change the algorithm or reward of a run, give --out a new folder."
             ) from None
+        if training.steps_from:
+            for steps in checkpoint.borrow_steps(Path(training.steps_from), state.current.features):
+                learner.observe(steps, random)
+            for _ in range(0 if state.learner else training.updates_on_given_steps):
+                self._adopt(learner, learner.update()["loss"])
         for steps in checkpoint.load_steps(self._run, state.iteration):
             learner.observe(steps, random)
         return learner
@@ -105,7 +113,8 @@ class Loop:
         reached = any(limit is not None and count >= limit for count, limit in limits)
         return reached or time.monotonic() >= deadline
 
-    def _advance(self, learner: learn_base.Learner, loss: float, compiles: int, steps: int) -> None:
+    def _adopt(self, learner: learn_base.Learner, loss: float) -> None:
+        """Makes the learner's network the current policy's."""
         state, network = self._state, learner.network()
         if not math.isfinite(loss) or not all(np.isfinite(w).all() for w, _ in network.layers):
             raise Diverged(
@@ -114,9 +123,6 @@ class Loop:
             )
         state.current = dataclasses.replace(state.current, network=network)
         state.learner = learner.state()
-        state.iteration += 1
-        state.compiles += compiles
-        state.steps += steps
 
     def _ratio(self, compiled: Sequence[episodes.Episode]) -> float:
         objects = {episode.module: episode.data for episode in compiled}

@@ -30,12 +30,15 @@ class Training:
 
     Attributes:
         warm_start: "heuristic" clones clang's heuristic, "random" starts from nothing, and
-            "shipped", or the path of a policy, starts from that policy's weights.
+            "shipped", or the path of a policy, starts from that policy's weights. Someone
+            else's SavedModel or TFLite model is cloned.
         algorithm: Goes on from the warm start; None stops after it.
         reward: How decisions are valued.
         guard: The policy's growth guard, or None.
         held_out_fraction: The part of the modules that is never learned from.
         validation_projects: If given, these are held out instead, and alone judge candidates.
+        steps_from: Another run, whose measured steps are learned from before any are collected.
+        updates_on_given_steps: How many iterations' worth of learning those steps get.
     """
 
     warm_start: str = "heuristic"
@@ -44,6 +47,8 @@ class Training:
     guard: model.Guard | None = None
     held_out_fraction: float = 0.15
     validation_projects: Sequence[str] = ()
+    steps_from: str | None = None
+    updates_on_given_steps: int = 20
 
 
 @gin.configurable
@@ -107,7 +112,14 @@ def _parse(origin: str, text: str) -> None:
     logging.disable()  # Gin logs an error for each place where an included file is not.
     try:
         gin.parse_config(text.replace("\r\n", "\n").replace("\r", "\n"))
-    except (ValueError, SyntaxError, OSError, ImportError, RecursionError, tokenize.TokenError) as error:
+    except (
+        ValueError,
+        SyntaxError,
+        OSError,
+        ImportError,
+        RecursionError,
+        tokenize.TokenError,
+    ) as error:
         raise errors.InputError(
             f"{origin}: {_gist(error)}\nWrite Name.parameter=value, with strings in quotes. "
             "The names are listed in docs/training.md."

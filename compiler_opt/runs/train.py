@@ -1,6 +1,5 @@
 """One call from inputs to an exported policy."""
 
-import contextlib
 import dataclasses
 import time
 from collections.abc import Sequence
@@ -61,88 +60,88 @@ class Job:
 def train(job: Job) -> summary.Summary:
     """Trains, or goes on training, and leaves the best policy in `job.out`."""
     run = job.out.absolute()
-    seed, earlier_config = _read_record(job, run)
-    settings = settings_lib.parse(job.gin_files, job.gin_params, earlier_config)
-    if not (run / checkpoint.FILE_NAME).exists():
-        warm_start.given_network(settings)  # Fails now if it is going to.
-    executor = parallel.LocalExecutor(job.jobs)
     with storage.owning(run, _MARKER, "run"):
-        options = dataclasses.replace(job.extraction, seconds=60 * job.minutes * _EXTRACTION_PART)
-        corpus, clang = inputs.open_all(job.inputs, run / "corpus", job.clang, executor, options)
-        needs_plugin = settings.architecture.features == "extended"
-        advisor = routes.best(clang, "plugin" if needs_plugin else job.route)
-        compiler = episodes.Compiler(clang, advisor, settings.schedule.compile_timeout)
-        for line in inputs.assumptions(corpus):
-            console.note(line)
-        console.note(f"Training on {len(corpus.modules)} modules with clang {clang.version}.")
+        state = checkpoint.load(run)
+        seed, earlier_config = _read_record(job, run) if state else (job.seed or 0, "")
+        settings = settings_lib.parse(job.gin_files, job.gin_params, earlier_config)
+        teacher = None if state else warm_start.teacher(settings)
+        corpus, compiler, executor = _prepare(job, run, settings)
         record = {"version": FORMAT_VERSION, "inputs": _names(job), "seed": seed}
         storage.write_json(run / _RECORD, {**record, "gin": gin.config_str()})
 
-        result, failure = _learn(job, run, corpus, compiler, executor, settings, seed)
-        if isinstance(advisor, plugin_route.PluginAdvisor):
-            library = deploy.deploy(clang, run / location.FILE_NAME)
-            result = dataclasses.replace(result, flag=deploy.compile_flag(library))
+        random = np.random.default_rng(seed)
+        tf.random.set_seed(seed + (state.iteration << 32 if state else 0))
+        held_out = state.held_out if state else None
+        workload = workload_lib.Workload(corpus, compiler, executor, settings, random, held_out)
+        if state:
+            console.note(f"Resuming after iteration {state.iteration}.")
+            state.current = dataclasses.replace(state.current, guard=settings.training.guard)
+            warm_start.survey(workload, state.current, settings.schedule.survey_megabytes, random)
+        else:
+            first = warm_start.create(workload, settings, teacher, random)
+            first = dataclasses.replace(
+                first, origin=model.Origin(compiler.clang.major, corpus.triple)
+            )
+            state = checkpoint.State(first, first, list(map(workload_lib.key, workload.held_out)))
+
+        trainer = loop.Loop(run, state, workload, settings, seed)
+        stop = _learn(job, trainer, state)
+        storage.write(run / "operative_config.gin", gin.operative_config_str())
+        policy_file.save(run / location.FILE_NAME, state.best)
+        result = summary.conclude(run, state, workload, trainer.baseline, len(corpus.modules))
+        flag = ""
+        if isinstance(compiler.advisor, plugin_route.PluginAdvisor):
+            flag = deploy.compile_flag(deploy.deploy(compiler.clang, run / location.FILE_NAME))
+        result = dataclasses.replace(result, flag=flag, interrupted=stop is not None)
         storage.write_json(run / "summary.json", result.to_json())
-    if failure:
-        raise failure
+    if isinstance(stop, errors.Error):
+        raise stop
     return result
 
 
-def _learn(
-    job: Job,
-    run: Path,
-    corpus: store.Corpus,
-    compiler: episodes.Compiler,
-    executor: parallel.Executor,
-    settings: settings_lib.Settings,
-    seed: int,
-) -> tuple[summary.Summary, errors.Error | None]:
-    """Returns the summary, and the error that ended learning early if one did."""
-    random = np.random.default_rng(seed)
-    state = checkpoint.load(run)
-    tf.random.set_seed(seed + (state.iteration << 32 if state else 0))
-    held_out = state.held_out if state else None
-    workload = workload_lib.Workload(corpus, compiler, executor, settings, random, held_out)
-    if state:
-        console.note(f"Resuming after iteration {state.iteration}.")
-        state.current = dataclasses.replace(state.current, guard=settings.training.guard)
-        warm_start.survey(workload, settings, state.current, random)
-    else:
-        origin = model.Origin(compiler.clang.major, corpus.triple)
-        first = dataclasses.replace(warm_start.create(workload, settings, random), origin=origin)
-        state = checkpoint.State(first, first, [workload_lib.key(m) for m in workload.held_out])
+def _prepare(
+    job: Job, run: Path, settings: settings_lib.Settings
+) -> tuple[store.Corpus, episodes.Compiler, parallel.Executor]:
+    """Tries the toolchain, then opens or extracts the corpus."""
+    executor = parallel.LocalExecutor(job.jobs)
+    clang = inputs.clang_for(job.inputs, job.clang)
+    clang.lld()
+    advisor = routes.best(
+        clang, "plugin" if settings.architecture.features == "extended" else job.route
+    )
+    options = dataclasses.replace(job.extraction, seconds=60 * job.minutes * _EXTRACTION_PART)
+    corpus = inputs.open_all(job.inputs, run / "corpus", clang, executor, options)
+    console.note(f"Training on {len(corpus.modules)} modules with clang {clang.version}.")
+    return corpus, episodes.Compiler(clang, advisor, settings.schedule.compile_timeout), executor
 
-    trainer = loop.Loop(run, state, workload, settings, seed)
-    budget, failure, interrupted = 60 * job.minutes, None, False
+
+def _learn(job: Job, trainer: loop.Loop, state: checkpoint.State) -> BaseException | None:
+    """Runs the loop. Returns what ended it early, if there is a policy to export all the same."""
+    budget = 60 * job.minutes
     try:
         with console.progress(budget) as update:
-            trainer.run(job.started + budget, lambda text: update(time.monotonic() - job.started, text))
-    except KeyboardInterrupt:
+            trainer.run(
+                job.started + budget, lambda text: update(time.monotonic() - job.started, text)
+            )
+    except (KeyboardInterrupt, loop.Diverged) as stop:
         if not state.history:
             raise
-        console.note("Interrupted. Exporting the best policy so far; Ctrl-C again skips that.")
-        interrupted = True
-    except loop.Diverged as error:
-        failure = error
-    finally:
-        with contextlib.suppress(OSError):  # A full disk has its own error on the way.
-            storage.write(run / "operative_config.gin", gin.operative_config_str())
-    policy_file.save(run / location.FILE_NAME, state.best)
-    result = summary.conclude(run, state, workload, trainer.baseline, len(corpus.modules))
-    return dataclasses.replace(result, interrupted=interrupted), failure
+        console.note("Stopping early, and exporting the best policy so far. Ctrl-C skips that.")
+        return stop
+    return None
 
 
 def _names(job: Job) -> list[str]:
     """Names the inputs, alike however they were spelled."""
     paths = (path.resolve() for path in job.inputs)
-    return [str(p.parent if p.name in (database.FILE_NAME, store.DESCRIPTION) else p) for p in paths]
+    return [
+        str(p.parent if p.name in (database.FILE_NAME, store.DESCRIPTION) else p) for p in paths
+    ]
 
 
 def _read_record(job: Job, run: Path) -> tuple[int, str]:
-    """Returns the seed, and the gin configuration of a run that has something to resume."""
+    """Returns the seed and the gin configuration with which to resume."""
     path = run / _RECORD
-    if not (run / checkpoint.FILE_NAME).exists():
-        return job.seed or 0, ""
     cure = "Restore it, or give --out a new folder."
     record = storage.read_json(path, cure)
     kinds = {"inputs": list, "seed": int, "gin": str}

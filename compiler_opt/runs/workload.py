@@ -73,7 +73,7 @@ class Workload:
     ) -> list[episodes.Episode]:
         """Compiles the modules that have not failed; for None, with clang alone."""
         modules = [module for module in dict.fromkeys(modules) if module not in self.faults]
-        request = policy and base.Request(policy)
+        request = base.Request(policy) if policy else None
         done = self.faults.sift(modules, self._compiler.run_all(self._executor, modules, request))
         for episode in done if policy else ():
             self._ledger.record(episode)
@@ -84,7 +84,9 @@ class Workload:
     def survey(self, modules: Sequence[store.Module], policy: model.Policy) -> Iterator[base.Trace]:
         """Compiles many modules and yields their traces, with only a few in memory at a time."""
         for start in range(0, len(modules), 64):
-            yield from (episode.trace for episode in self.compile(modules[start : start + 64], policy))
+            yield from (
+                episode.trace for episode in self.compile(modules[start : start + 64], policy)
+            )
 
     def baseline(self, modules: Sequence[store.Module]) -> compare.Baseline:
         """Links `modules` as clang alone compiles them."""

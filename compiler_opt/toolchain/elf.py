@@ -84,11 +84,17 @@ class _File:
         names = self.sections[by_type[_SYMTAB].link].offset
         extended = list(self.table(by_type[_SYMTAB_SHNDX], "I")) if _SYMTAB_SHNDX in by_type else []
         symbols = []
-        for index, row in enumerate(self.table(by_type[_SYMTAB], "IBBHQQ" if self.is_64 else "IIIBBH")):
-            name, info, other, section, value, size = row if self.is_64 else (row[0], *row[3:], *row[1:3])
+        for index, row in enumerate(
+            self.table(by_type[_SYMTAB], "IBBHQQ" if self.is_64 else "IIIBBH")
+        ):
+            name, info, other, section, value, size = (
+                row if self.is_64 else (row[0], *row[3:], *row[1:3])
+            )
             if section >= _FIRST_RESERVED_INDEX:
                 section = extended[index][0] if section == _EXTENDED_INDEX else 0
-            text = self.sections[section].name if info & 15 == _SECTION else self.string(names + name)
+            text = (
+                self.sections[section].name if info & 15 == _SECTION else self.string(names + name)
+            )
             symbols.append(
                 _Symbol(text, info >> 4, info & 15, other & 3 in _VISIBLE, section, value, size)
             )
@@ -122,7 +128,9 @@ def read(data: bytes) -> objects.Contents:
     return objects.Contents(
         size=sum(section.size for section in file.sections if section.counts),
         functions=functions,
-        strong_symbols={s.name: s.is_visible for s in symbols if s.binding == _GLOBAL and s.section},
+        strong_symbols={
+            s.name: s.is_visible for s in symbols if s.binding == _GLOBAL and s.section
+        },
     )
 
 
@@ -146,7 +154,9 @@ def _functions(file: _File, symbols: list[_Symbol]) -> dict[str, objects.Functio
     # A body is its bytes and what it refers to: another function by that one's body in turn,
     # anything else by name. lld never folds a function that has a table of its own.
     own = {
-        s.section: zlib.crc32(s.name.encode() if tables[s.name] else file.content(file.sections[s.section]))
+        s.section: zlib.crc32(
+            s.name.encode() if tables[s.name] else file.content(file.sections[s.section])
+        )
         for s in at_place.values()
     }
     names = [zlib.crc32(symbol.name.encode()) for symbol in symbols]
@@ -188,7 +198,9 @@ def _unwind_bytes(
             targets = {offset: target for offset, target, _ in relocations[index]}
             offset = 0
             while offset + 8 <= section.size:
-                length, parent = struct.unpack_from(file.order + "II", file.data, section.offset + offset)
+                length, parent = struct.unpack_from(
+                    file.order + "II", file.data, section.offset + offset
+                )
                 if parent and offset + 8 in targets:
                     sizes[symbols[targets[offset + 8]].section] += 4 + length + _UNWIND_INDEX_BYTES
                 offset += 4 + length

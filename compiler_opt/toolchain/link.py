@@ -29,7 +29,9 @@ class Sizes:
     text: int = 0
 
     def __add__(self, other: "Sizes") -> "Sizes":
-        return Sizes(self.linked + other.linked, self.objects + other.objects, self.text + other.text)
+        return Sizes(
+            self.linked + other.linked, self.objects + other.objects, self.text + other.text
+        )
 
 
 @dataclasses.dataclass(frozen=True)

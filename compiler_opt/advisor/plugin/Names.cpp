@@ -1,6 +1,7 @@
 //===- Names.cpp - What a mangled name tells of a function ----------------===//
 
 #include "Names.h"
+#include "llvm/ADT/StringExtras.h"
 #include <cstdlib>
 
 using namespace llvm;
@@ -14,6 +15,27 @@ static std::string adopt(char *Buffer) {
   return Text;
 }
 
+static bool isFromStd(StringRef Name) {
+  return Name == "std" || Name.starts_with("std::") ||
+         Name.starts_with("__gnu_cxx");
+}
+
+static std::vector<std::string> findProjectTypes(StringRef Scope) {
+  static constexpr size_t MaxTypes = 8;
+  static constexpr StringLiteral BuiltIn[] = {
+      "bool", "char",  "const",  "double", "false",    "float", "int",
+      "long", "short", "signed", "true",   "unsigned", "void",  "wchar_t"};
+  SmallVector<StringRef> Words;
+  SplitString(Scope, Words, "<>,()[]*& ");
+  std::vector<std::string> Types;
+  for (StringRef Word : Words)
+    if (Types.size() < MaxTypes && (isAlpha(Word[0]) || Word[0] == '_') &&
+        !isFromStd(Word) && !is_contained(BuiltIn, Word) &&
+        !is_contained(Types, Word))
+      Types.push_back(Word.str());
+  return Types;
+}
+
 const NameFacts &NameTable::lookup(StringRef Mangled) {
   auto [Entry, IsNew] = Known.try_emplace(Mangled);
   NameFacts &Facts = Entry->second;
@@ -24,8 +46,8 @@ const NameFacts &NameTable::lookup(StringRef Mangled) {
   Facts.Scope = adopt(Demangler.getFunctionDeclContextName(nullptr, nullptr));
   std::string BaseName = adopt(Demangler.getFunctionBaseName(nullptr, nullptr));
   StringRef Scope = Facts.Scope, Base = BaseName;
-  Facts.InStd = Scope == "std" || Scope.starts_with("std::") ||
-                Scope.starts_with("__gnu_cxx");
+  Facts.InStd = isFromStd(Scope);
+  Facts.ProjectTypes = findProjectTypes(Scope);
   Facts.IsReserved = Base.starts_with("_") || Scope.starts_with("std::_");
   // Only a function template has its return type in its name.
   Facts.HasTemplateArguments =

@@ -6,12 +6,16 @@
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Demangle/Demangle.h"
 #include <string>
+#include <vector>
 
 namespace compiler_opt {
 
 struct NameFacts {
   /// The enclosing class or namespace; empty for a C function.
   std::string Scope;
+  /// The types in Scope that are neither built in nor from the standard
+  /// library.
+  std::vector<std::string> ProjectTypes;
   bool InStd = false;
   bool IsReserved = false;
   bool HasTemplateArguments = false;
