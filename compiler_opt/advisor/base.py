@@ -1,28 +1,12 @@
 """What both routes into clang have in common."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import ClassVar, NamedTuple, Protocol
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, Protocol
 
 import numpy as np
 
-from compiler_opt.policy import model
-
-
-class Site(NamedTuple):
-    """Names a decision: the n-th time, from 0, that `caller` was asked about `callee`.
-
-    The channel knows no names. There both are "", so `occurrence` counts all decisions.
-    """
-
-    caller: str
-    callee: str
-    occurrence: int
-
-
-def every_call(callee: str) -> Site:
-    """Returns the key of an override that holds for all calls of `callee`."""
-    return Site("", callee, -1)
+from compiler_opt.policy import model, tuning
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,17 +20,41 @@ class Request:
     """
 
     policy: model.Decider
-    overrides: dict[Site, bool] = dataclasses.field(default_factory=dict)
+    overrides: dict[tuning.Site, bool] = dataclasses.field(default_factory=dict)
     seed: int | None = None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Trace:
-    """The decisions of one compile, in order."""
+    """The decisions about one module, in order. Only the plugin fills in more than the first three.
 
-    sites: list[Site]
+    Attributes:
+        sites: What was asked.
+        observations: The features of each.
+        inlined: The answers.
+        places: The file and line of each, or "" without debug information.
+        module: The name of the file that the compiler or linker read.
+        source: The absolute path of the module's source.
+        names: For each function's symbol, its name in `sites`.
+        bodies: For each of those names, a fingerprint of the function before inlining.
+        applied: The keys of the policy's overrides that gave an answer.
+    """
+
+    sites: list[tuning.Site]
     observations: model.Observations
     inlined: model.Booleans
+    places: Sequence[str] = ()
+    module: str = ""
+    source: str = ""
+    names: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    bodies: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    applied: Sequence[tuning.Site] = ()
+
+    def sample(self, count: int) -> "Trace":
+        """Returns a small trace, of about `count` of the decisions."""
+        rows = slice(None, None, len(self.sites) // count + 1)
+        seen = model.Observations(self.observations.names, self.observations.values[rows].copy())
+        return Trace(self.sites[rows], seen, self.inlined[rows].copy(), applied=self.applied)
 
 
 NO_DECISIONS = Trace([], model.Observations((), np.zeros((0, 0), np.int64)), np.zeros(0, bool))

@@ -6,7 +6,7 @@ from compiler_opt import console, errors, storage
 from compiler_opt.toolchain import clang as clang_lib
 from compiler_opt.toolchain import process
 
-_SOURCES = Path(__file__).with_name("plugin")
+_ADVISOR = Path(__file__).with_name("plugin")
 LIBRARY = "compiler-opt.so"
 # Without RTTI the plugin loads into an LLVM built either way. Without fused multiply-add it
 # decides alike on every machine.
@@ -16,15 +16,16 @@ _FLAGS = """
 """.split()
 
 
-def key(clang: clang_lib.Clang) -> str:
+def key(clang: clang_lib.Clang, sources: Path = _ADVISOR) -> str:
     """Returns a name that changes with the plugin's source and with the clang."""
-    sources = [path.read_bytes() for path in sorted(_SOURCES.iterdir())]
-    return storage.digest(clang.banner, str(clang.path.resolve()), *_FLAGS, *sources)
+    texts = [path.read_bytes() for path in sorted(sources.iterdir())]
+    return storage.digest(clang.banner, str(clang.path.resolve()), *_FLAGS, *texts)
 
 
-def plugin(clang: clang_lib.Clang) -> Path:
-    """Returns the plugin for `clang`. If many ask at once, one builds it and the rest wait."""
-    library = storage.cache_dir() / "plugins" / f"clang-{clang.major}-{key(clang)}" / LIBRARY
+def plugin(clang: clang_lib.Clang, sources: Path = _ADVISOR) -> Path:
+    """Returns a plugin for `clang`. If many ask at once, one builds it and the rest wait."""
+    name = f"clang-{clang.major}-{key(clang, sources)}"
+    library = storage.cache_dir() / "plugins" / name / LIBRARY
     if library.exists():
         return library
     headers = clang.headers()
@@ -39,13 +40,13 @@ def plugin(clang: clang_lib.Clang) -> Path:
     with filelock.FileLock(library.with_suffix(".lock")):
         if not library.exists():
             console.note(f"Building the plugin for clang {clang.version}; this happens once.")
-            _compile(clang, headers, library)
+            _compile(clang, headers, sources, library)
     return library
 
 
-def _compile(clang: clang_lib.Clang, headers: Path, library: Path) -> None:
+def _compile(clang: clang_lib.Clang, headers: Path, sources: Path, library: Path) -> None:
     # As one translation unit, since nearly all the time goes to parsing LLVM's headers.
-    *others, last = sorted(_SOURCES.glob("*.cpp"))
+    *others, last = sorted(sources.glob("*.cpp"))
     includes = [word for path in others for word in ("-include", str(path))]
     with storage.replacing(library) as draft:
         try:

@@ -11,8 +11,9 @@ import numpy as np
 
 from compiler_opt import errors
 from compiler_opt.advisor import base, channel
+from compiler_opt.corpus import arguments
 from compiler_opt.inlining import features
-from compiler_opt.policy import model
+from compiler_opt.policy import model, tuning
 from compiler_opt.toolchain import process
 
 # Before this release, asking for the heuristic's answer overwrites another feature with it.
@@ -40,6 +41,15 @@ class ChannelAdvisor:
         self, command: Sequence[str], request: base.Request, timeout: float, log: IO[bytes] | None
     ) -> tuple[base.Trace, int]:
         """Runs clang to its end, its output going to `log`. Also returns its exit status."""
+        if isinstance(request.policy, model.Policy):
+            if request.policy.tuning or request.policy.vocabulary:
+                raise errors.InputError(
+                    "A policy that is tuned, or that reads IR2Vec embeddings, needs the plugin "
+                    "route. `compiler-opt doctor` says how to get it."
+                )
+            stage = {"thin": "thin-compile", "full": "full-compile"}.get(arguments.lto_of(command))
+            if stage in request.policy.heuristic_stages:
+                request = dataclasses.replace(request, policy=model.HEURISTIC)
         needs_default = features.DEFAULT_DECISION in request.policy.features
         needs_twin = needs_default and self.major < _DEFAULT_FIXED_IN
         random = np.random.default_rng(request.seed)
@@ -57,7 +67,7 @@ class ChannelAdvisor:
                     seen = _with_default(seen, compilers[1].next())
                 logit = request.policy.logits(seen)[0]
                 noise = 0.0 if request.seed is None else random.logistic()
-                answer = request.overrides.get(base.Site("", "", len(rows)), bool(logit > noise))
+                answer = request.overrides.get(tuning.Site("", "", len(rows)), bool(logit > noise))
                 for compiler in compilers:
                     compiler.answer(answer)
                 rows.append(seen)
@@ -66,7 +76,7 @@ class ChannelAdvisor:
         if not rows:
             return base.NO_DECISIONS, status
         observations = model.Observations(rows[0].names, np.concatenate([r.values for r in rows]))
-        sites = [base.Site("", "", index) for index in range(len(rows))]
+        sites = [tuning.Site("", "", index) for index in range(len(rows))]
         return base.Trace(sites, observations, np.array(answers)), status
 
 

@@ -23,6 +23,8 @@ def deploy(clang: clang_lib.Clang, policy_path: Path) -> Path:
         policy = policy_file.load(policy_path)
         built = build.plugin(clang)
         policy_file.save(library.with_name(location.FILE_NAME), policy)
+        if policy.vocabulary:
+            storage.write(library.with_name("vocabulary.json"), policy.vocabulary)
         with storage.replacing(library) as draft:
             shutil.copy(built, draft)
     return library

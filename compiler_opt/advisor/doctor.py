@@ -72,5 +72,11 @@ def abilities(checks: Sequence[Check]) -> list[str]:
         "cc": advises,
         "evaluate": advises and "lld" in ok,
         "train": advises and {"lld", "tensorflow"} <= ok,
+        "sweep": advises and {"lld", "tensorflow"} <= ok,
+        "export": "tensorflow" in ok,
+        "tune": {"plugin", "lld"} <= ok,
+        "explain": {"plugin", "lld"} <= ok,
+        "features": "clang" in ok,
+        "estimate-size": "plugin" in ok,
     }
     return [command for command, does in works.items() if does]

@@ -1,9 +1,11 @@
 """The plugin route: clang evaluates the policy itself, and writes down what it decided."""
 
+import contextlib
 import dataclasses
+import functools
 import json
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -12,10 +14,10 @@ import numpy as np
 from compiler_opt import errors
 from compiler_opt.advisor import base
 from compiler_opt.policy import file as policy_file
-from compiler_opt.policy import model
+from compiler_opt.policy import model, tuning
 from compiler_opt.toolchain import process
 
-_KEY_COLUMNS = 4  # Caller, callee, occurrence and answer; see plugin/Trace.h.
+_KEY_COLUMNS = 5  # Caller, callee, place, occurrence and answer; see plugin/Trace.h.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,37 +29,61 @@ class PluginAdvisor:
 
     def compile(self, command: Sequence[str], request: base.Request, timeout: float) -> base.Trace:
         """See `Advisor.compile`."""
-        if not isinstance(request.policy, model.Policy):
-            raise errors.InputError(
-                "The plugin runs only compiler-opt's own policies. Use --route channel."
-            )
-        with tempfile.TemporaryDirectory(prefix="compiler-opt-") as scratch:
-            request_path, trace_path = Path(scratch, "request.json"), Path(scratch, "trace")
-            overrides = [{**site._asdict(), "inline": v} for site, v in request.overrides.items()]
-            message = {
-                "policy": policy_file.to_json(request.policy),
-                "overrides": overrides,
-                "seed": request.seed,
-                "trace": str(trace_path),
-            }
-            request_path.write_text(json.dumps(message))
-            process.run(
-                [*command, f"-fpass-plugin={self.library}"],
-                env={"COMPILER_OPT_REQUEST": str(request_path)},
-                timeout=timeout,
-            )
-            if not trace_path.exists():
-                return base.NO_DECISIONS  # The inliner never ran, as at -O0.
-            try:
-                return _parse(trace_path.read_bytes())
-            except (ValueError, IndexError):
-                raise errors.CommandError("the plugin's trace is cut off") from None
+        with serving(request) as (env, traces):
+            process.run([*command, f"-fpass-plugin={self.library}"], env=env, timeout=timeout)
+        return traces[0] if traces else base.NO_DECISIONS  # At -O0 the inliner never runs.
 
 
-def _parse(data: bytes) -> base.Trace:
+@contextlib.contextmanager
+def serving(request: base.Request) -> Iterator[tuple[dict[str, str], list[base.Trace]]]:
+    """Yields the environment in which the plugin follows `request`, and a list for its traces.
+
+    The list is filled on leaving, with a trace for each module that the inliner saw.
+    """
+    if not isinstance(request.policy, model.Policy):
+        raise errors.InputError(
+            "The plugin runs only compiler-opt's own policies. Use --route channel."
+        )
+    with tempfile.TemporaryDirectory(prefix="compiler-opt-") as scratch:
+        request_path, vocabulary = Path(scratch, "request.json"), Path(scratch, "vocabulary.json")
+        if request.policy.vocabulary:
+            vocabulary.write_text(request.policy.vocabulary)
+        rest = {
+            "overrides": [{**key._asdict(), "inline": v} for key, v in request.overrides.items()],
+            "seed": request.seed,
+            "traces": scratch,
+            "vocabulary": str(vocabulary) if request.policy.vocabulary else "",
+        }
+        request_path.write_text(f'{{"policy": {_text(request.policy)}, {json.dumps(rest)[1:]}')
+        traces: list[base.Trace] = []
+        yield {"COMPILER_OPT_REQUEST": str(request_path)}, traces
+        keys = list(request.policy.tuning.overrides) if request.policy.tuning else []
+        try:
+            paths = sorted(Path(scratch).glob("trace.*"), key=lambda path: int(path.suffix[1:]))
+            traces += [_parse(path.read_bytes(), keys) for path in paths]
+        except (ValueError, IndexError):
+            raise errors.CommandError("the plugin's trace is cut off") from None
+
+
+@functools.lru_cache(maxsize=4)
+def _text(policy: model.Policy) -> str:
+    return json.dumps(policy_file.to_json(dataclasses.replace(policy, vocabulary="")))
+
+
+def _parse(data: bytes, overrides: Sequence[tuning.Site]) -> base.Trace:
     line, _, body = data.partition(b"\n")
     header = json.loads(line)
-    names, functions = tuple(header["features"]), header["functions"]
+    names, text, at_link = tuple(header["features"]), header["strings"], header["at_link"]
     rows = np.frombuffer(body, np.int64).reshape(-1, _KEY_COLUMNS + len(names))
-    sites = [base.Site(functions[a], functions[b], n) for a, b, n in rows[:, :3].tolist()]
-    return base.Trace(sites, model.Observations(names, rows[:, _KEY_COLUMNS:]), rows[:, 3] != 0)
+    keys = rows[:, :4].tolist()
+    return base.Trace(
+        sites=[tuning.Site(text[a], text[b], count, at_link) for a, b, _, count in keys],
+        observations=model.Observations(names, rows[:, _KEY_COLUMNS:]),
+        inlined=rows[:, 4] != 0,
+        places=[text[key[2]] for key in keys],
+        module=header["module"],
+        source=header["source"],
+        names={text[symbol]: text[name] for symbol, name, _ in header["functions"]},
+        bodies={text[name]: body for _, name, body in header["functions"]},
+        applied=[overrides[index] for index in header["applied"]],
+    )

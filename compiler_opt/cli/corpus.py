@@ -5,6 +5,7 @@ import dataclasses
 from pathlib import Path
 
 from compiler_opt import errors, parallel
+from compiler_opt.analysis import profile
 from compiler_opt.cli import options
 from compiler_opt.corpus import extract, inputs
 from compiler_opt.toolchain import clang as clang_lib
@@ -21,14 +22,11 @@ def run(arguments: argparse.Namespace) -> int:
     """Extracts a corpus."""
     for path in filter(inputs.stored_folder, arguments.inputs):
         raise errors.InputError(f"{path}: already a corpus. Pass it to `train` or `evaluate`.")
-    result = extract.extract(
-        arguments.inputs,
-        arguments.out,
-        clang_lib.find(arguments.clang),
-        parallel.LocalExecutor(arguments.jobs),
-        extract.Options(arguments.level, tuple(arguments.cflags)),
-    )
+    clang, executor = clang_lib.find(arguments.clang), parallel.LocalExecutor(arguments.jobs)
+    extraction = extract.Options(arguments.level, tuple(arguments.cflags))
+    result = extract.extract(arguments.inputs, arguments.out, clang, executor, extraction)
     corpus = result.corpus
+    mix = profile.of_modules(clang, corpus.modules, executor)
     targets = list(dict.fromkeys(module.target for module in corpus.modules))
     value = {
         "modules": len(corpus.modules),
@@ -36,6 +34,8 @@ def run(arguments: argparse.Namespace) -> int:
         "unchanged": result.reused,
         "clang": corpus.clang_version,
         "triple": corpus.triple,
+        "lto": corpus.lto,
+        "profile": mix,
         "targets": [dataclasses.asdict(target) for target in targets],
         "notes": [*result.notes, *inputs.assumptions(corpus)],
     }
@@ -44,6 +44,8 @@ def run(arguments: argparse.Namespace) -> int:
         f"targets to {arguments.out}, for {corpus.triple} with clang {corpus.clang_version}."
     )
     options.report(
-        arguments, value, [*inputs.describe(result), *inputs.assumptions(corpus), closing]
+        arguments,
+        value,
+        [*inputs.describe(result), *inputs.assumptions(corpus), profile.describe(mix), closing],
     )
     return 0

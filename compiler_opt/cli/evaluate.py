@@ -1,54 +1,73 @@
 """`compiler-opt evaluate`."""
 
 import argparse
-import dataclasses
-import tempfile
-from pathlib import Path
+import shlex
 
-from compiler_opt import parallel
-from compiler_opt.advisor import routes
-from compiler_opt.cli import options, policies
-from compiler_opt.collect import episodes
-from compiler_opt.corpus import extract, inputs
-from compiler_opt.evaluate import compare, evaluation, text
-from compiler_opt.policy import location
+from compiler_opt import config, console, errors, validation
+from compiler_opt.analysis import thresholds, trim_policy
+from compiler_opt.cli import options, policies, reports
+from compiler_opt.evaluate import details, job, text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's arguments."""
-    options.add_inputs(parser)
+    options.add_session(parser)
     options.add_policy(parser)
     options.add_route(parser)
+    parser.add_argument(
+        "--link_command",
+        metavar="COMMAND",
+        type=shlex.split,
+        default=[],
+        help="measure this link, as in 'clang++ {objects} -Wl,--gc-sections -o {output}'",
+    )
+    parser.add_argument(
+        "--fail_below",
+        metavar="PERCENT",
+        type=options.at_least(float, -100.0),
+        help="exit with status 1 if less than this much linked size is saved",
+    )
+    options.add_gin(parser)
+    options.add_report(parser)
     options.add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     """Compiles and links the inputs with the heuristic and with the policy."""
-    path = location.resolve(arguments.policy)
-    policy = policies.load(path)
-    route = arguments.route or ("channel" if location.is_foreign(path) else None)
-    executor = parallel.LocalExecutor(arguments.jobs)
-    extraction = extract.Options(arguments.level, tuple(arguments.cflags))
-    inputs.check(arguments.inputs)
-    clang = inputs.clang_for(arguments.inputs, arguments.clang)
-    advisor = routes.best(clang, route)
-    if arguments.policy is None:
-        policy = policies.load(location.shipped(advisor.feature_set))
-    with tempfile.TemporaryDirectory(prefix="compiler-opt-") as scratch:
-        corpus = inputs.open_all(arguments.inputs, Path(scratch), clang, executor, extraction)
-        evaluator = evaluation.Evaluator(corpus, episodes.Compiler(clang, advisor), executor)
-        result = evaluator.compare(policy)
-
-    several_projects = len(result.by_project()) > 1
-    parts = {}
-    for row in result.rows:
-        prefix = f"{row.target.project}/" if several_projects and not row.target.assumed else ""
-        parts[prefix + row.target.name] = compare.Comparison((row,))
-    if len(parts) > 1:
-        parts["(total)"] = result
-    set_aside = [dataclasses.asdict(fault) for fault in evaluator.faults.as_list()]
-    lines = [text.size_table(parts), "", text.verdict(result)]
-    if set_aside:
-        lines.append(f"{len(set_aside)} modules failed to compile, and count as no saving.")
-    options.report(arguments, {**result.to_json(), "set_aside": set_aside}, lines)
+    policy = arguments.policy
+    if policy == trim_policy.NAME:
+        config.parse(["trim.gin", *arguments.gin_file], arguments.gin_param)
+        policy = validation.checked(thresholds.Estimator)
+    elif arguments.gin_file or arguments.gin_param:
+        raise errors.InputError("Here, gin settings are only for --policy trim. Leave them out.")
+    setup = options.setup(arguments, arguments.route)
+    result = job.evaluate(setup, policy, policies.load, arguments.link_command)
+    comparison, value, notes = result.comparison, result.to_json(), []
+    if (stack := details.largest_stack_growth(comparison)) and stack.growth > 0:
+        notes.append(
+            f"The stack frame that grew most is that of {stack.name}: "
+            f"{stack.baseline:,} to {stack.policy:,} bytes."
+        )
+    if value["stale_overrides"]:
+        notes.append(
+            f"{value['stale_overrides']} overrides are stale or for other files, and the base "
+            "policy answers in their place. `compiler-opt tune` searches what changed."
+        )
+    if result.set_aside:
+        notes.append(f"{len(result.set_aside)} modules failed to compile, and count as no saving.")
+    options.report(
+        arguments, value, [text.target_table(comparison), "", text.verdict(comparison), *notes]
+    )
+    reports.write(
+        arguments,
+        arguments.policy,
+        result.policy,
+        comparison,
+        result.seconds_by_phase,
+        notes=notes + result.warnings,
+    )
+    saved = 100 * (1 - comparison.linked_vs_heuristic)
+    if arguments.fail_below is not None and saved < arguments.fail_below:
+        console.note(f"The saving is {saved:.2f}%, below --fail_below {arguments.fail_below:g}.")
+        return 1
     return 0

@@ -6,7 +6,7 @@ from compiler_opt import console
 from compiler_opt.advisor import deploy
 from compiler_opt.cli import options
 from compiler_opt.policy import file as policy_file
-from compiler_opt.policy import location
+from compiler_opt.policy import fit, location, model
 from compiler_opt.toolchain import clang as clang_lib
 
 
@@ -21,7 +21,12 @@ def run(arguments: argparse.Namespace) -> int:
     """Prints the flag, and nothing else, on standard output."""
     path = location.resolve(arguments.policy)
     policy = policy_file.load(path)
-    library = deploy.deploy(clang_lib.find(arguments.clang), path)
+    clang = clang_lib.find(arguments.clang)
+    library = deploy.deploy(clang, path)
+    # Only the link flag tells of LTO, and nothing here tells the target.
+    mode = "any" if arguments.link and policy.origin.lto == "none" else ""
+    if warning := fit.warning(policy, model.Origin(clang.major, "", mode)):
+        console.note(warning)
     if not policy.origin.beat_heuristic:
         console.note(f"Warning: {path} did not beat clang's heuristic when it was trained.")
     if any(character.isspace() for character in str(library)):

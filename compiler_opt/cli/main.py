@@ -17,6 +17,12 @@ COMMANDS = {
     "evaluate": "Compare a policy with clang's heuristic, by linked size",
     "flags": "Print the flag that makes clang use a policy",
     "cc": "Run a compiler with a policy",
+    "export": "Export a policy for LLVM's own model runners",
+    "tune": "Search one project's inlining for its smallest binary",
+    "explain": "Show where a policy and the heuristic differ, and what that is worth",
+    "sweep": "Train once for each combination of gin values",
+    "features": "Count the instructions in sources or bitcode",
+    "estimate-size": "Estimate a module's size after complete inlining, and trim it",
 }
 
 
@@ -28,7 +34,7 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
         if name in words[:1]:
             module = importlib.import_module(f"compiler_opt.cli.{name.replace('-', '_')}")
             module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            command.set_defaults(run=module.run, words=words)
     return parser.parse_args(words)
 
 

@@ -4,9 +4,14 @@ import argparse
 import json
 import math
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+from compiler_opt import spreadsheet
+
+if TYPE_CHECKING:
+    from compiler_opt.evaluate import session
 
 _Number = TypeVar("_Number", int, float)
 
@@ -32,6 +37,17 @@ def add_clang(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_cflags(parser: argparse.ArgumentParser) -> None:
+    """Adds --cflags."""
+    parser.add_argument(
+        "--cflags",
+        metavar="FLAGS",
+        type=shlex.split,
+        default=[],
+        help="flags to add when compiling sources, as in --cflags='-Iinclude -DNDEBUG'",
+    )
+
+
 def add_inputs(parser: argparse.ArgumentParser) -> None:
     """Adds INPUT, and the options of every command that compiles it."""
     parser.add_argument(
@@ -48,19 +64,60 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
         type=at_least(int, 1),
         help="compiles at a time (default: one a core)",
     )
-    parser.add_argument(
-        "--cflags",
-        metavar="FLAGS",
-        type=shlex.split,
-        default=[],
-        help="flags to add when compiling sources, as in --cflags='-Iinclude -DNDEBUG'",
-    )
+    add_cflags(parser)
     parser.add_argument(
         "--level",
         choices=("Oz", "Os", "O1", "O2", "O3"),
         default="Oz",
         help="the optimisation level for sources, whatever the build uses (default: Oz)",
     )
+
+
+def add_session(parser: argparse.ArgumentParser) -> None:
+    """Adds what `setup` reads."""
+    add_inputs(parser)
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="run the compiles on this Dask scheduler's workers"
+    )
+
+
+def setup(arguments: argparse.Namespace, route: str | None) -> "session.Setup":
+    """Returns what to compile, and with what."""
+    from compiler_opt.corpus import extract
+    from compiler_opt.evaluate import session
+
+    extraction = extract.Options(arguments.level, tuple(arguments.cflags))
+    scheduler = vars(arguments).get("scheduler")
+    return session.Setup(
+        arguments.inputs, arguments.clang, route, arguments.jobs, scheduler, extraction
+    )
+
+
+def add_minutes(parser: argparse.ArgumentParser, what: str, default: float = 5.0) -> None:
+    """Adds --minutes."""
+    text = f"the time budget {what} (default: {default:g})"
+    parser.add_argument(
+        "--minutes", metavar="N", type=at_least(float, 0.01), default=default, help=text
+    )
+
+
+def add_gin(parser: argparse.ArgumentParser) -> None:
+    """Adds --gin_file and --gin_param."""
+    add = parser.add_argument
+    add("--gin_file", metavar="F", action="append", default=[], help="a gin file; may be repeated")
+    add("--gin_param", metavar="K=V", action="append", default=[], help="a gin binding, likewise")
+
+
+def add_report(parser: argparse.ArgumentParser) -> None:
+    """Adds --report."""
+    parser.add_argument("--report", metavar="FILE", type=_page, help="also write an HTML page")
+
+
+def _page(text: str) -> Path:
+    path = Path(text)
+    if path.is_dir() or (path.exists() and path.suffix not in (".html", ".htm")):
+        raise argparse.ArgumentTypeError(f"{path} exists and is no page; name a new .html file")
+    return path
 
 
 def add_policy(parser: argparse.ArgumentParser) -> None:
@@ -85,7 +142,25 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
-def report(arguments: argparse.Namespace, value: object, lines: list[str]) -> None:
-    """Prints a command's result, as JSON if that was asked for."""
-    text = json.dumps(value, indent=1) if arguments.json else "\n".join(lines)
-    print(text.encode(errors="backslashreplace").decode())  # File names need not be UTF-8.
+def add_analysis(parser: argparse.ArgumentParser) -> None:
+    """Adds the options of the static analyses."""
+    add_clang(parser)
+    add_cflags(parser)
+    parser.add_argument("--language", choices=("c", "c++", "cl"), help="if the name does not say")
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument("--json", action="store_true", help="print the result as JSON")
+    formats.add_argument("--csv", action="store_true", help="print the result as CSV")
+
+
+def report(
+    arguments: argparse.Namespace,
+    value: object,
+    lines: list[str],
+    rows: Iterable[Iterable[object]] = (),
+) -> None:
+    """Prints a command's result: `lines`, or `value` as JSON or `rows` as CSV if asked for."""
+    if vars(arguments).get("csv"):
+        text = spreadsheet.to_csv(rows)
+    else:
+        text = (json.dumps(value, indent=1) if arguments.json else "\n".join(lines)) + "\n"
+    print(text.encode(errors="backslashreplace").decode(), end="")  # Names need not be UTF-8.

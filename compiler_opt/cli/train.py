@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from compiler_opt.cli import options
-from compiler_opt.corpus import extract, inputs
+from compiler_opt.cli import options, reports
+from compiler_opt.corpus import inputs
 from compiler_opt.evaluate import text
 
 if TYPE_CHECKING:
@@ -16,20 +16,14 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's arguments."""
-    options.add_inputs(parser)
+    options.add_session(parser)
     add = parser.add_argument
     add("--out", metavar="RUN", type=Path, required=True, help="the run's folder; the same resumes")
-    add(
-        "--minutes",
-        metavar="N",
-        type=options.at_least(float, 0.01),
-        default=5.0,
-        help="the time budget (default: 5)",
-    )
+    options.add_minutes(parser, "before export")
     add("--seed", metavar="N", type=options.at_least(int, 0), help="the random seed (default: 0)")
-    add("--gin_file", metavar="F", action="append", default=[], help="a gin file, such as bc.gin")
-    add("--gin_param", metavar="K=V", action="append", default=[], help="a gin binding")
+    options.add_gin(parser)
     options.add_route(parser)
+    options.add_report(parser)
     options.add_json(parser)
 
 
@@ -41,20 +35,26 @@ def run(arguments: argparse.Namespace) -> int:
 
     result = train.train(
         train.Job(
-            inputs=arguments.inputs,
-            out=arguments.out,
-            minutes=arguments.minutes,
-            seed=arguments.seed,
-            gin_files=arguments.gin_file,
-            gin_params=arguments.gin_param,
-            clang=arguments.clang,
-            route=arguments.route,
-            jobs=arguments.jobs,
-            extraction=extract.Options(arguments.level, tuple(arguments.cflags)),
+            options.setup(arguments, arguments.route),
+            arguments.out,
+            arguments.minutes,
+            arguments.seed,
+            arguments.gin_file,
+            arguments.gin_param,
             started=started,
         )
     )
     options.report(arguments, result.to_json(), _describe(result, arguments))
+    state = result.state
+    curve = [(judgement.seconds, judgement.linked_vs_heuristic) for judgement in state.history]
+    notes = [
+        f"{name}, linked on their own: {part.modules} modules, {part.linked_vs_heuristic - 1:+.2%}."
+        for name, part in (("Trained on", result.trained_on), ("Held out", result.held_out))
+        if part.modules
+    ]
+    reports.write(
+        arguments, arguments.out, state.best, result.judged, state.seconds_by_phase, curve, notes
+    )
     return 0
 
 
@@ -98,6 +98,8 @@ def _describe(result: "summary.Summary", arguments: argparse.Namespace) -> list[
         lines.append(f"To use the policy, add this to your -{arguments.level} compile flags:")
         lines.append(f"  {result.flag}")
         lines.append(f"which is what `compiler-opt flags --policy {run}{clang}` prints.")
+        if state.best.origin.lto != "none":
+            lines.append("With --link, it prints the flag that the LTO link needs too.")
     else:
         lines.append("To use the policy, put this before your compiler:")
         lines.append(f"  compiler-opt cc --policy {run} --route channel --")

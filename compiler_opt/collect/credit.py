@@ -1,19 +1,19 @@
-"""Rewards: turning compiles into steps to learn from."""
+"""Steps to learn from, and what a reward is: a way to turn compiles into steps."""
 
-import collections
+import contextlib
 import dataclasses
-import functools
+import time
 from collections.abc import Callable, Sequence
-from typing import ClassVar, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
-import gin
 import numpy as np
 
+from compiler_opt import errors, parallel
 from compiler_opt.advisor import base
-from compiler_opt.collect import episodes, probes, sharing
+from compiler_opt.collect import builds, episodes, sharing
+from compiler_opt.collect import faults as faults_lib
+from compiler_opt.corpus import store
 from compiler_opt.policy import model
-
-_MAX_STEPS_FROM_A_FLIP = 4
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -47,23 +47,73 @@ def concatenate(parts: Sequence[Steps], width: int) -> Steps:
     )
 
 
+class Collected(NamedTuple):
+    """Steps, and the number of compiles that they took."""
+
+    steps: Steps
+    compiles: int
+
+
+Job = Callable[[], Steps]
+
+
 @dataclasses.dataclass(frozen=True)
-class Context:
-    """What a reward needs to know about one module.
+class Batch:
+    """The modules of one iteration, and the means to try things on them.
 
     Attributes:
-        compiler: Runs the compiles.
+        compiler: Runs a compile.
+        executor: Runs many.
         policy: The policy being trained.
-        episode: The module, compiled with that policy.
-        shares: The shares of its target's functions.
-        random: For this module and iteration alone, so the order of work does not matter.
+        greedy: The modules, compiled with that policy, in link order.
+        ledger: What all modules emitted when they were last seen.
+        faults: Takes the modules that fail.
+        random: For this iteration.
+        deadline: When to stop collecting, by `time.monotonic`.
     """
 
     compiler: episodes.Compiler
+    executor: parallel.Executor
     policy: model.Policy
-    episode: episodes.Episode
-    shares: sharing.Shares
+    greedy: Sequence[episodes.Episode]
+    ledger: sharing.Ledger
+    faults: faults_lib.Faults
     random: np.random.Generator
+    deadline: float
+
+    def is_late(self) -> bool:
+        """Returns whether the time is up."""
+        return time.monotonic() > self.deadline
+
+    def run(self, jobs: Sequence[tuple[store.Module, Job]], compiles_each: int = 1) -> Collected:
+        """Runs independent jobs, each of which compiles its module."""
+        jobs = sorted(jobs, key=lambda pair: -pair[0].work)
+        parts, compiles = [], 0
+        with contextlib.closing(self.executor.map(lambda pair: pair[1](), jobs)) as results:
+            for (module, _), result in zip(jobs, results, strict=True):
+                compiles += compiles_each
+                if isinstance(result, errors.CommandError):
+                    self.faults.add(module, result)
+                else:
+                    parts.append(result)
+                if self.is_late():
+                    break
+        return Collected(concatenate(parts, len(self.policy.features)), compiles)
+
+    def link(self) -> list[builds.Linker]:
+        """Links the modules of each target as a library. A target that fails is left out."""
+        members: dict[store.Target, list[episodes.Episode]] = {}
+        for episode in self.greedy:
+            members.setdefault(episode.module.target, []).append(episode)
+        request = base.Request(self.policy)
+        results = self.executor.map(
+            lambda compiled: builds.Linker(self.compiler, compiled, request), members.values()
+        )
+        return [result for result in results if isinstance(result, builds.Linker)]
+
+    def rebuild(self, changes: Sequence[builds.Change]) -> list[builds.Build | None]:
+        """See `builds.rebuild`."""
+        return builds.rebuild(self.compiler, self.executor, changes, self.faults.add, self.is_late)
 
 
 class Reward(Protocol):
@@ -72,98 +122,8 @@ class Reward(Protocol):
     # Whether a reward is one action's measured lead over the other. Such steps need no baseline,
     # and stay true after the policy has moved on.
     is_advantage: ClassVar[bool]
+    # Whether it measures linked targets, so that a batch should hold few targets, each whole.
+    links: ClassVar[bool]
 
-    def jobs(self, context: Context) -> list[Callable[[], Steps]]:
-        """Returns independent jobs, each of which compiles the module and gives steps."""
-
-
-@gin.configurable
-@dataclasses.dataclass(frozen=True)
-class ProbeCredit:
-    """Measures each decision's own effect. A step is the answer that won, and by how many bytes.
-
-    Attributes:
-        compiles: Probe compiles of a module in each iteration.
-        group_fraction: The part of the flips that change all calls of a callee. With single flips
-            alone, "inline everywhere" confirms itself: the first call kept pays for the body.
-        curiosity: The chance that a decision beyond doubt is probed, against a toss-up's.
-    """
-
-    is_advantage: ClassVar[bool] = True
-    compiles: int = 3
-    group_fraction: float = 0.6
-    curiosity: float = 0.05
-
-    def jobs(self, context: Context) -> list[Callable[[], Steps]]:
-        """See `Reward.jobs`."""
-        trace, random = context.episode.trace, context.random
-        logits = context.policy.logits(trace.observations)
-        chance = model.probabilities(logits)
-        calls = collections.Counter(site.callee for site in trace.sites)
-        crowding = np.sqrt([calls[site.callee] for site in trace.sites])
-        weights = (4 * chance * (1 - chance) + self.curiosity) / crowding
-        order = np.argsort(random.exponential(size=len(weights)) / (weights + 1e-9))
-        order = order[np.isfinite(logits[order])]  # What the guard refuses cannot be learned.
-        flipper = probes.Flipper(trace)
-        as_group = random.random(len(order)) < self.group_fraction
-        flips = (
-            flipper.group(index) if group else flipper.single(index)
-            for index, group in zip(order.tolist(), as_group, strict=True)
-        )
-        return [
-            functools.partial(_probe, context, chosen, int(random.integers(1 << 31)))
-            for chosen in probes.pack(flips, self.compiles)
-        ]
-
-
-def _probe(context: Context, flips: list[probes.Flip], seed: int) -> Steps:
-    before, random = context.episode, np.random.default_rng(seed)
-    after = context.compiler.run(
-        before.module, base.Request(context.policy, probes.overrides(flips))
-    )
-    rows, actions, rewards = [], [], []
-    for flip, growth in zip(
-        flips, probes.growth(before, after, flips, context.shares), strict=True
-    ):
-        if abs(growth) < 1e-6:
-            continue
-        chosen = random.permutation(flip.decisions)[:_MAX_STEPS_FROM_A_FLIP].tolist()
-        rows += chosen
-        actions += [flip.inline == (growth < 0)] * len(chosen)
-        rewards += [abs(growth) / len(chosen)] * len(chosen)
-    observations = before.trace.observations.select(context.policy.features)[rows]
-    return Steps(observations, np.array(actions, bool), np.array(rewards, np.float32))
-
-
-@gin.configurable
-@dataclasses.dataclass(frozen=True)
-class ModuleReward:
-    """MLGO's reward: all decisions of a sampled episode get the module's saving, in percent.
-
-    The saving is in object size, against the policy's own greedy episode.
-
-    Attributes:
-        compiles: Sampled episodes of a module in each iteration.
-        max_steps: The most steps that one episode gives.
-    """
-
-    is_advantage: ClassVar[bool] = False
-    compiles: int = 3
-    max_steps: int = 1000
-
-    def jobs(self, context: Context) -> list[Callable[[], Steps]]:
-        """See `Reward.jobs`."""
-        seeds = context.random.integers(1 << 31, size=self.compiles).tolist()
-        return [functools.partial(self._sample, context, seed) for seed in seeds]
-
-    def _sample(self, context: Context, seed: int) -> Steps:
-        episode = context.compiler.run(
-            context.episode.module, base.Request(context.policy, seed=seed)
-        )
-        saving = 100 * (1 - episode.contents.size / context.episode.contents.size)
-        seen, inlined = episode.trace.observations, episode.trace.inlined
-        steps = Steps(
-            seen.select(context.policy.features), inlined, np.full(len(seen), saving, "f4")
-        )
-        free = np.flatnonzero(~context.policy.refuses(seen))
-        return steps.take(np.random.default_rng(seed).permutation(free)[: self.max_steps])
+    def collect(self, batch: Batch) -> Collected:
+        """Compiles the batch's modules in other ways, and returns what that showed."""

@@ -1,16 +1,17 @@
 """Episodes: one module, compiled once."""
 
+import contextlib
 import dataclasses
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from compiler_opt import errors, parallel
+from compiler_opt import errors, parallel, storage
 from compiler_opt.advisor import base
 from compiler_opt.corpus import store
 from compiler_opt.toolchain import clang as clang_lib
-from compiler_opt.toolchain import elf, objects, process
+from compiler_opt.toolchain import objects, process, readers
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -25,14 +26,34 @@ class Episode:
 
 @dataclasses.dataclass(frozen=True)
 class Compiler:
-    """Compiles modules with a clang and an advisor, each within `timeout` seconds."""
+    """Compiles modules.
+
+    Attributes:
+        clang: Does the work.
+        advisor: Answers its questions.
+        timeout: The seconds that a compile may take.
+        baselines: A folder that keeps the objects which clang alone makes.
+    """
 
     clang: clang_lib.Clang
     advisor: base.Advisor
     timeout: float = process.DEFAULT_TIMEOUT
+    baselines: Path | None = None
 
     def run(self, module: store.Module, request: base.Request | None) -> Episode:
         """Compiles a module as requested; for None, with clang untouched and no trace."""
+        if request or not self.baselines:
+            return self.compile(module, request)
+        name = storage.digest(self.clang.banner, *module.flags, module.bitcode.read_bytes())
+        kept = self.baselines / f"{name}.o"
+        with contextlib.suppress(OSError, errors.CommandError):
+            return _episode(module, base.NO_DECISIONS, kept.read_bytes())
+        episode = self.compile(module, None)
+        storage.write(kept, episode.data)
+        return episode
+
+    def compile(self, module: store.Module, request: base.Request | None) -> Episode:
+        """As `run`, but always runs clang."""
         with tempfile.TemporaryDirectory(prefix="compiler-opt-") as scratch:
             output = Path(scratch, "module.o")
             command = module.command(self.clang.path, output)
@@ -42,8 +63,7 @@ class Compiler:
                 else:
                     trace = base.NO_DECISIONS
                     process.run(command, timeout=self.timeout)
-                data = output.read_bytes() if output.exists() else b""
-                return Episode(module, trace, data, _read_object(data, trace))
+                return _episode(module, trace, output.read_bytes() if output.exists() else b"")
             except errors.CommandError as error:
                 # The scratch files will be gone, so name a command that needs none.
                 again = process.quote(module.command(self.clang.path, Path(os.devnull)))
@@ -61,13 +81,22 @@ class Compiler:
         return zip(ordered, results, strict=True)
 
 
-def _read_object(data: bytes, trace: base.Trace) -> objects.Contents:
+def named(contents: objects.Contents, trace: base.Trace, file: str) -> objects.Contents:
+    """Returns `contents` with its functions named as in `trace`; other static ones, by `file`."""
+    functions = {
+        trace.names.get(symbol) or (f"{symbol}@{file}" if function.is_local else symbol): function
+        for symbol, function in contents.functions.items()
+    }
+    return dataclasses.replace(contents, functions=functions)
+
+
+def _episode(module: store.Module, trace: base.Trace, data: bytes) -> Episode:
     if not data:
         raise errors.CommandError("clang reported success, but wrote no object")
     try:
-        contents = elf.read(data)
+        contents = readers.read(data)
     except ValueError as error:
-        raise errors.CommandError(f"clang's output is {error}; only ELF is supported") from None
-    if trace.sites and not contents.size:
+        raise errors.CommandError(f"clang's output is {error}") from None
+    if trace.sites and not contents.size and module.lto == "none":
         raise errors.CommandError("clang reported success, but the object is empty")
-    return contents
+    return Episode(module, trace, data, named(contents, trace, module.name))

@@ -11,45 +11,74 @@ from collections.abc import Iterable, Sequence
 
 from compiler_opt.advisor import base
 from compiler_opt.collect import episodes, sharing
+from compiler_opt.policy import tuning
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Flip:
-    """Gives one call, or all calls of one callee, the opposite answer.
+    """Gives some calls the opposite answer.
 
     Attributes:
-        key: The override that does it.
-        inline: The new answer.
+        answers: The overrides that do it.
         decisions: The positions in the trace of the decisions that it changes.
         reach: The functions that it can change directly.
+        needs: Functions that other flips may need too, but must not change.
     """
 
-    key: base.Site
-    inline: bool
+    answers: dict[tuning.Site, bool]
     decisions: tuple[int, ...]
     reach: frozenset[str]
+    needs: frozenset[str] = frozenset()
+
+    def __or__(self, other: "Flip") -> "Flip":
+        return Flip(
+            self.answers | other.answers,
+            tuple(dict.fromkeys(self.decisions + other.decisions)),
+            self.reach | other.reach,
+            self.needs | other.needs,
+        )
+
+
+class Holders:
+    """Knows where the inliner has put copies of each function."""
+
+    def __init__(self, traces: Iterable[base.Trace]) -> None:
+        self._inlined_into: dict[str, set[str]] = collections.defaultdict(set)
+        self._known: dict[str, frozenset[str]] = {}
+        for trace in traces:
+            for site, inlined in zip(trace.sites, trace.inlined.tolist(), strict=True):
+                if inlined:
+                    self._inlined_into[site.callee].add(site.caller)
+
+    def of(self, function: str) -> frozenset[str]:
+        """Returns a function, and all that hold a copy of its body."""
+        if function not in self._known:
+            found, pending = {function}, [function]
+            while pending:
+                new = self._inlined_into[pending.pop()] - found
+                found |= new
+                pending += new
+            self._known[function] = frozenset(found)
+        return self._known[function]
 
 
 class Flipper:
-    """Makes the flips that one trace allows."""
+    """Makes the flips that one module's trace allows."""
 
     def __init__(self, trace: base.Trace) -> None:
         self._sites = trace.sites
         self._inlined: list[bool] = trace.inlined.tolist()
+        self._holders = Holders([trace])
         self._calls: dict[str, list[int]] = collections.defaultdict(list)
-        self._inlined_into: dict[str, set[str]] = collections.defaultdict(set)
-        self._holders: dict[str, frozenset[str]] = {}
         self._groups: dict[tuple[str, bool], Flip] = {}
-        for index, (caller, callee, _) in enumerate(trace.sites):
-            self._calls[callee].append(index)
-            if self._inlined[index]:
-                self._inlined_into[callee].add(caller)
+        for index, site in enumerate(trace.sites):
+            self._calls[site.callee].append(index)
 
     def single(self, index: int) -> Flip:
         """Returns the flip of one decision."""
         site = self._sites[index]
-        reach = self._holding(site.caller) | {site.callee}
-        return Flip(site, not self._inlined[index], (index,), reach)
+        reach = self._holders.of(site.caller) | {site.callee}
+        return Flip({site: not self._inlined[index]}, (index,), reach)
 
     def group(self, index: int) -> Flip:
         """Returns the flip that gives all calls of this decision's callee its opposite answer."""
@@ -59,41 +88,33 @@ class Flipper:
         if (callee, inline) not in self._groups:
             changed = tuple(i for i in self._calls[callee] if self._inlined[i] != inline)
             callers = {self._sites[i].caller for i in changed}
-            reach = frozenset({callee}).union(*map(self._holding, callers))
-            self._groups[callee, inline] = Flip(base.every_call(callee), inline, changed, reach)
+            reach = frozenset({callee}).union(*map(self._holders.of, callers))
+            self._groups[callee, inline] = Flip({tuning.every_call(callee): inline}, changed, reach)
         return self._groups[callee, inline]
-
-    def _holding(self, function: str) -> frozenset[str]:
-        """Returns a function, and all that hold a copy of its body."""
-        if function not in self._holders:
-            found, pending = {function}, [function]
-            while pending:
-                new = self._inlined_into[pending.pop()] - found
-                found |= new
-                pending += new
-            self._holders[function] = frozenset(found)
-        return self._holders[function]
 
 
 def pack(flips: Iterable[Flip], compiles: int) -> list[list[Flip]]:
     """Puts each flip in turn into the first of `compiles` where it overlaps no other, if any."""
-    bins: list[tuple[list[Flip], set[str]]] = [([], set()) for _ in range(compiles)]
+    bins: list[tuple[list[Flip], set[str], set[str]]] = [
+        ([], set(), set()) for _ in range(compiles)
+    ]
     placed = set()
     for flip in flips:
-        if (flip.key, flip.inline) in placed:
+        if (key := frozenset(flip.answers.items())) in placed:
             continue
-        placed.add((flip.key, flip.inline))
-        for members, taken in bins:
-            if taken.isdisjoint(flip.reach):
+        placed.add(key)
+        for members, changed, touched in bins:
+            if touched.isdisjoint(flip.reach) and changed.isdisjoint(flip.needs):
                 members.append(flip)
-                taken |= flip.reach
+                changed |= flip.reach
+                touched |= flip.reach | flip.needs
                 break
-    return [members for members, _ in bins if members]
+    return [members for members, _, _ in bins if members]
 
 
-def overrides(flips: Iterable[Flip]) -> dict[base.Site, bool]:
+def overrides(flips: Iterable[Flip]) -> dict[tuning.Site, bool]:
     """Returns the overrides that carry out `flips`."""
-    return {flip.key: flip.inline for flip in flips}
+    return {key: inline for flip in flips for key, inline in flip.answers.items()}
 
 
 def growth(
@@ -110,26 +131,26 @@ def growth(
             changes[name] = shares.of_size(name, function) * (new[name].size - old[name].size)
     if len(flips) == 1:
         return [sum(changes.values())]
-    owners = _owners(flips, [*before.trace.sites, *after.trace.sites])
+    owner = owners(flips, [*before.trace.sites, *after.trace.sites])
     totals = [0.0] * len(flips)
     for name, weighted in changes.items():
-        if name in owners:
-            totals[owners[name]] += weighted
+        if name in owner:
+            totals[owner[name]] += weighted
     return totals
 
 
-def _owners(flips: Sequence[Flip], sites: Sequence[base.Site]) -> dict[str, int]:
+def owners(flips: Sequence[Flip], sites: Iterable[tuning.Site]) -> dict[str, int]:
     """Gives each function to the flip that reaches it, or else is nearest in the call graph."""
     neighbours = collections.defaultdict(list)
     for caller, callee in dict.fromkeys(site[:2] for site in sites):
         neighbours[caller].append(callee)
         neighbours[callee].append(caller)
-    owners = {name: index for index, flip in enumerate(flips) for name in sorted(flip.reach)}
-    pending = collections.deque(owners)
+    owner = {name: index for index, flip in enumerate(flips) for name in sorted(flip.reach)}
+    pending = collections.deque(owner)
     while pending:
         name = pending.popleft()
         for neighbour in neighbours[name]:
-            if neighbour not in owners:
-                owners[neighbour] = owners[name]
+            if neighbour not in owner:
+                owner[neighbour] = owner[name]
                 pending.append(neighbour)
-    return owners
+    return owner

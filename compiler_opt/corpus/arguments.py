@@ -52,6 +52,7 @@ _DROPPED = re.compile(
     | -fpass-plugin=.*compiler-opt\.so | -(?:fno-)?integrated-cc1""",
     re.VERBOSE,
 )
+_LTO = re.compile(r"-flto(=.*)?|-fno-lto")
 ML_INLINER_OPTION = re.compile(
     r"--?(enable-ml-inliner|ml-inliner|inliner-interactive|training-log)"
 )
@@ -92,7 +93,7 @@ def parse(entry: database.Entry) -> Compile:
     """Takes an entry's command apart, or raises `Unusable`."""
     compiler, *rest = without_launchers(entry.arguments)
     if Path(compiler).name.removesuffix(".exe") in ("cl", "clang-cl"):
-        raise Unusable("a Windows (cl) command; only ELF targets are supported")
+        raise Unusable("a Windows (cl) command; only ELF and WebAssembly are supported")
     if "-cc1" in rest[:1]:
         raise Unusable("an internal step of the compiler")
     flags: list[str] = []
@@ -103,7 +104,7 @@ def parse(entry: database.Entry) -> Compile:
         return next(stream, ("", False))[0]
 
     for argument, for_frontend in stream:
-        wrap = _for_frontend if for_frontend else list.copy
+        wrap = _for_frontend if for_frontend else _for_driver
         if argument in ("-E", "-M", "-MM", "-fsyntax-only", "--precompile"):
             raise Unusable(f"generates no code ({argument})")
         if argument == "-emit-pch":
@@ -124,14 +125,20 @@ def parse(entry: database.Entry) -> Compile:
         elif argument.startswith("-O"):
             level = argument[1:] if argument != "-O" else "O1"
             flags += ["-ffast-math"] if argument == "-Ofast" else []
-        elif re.fullmatch(r"-flto(=.*)?|-fno-lto", argument):
-            lto = {"-fno-lto": "none", "-flto=thin": "thin"}.get(argument, "full")
+        elif _LTO.fullmatch(argument):
+            lto = lto_of([argument])
         elif _DROPPED.fullmatch(argument):
             continue
         elif for_frontend or (argument.startswith("-") and argument != "--"):
             flags += wrap([argument])  # Any other argument is an input file.
     language = _language(entry.file, language, is_cxx_driver="++" in Path(compiler).name)
     return Compile(compiler, tuple(flags), language, output, level, lto)
+
+
+def lto_of(words: Sequence[str]) -> str:
+    """Returns the LTO mode that a compiler's arguments ask for: "none", "thin" or "full"."""
+    last = ["-fno-lto", *filter(_LTO.fullmatch, words)][-1]
+    return {"-fno-lto": "none", "-flto=thin": "thin"}.get(last, "full")
 
 
 def without_launchers(arguments: Sequence[str]) -> list[str]:
@@ -187,6 +194,10 @@ def _unwrapped(arguments: Sequence[str]) -> Iterator[tuple[str, bool]]:
             yield from (("-MF" if word in ("-MD", "-MMD") else word, False) for word in words)
         else:
             yield argument, False
+
+
+def _for_driver(arguments: list[str]) -> list[str]:
+    return arguments
 
 
 def _for_frontend(arguments: list[str]) -> list[str]:

@@ -4,77 +4,24 @@ import re
 from pathlib import Path
 
 from compiler_opt import errors, storage
-from compiler_opt.corpus import frontend, frontend_flags
-from compiler_opt.toolchain import process
+from compiler_opt.corpus import frontend_flags
+from compiler_opt.toolchain import bitstream, process
 
-_MAGIC = b"BC\xc0\xde"
-_MODULE_BLOCK = 8
-_TRIPLE_RECORD = 2
-_ENTER_BLOCK, _PLAIN_RECORD = 1, 3
 _RECIPE = "make it with `clang -Oz -Xclang -disable-llvm-passes -emit-llvm -c`"
 
 
-class _Bits:
-    """Reads LLVM's bitstream container."""
-
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-        self.position = 8 * len(_MAGIC)
-
-    def fixed(self, width: int) -> int:
-        start, shift = divmod(self.position, 8)
-        self.position += width
-        if self.position > 8 * len(self._data):
-            raise EOFError
-        return int.from_bytes(self._data[start : start + 5], "little") >> shift & (1 << width) - 1
-
-    def variable(self, width: int) -> int:
-        value, more = 0, 1 << width - 1
-        for shift in range(0, 64, width - 1):
-            chunk = self.fixed(width)
-            value |= (chunk & more - 1) << shift
-            if not chunk & more:
-                break
-        return value
+def converter(clang: Path, file: Path, plugin_flag: str = "") -> list[str | Path]:
+    """Returns a command that reads the module in `file`, and runs no pass but a plugin's."""
+    triple = bitstream.read_triple(storage.read_bytes(file))
+    flags = [*([f"--target={triple}"] if triple else []), "-w", "-fno-crash-diagnostics"]
+    flags += [plugin_flag] if plugin_flag else ["-Xclang", "-disable-llvm-passes"]
+    return [clang, *flags, "-emit-llvm", "-x", "ir", file]
 
 
-def read_triple(data: bytes) -> str:
-    """Returns the target triple of bitcode or textual IR, or "" if it names none.
-
-    Clang cannot be asked: it replaces a module's triple with its own.
-    """
-    if not data.startswith(_MAGIC):
-        match = re.search(rb'^target triple = "([\w.-]+)"', data, re.MULTILINE)
-        return match[1].decode() if match else ""
-    bits, width = _Bits(data), 2
+def as_text(clang: Path, file: Path) -> str:
+    """Returns a module as this clang prints it, or raises `CommandError`."""
     try:
-        while (kind := bits.fixed(width)) in (_ENTER_BLOCK, _PLAIN_RECORD):
-            if kind == _ENTER_BLOCK:
-                block, inner_width = bits.variable(8), bits.variable(4)
-                bits.position += -bits.position % 32
-                words = bits.fixed(32)
-                if block == _MODULE_BLOCK:
-                    width = min(inner_width, 32)
-                else:
-                    bits.position += 32 * words
-                continue
-            code = bits.variable(6)
-            values = [bits.variable(6) for _ in range(bits.variable(6))]
-            if code == _TRIPLE_RECORD:
-                return "".join(chr(value & 0x7F) for value in values)
-    except EOFError:
-        pass  # Clang will say what is wrong with the file.
-    return ""
-
-
-def take_in(clang: Path, file: Path, level: str, output: Path) -> frontend.Product:
-    """Writes the module in `file` to `output`, or raises `CommandError` with why it is no use."""
-    triple = read_triple(storage.read_bytes(file))
-    flags = [*([f"--target={triple}"] if triple else []), f"-{level}", "-Wno-everything"]
-    convert: list[str | Path] = [clang, *flags, "-emit-llvm", "-Xclang", "-disable-llvm-passes"]
-    convert += ["-fno-crash-diagnostics", "-x", "ir", file]
-    try:
-        text = process.run([*convert, "-S", "-o", "-"]).stdout
+        return process.run([*converter(clang, file), "-S", "-o", "-"]).stdout
     except errors.CommandError as error:
         versions = re.search(r"Producer: 'LLVM(\d+)[^']*' Reader: 'LLVM (\d+)", error.stderr)
         if versions and int(versions[1]) > int(versions[2]):
@@ -83,11 +30,23 @@ def take_in(clang: Path, file: Path, level: str, output: Path) -> frontend.Produ
                 f"pass --clang clang-{versions[1]}"
             ) from None
         raise
+
+
+def check(clang: Path, file: Path) -> str:
+    """Returns a module as text, or raises `CommandError` if it has no inlining left to do."""
+    text = as_text(clang, file)
     _check_unoptimised(text)
-    process.run([*convert, "-Xclang", "-emit-llvm-uselists", "-c", "-o", output])
+    return text
+
+
+def take_in(clang: Path, file: Path, level: str, output: Path) -> frontend_flags.Product:
+    """Writes the module in `file` to `output`, or raises `CommandError` with why it is no use."""
+    text, command = check(clang, file), converter(clang, file)
+    process.run([*command, "-Xclang", "-emit-llvm-uselists", "-c", "-o", output])
     model = "-fPIE" if '"PIE Level"' in text else "-fPIC" if '"PIC Level"' in text else "-fno-pic"
-    cc1_flags = frontend_flags.from_driver(clang, (*flags, model), Path("/"))
-    return frontend.Product(cc1_flags, (str(file),))
+    target = [str(word) for word in command[1:2] if word != "-w"]
+    cc1_flags = frontend_flags.from_driver(clang, (*target, "-w", f"-{level}", model), Path("/"))
+    return frontend_flags.Product(cc1_flags, (str(file),))
 
 
 def _check_unoptimised(text: str) -> None:

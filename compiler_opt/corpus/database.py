@@ -11,6 +11,7 @@ from compiler_opt import errors, storage
 FILE_NAME = "compile_commands.json"
 
 _CURE = "Generate it again, for example with `cmake -DCMAKE_EXPORT_COMPILE_COMMANDS=ON`."
+_FRAGMENT_START = b'{ "directory": '
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 
 
@@ -35,6 +36,16 @@ def absolute(directory: Path, name: str) -> Path:
     """Joins a path without following links, so that it stays as the build spells it."""
     joined = directory / name
     return joined.resolve() if ".." in joined.parts else joined
+
+
+def fragments(folder: Path) -> list[Path]:
+    """Returns the files in `folder` that `clang -MJ` wrote, one for each compile."""
+
+    def is_fragment(path: Path) -> bool:
+        with path.open("rb") as file:
+            return file.read(len(_FRAGMENT_START)) == _FRAGMENT_START
+
+    return [path for path in sorted(folder.glob("*.json")) if path.is_file() and is_fragment(path)]
 
 
 def read(path: Path) -> list[Entry]:
@@ -75,7 +86,7 @@ def _entry(path: Path, number: int, record: object) -> Entry:
         if _WINDOWS_PATH.match(record[key]):
             raise errors.InputError(
                 f"{path}: entry {number} is from a Windows build ({record[key]}), and only ELF "
-                "targets are supported. Generate the database on Linux, or under WSL."
+                "and WebAssembly are supported. Generate the database on Linux, or under WSL."
             )
     arguments = record.get("arguments")
     if arguments is None and is_text(record.get("command")):

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from compiler_opt import console, errors, parallel, storage
-from compiler_opt.corpus import bitcode, frontend, frontend_flags, sources, store
+from compiler_opt.corpus import bitcode, embedded, frontend, frontend_flags, sources, store
 from compiler_opt.toolchain import clang as clang_lib
 
 _MARKER = ".compiler-opt-corpus"
@@ -26,11 +26,13 @@ class Options:
     Attributes:
         level: The optimisation level to train for, whatever the build uses.
         cflags: Added to every compile.
+        line_tables: Whether to keep the file and line of each call, which slows compiles.
         seconds: After this long, make do with the modules so far, which are a fair sample.
     """
 
     level: str = "Oz"
     cflags: tuple[str, ...] = ()
+    line_tables: bool = False
     seconds: float = math.inf
 
 
@@ -68,8 +70,8 @@ def extract(
     stamp = functools.cache(_stamp)
     deadline = time.monotonic() + options.seconds
 
-    def refresh(name: str) -> tuple[frontend.Product, bool]:
-        return _refresh(clang, wanted[name], options.level, folder / name, stamp)
+    def refresh(name: str) -> tuple[frontend_flags.Product, bool]:
+        return _refresh(clang, wanted[name], options, folder / name, stamp)
 
     with storage.owning(folder, _MARKER, "corpus"):
         shuffled = sorted(wanted, key=storage.digest)
@@ -97,7 +99,9 @@ def extract(
         if not modules:
             raise _nothing_usable(inputs, skipped)
         triples = collections.Counter(frontend_flags.triple(module.flags) for module in modules)
-        corpus = store.Corpus(tuple(modules), clang.version, triples.most_common(1)[0][0])
+        corpus = store.Corpus(
+            tuple(modules), clang.version, triples.most_common(1)[0][0], (folder,)
+        )
         store.save(folder, corpus)
         _remove_stale(folder, set(wanted))
     notes = _notes(list(wanted.values()), dropped, options)
@@ -121,7 +125,8 @@ def _name(found: Sequence[sources.Source]) -> dict[str, sources.Source]:
         prefix = [source.target.project] if several_projects else []
         prefix += [] if source.target.assumed else [source.target.name.strip(".") or "target"]
         stem = Path(*prefix, source.file.relative_to(roots[source.target]))
-        name, copy = f"{stem}.o", 1
+        stem = stem / source.member[1] if source.member and source.member[1] else stem
+        name, copy = f"{str(stem).removesuffix('.o')}.o", 1
         while name in named:
             copy += 1
             name = f"{stem}.{copy}.o"
@@ -140,26 +145,34 @@ def _stamp(path: str) -> str:
 def _refresh(
     clang: clang_lib.Clang,
     source: sources.Source,
-    level: str,
+    options: Options,
     stem: Path,
     stamp: Callable[[str], str],
-) -> tuple[frontend.Product, bool]:
+) -> tuple[frontend_flags.Product, bool]:
     """Brings one module up to date. Also returns whether it already was."""
     bitcode_path, flags_path, record_path = (Path(f"{stem}{s}") for s in (".bc", ".cmd", ".deps"))
 
+    level, line_tables = options.level, options.line_tables
+
     def key(inputs: Sequence[str]) -> str:
         outputs = (_stamp(str(bitcode_path)), _stamp(str(flags_path)))
-        return storage.digest(clang.banner, level, repr(source), *outputs, *map(stamp, inputs))
+        return storage.digest(
+            clang.banner, repr((level, line_tables, source)), *outputs, *map(stamp, inputs)
+        )
 
     try:
         record = json.loads(record_path.read_bytes())
         if record["key"] == key(record["inputs"]):
-            return frontend.Product(store.read_flags(flags_path), (), record["dropped"]), True
+            return frontend_flags.Product(store.read_flags(flags_path), (), record["dropped"]), True
     except (OSError, ValueError, KeyError, TypeError):
         pass  # Without a sound record the module is simply made again.
     with storage.replacing(bitcode_path) as draft:
         if source.compile:
-            product = frontend.compile_source(clang.path, source, source.compile, level, draft)
+            product = frontend.compile_source(
+                clang.path, source, source.compile, level, line_tables, draft
+            )
+        elif source.member is not None:
+            product = embedded.take_in(clang.path, source.file, source.member, draft)
         else:
             product = bitcode.take_in(clang.path, source.file, level, draft)
         if not draft.exists() or not draft.stat().st_size:
@@ -194,8 +207,6 @@ def _notes(found: Sequence[sources.Source], dropped: set[str], options: Options)
             f"The build uses {' and '.join(others)}, but sizes here are for -{options.level}. "
             f"Build with -{options.level} to get them."
         )
-    if any(command.lto != "none" for command in commands):
-        notes.append("The build uses LTO, but sizes here are for a link without it.")
     if dropped:
         notes.append(f"Dropped flags that clang does not have: {' '.join(sorted(dropped))}")
     return notes

@@ -1,6 +1,5 @@
 """Compiling one source to bitcode from before inlining."""
 
-import dataclasses
 import functools
 import os
 import re
@@ -21,26 +20,18 @@ _REJECTED_FLAG = re.compile(
 )
 
 
-@dataclasses.dataclass(frozen=True)
-class Product:
-    """What is known of a module once its bitcode is written.
-
-    Attributes:
-        flags: The `-cc1` arguments that compile the bitcode.
-        inputs: The files that it was made from, headers included.
-        dropped: Flags of the build that clang does not have.
-    """
-
-    flags: tuple[str, ...]
-    inputs: tuple[str, ...]
-    dropped: tuple[str, ...] = ()
-
-
 def compile_source(
-    clang: Path, source: sources.Source, command: arguments.Compile, level: str, output: Path
-) -> Product:
+    clang: Path,
+    source: sources.Source,
+    command: arguments.Compile,
+    level: str,
+    line_tables: bool,
+    output: Path,
+) -> frontend_flags.Product:
     """Writes the bitcode of `source` to `output`, and other files only beside it."""
     flags = [*_cross_flags(command, source.directory), *command.flags, f"-{level}"]
+    flags += [] if command.lto == "none" else [f"-flto={command.lto}"]
+    flags += ["-gline-tables-only"] if line_tables else []
     flags += [*frontend_flags.SECTION_FLAGS, "-Wno-everything", "-Qunused-arguments"]
     depfile = output.with_suffix(".d")
     tail = [*_EMIT_BITCODE, *_KEEP_USE_LISTS, "-fno-crash-diagnostics"]
@@ -59,7 +50,7 @@ def compile_source(
             dropped += rejected
             flags = _without(flags, rejected)
     inputs = _read_depfile(depfile) if depfile.exists() else [str(source.file)]
-    return Product(
+    return frontend_flags.Product(
         frontend_flags.from_driver(clang, tuple(flags), source.directory),
         tuple(str(source.directory / name) for name in inputs),
         tuple(dropped),

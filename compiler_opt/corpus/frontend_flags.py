@@ -1,5 +1,6 @@
 """The `-cc1` arguments that compile a module's bitcode to an object."""
 
+import dataclasses
 import functools
 import re
 import shlex
@@ -27,6 +28,21 @@ _DROPPED = re.compile(
     | -ffunction-sections | -fdata-sections""",
     re.VERBOSE,
 )
+
+
+@dataclasses.dataclass(frozen=True)
+class Product:
+    """What is known of a module once its bitcode is written.
+
+    Attributes:
+        flags: The `-cc1` arguments that compile the bitcode.
+        inputs: The files that it was made from, headers included.
+        dropped: Flags of the build that clang does not have.
+    """
+
+    flags: tuple[str, ...]
+    inputs: tuple[str, ...]
+    dropped: tuple[str, ...] = ()
 
 
 def for_recompile(flags: Sequence[str], thinlto_index: Path | None = None) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from compiler_opt import errors
-from compiler_opt.corpus import arguments, database, store
+from compiler_opt.corpus import arguments, database, embedded, store
 
 BITCODE_SUFFIXES = frozenset({".bc", ".ll"})
 
@@ -26,16 +26,18 @@ class Source:
     """Something to make a module from.
 
     Attributes:
-        file: C, C++ or bitcode.
+        file: C, C++, bitcode, or an object or archive with bitcode embedded.
         directory: Where its command runs.
-        compile: How the build compiles it; None for bitcode.
+        compile: How the build compiles it; None unless it is a source.
         target: What it is linked into.
+        member: For embedded bitcode, which object of the file.
     """
 
     file: Path
     directory: Path
     compile: arguments.Compile | None
     target: store.Target
+    member: embedded.Member | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,17 +73,20 @@ def discover(inputs: Sequence[Path], cflags: Sequence[str] = ()) -> list[Source 
             path = path / database.FILE_NAME
         if not path.exists():
             raise errors.InputError(f"{path}: no such file or folder. Check the path.")
-        if path.is_dir():
+        if path.is_dir() and (fragments := database.fragments(path)):
+            entries = [entry for fragment in fragments for entry in database.read(fragment)]
+            found += _from_entries(entries, project(path), cflags)
+        elif path.is_dir():
             includes = [f"-I{folder}" for folder in (path, path / "include") if folder.is_dir()]
             found += _from_files(_walk(path), project(path), [*includes, *cflags])
-        elif path.suffix in arguments.SOURCE_SUFFIXES | BITCODE_SUFFIXES:
+        elif path.suffix in arguments.SOURCE_SUFFIXES | BITCODE_SUFFIXES | embedded.SUFFIXES:
             single_files.append(path)
         elif path.suffix.lower() == ".json":
             found += _from_entries(database.read(path), project(path.parent), cflags)
         else:
             raise errors.InputError(
                 f"{path}: not a kind of input that is known. Give a {database.FILE_NAME}, "
-                "a corpus, or C, C++, .bc or .ll files."
+                "a corpus, or C, C++, .bc, .ll, .o or .a files."
             )
     if single_files:
         found += _from_files(single_files, project(single_files[0].parent), cflags)
@@ -95,13 +100,14 @@ def _walk(folder: Path) -> list[Path]:
         if store.DESCRIPTION in names:
             continue  # Neither is a corpus that was stored among the sources.
         files += [Path(parent, name) for name in names]
-    files = [f for f in files if f.suffix in arguments.SOURCE_SUFFIXES | BITCODE_SUFFIXES]
-    if not files:
-        raise errors.InputError(
-            f"{folder}: holds no {database.FILE_NAME}, corpus, sources or bitcode. "
-            "Name the build folder of a project that exports its compile commands."
-        )
-    return sorted(files)
+    # Objects beside sources were made from them, and archives beside objects from those.
+    for suffixes in (arguments.SOURCE_SUFFIXES | BITCODE_SUFFIXES, {".o"}, {".a"}):
+        if wanted := [file for file in files if file.suffix in suffixes]:
+            return sorted(wanted)
+    raise errors.InputError(
+        f"{folder}: holds no {database.FILE_NAME}, corpus, sources, bitcode or objects. "
+        "Name the build folder of a project that exports its compile commands."
+    )
 
 
 def _from_files(
@@ -111,6 +117,10 @@ def _from_files(
     for file in files:
         if file.suffix in BITCODE_SUFFIXES:
             yield Source(file, here, None, store.Target(project, project, assumed=True))
+        elif file.suffix in embedded.SUFFIXES:
+            is_archive = file.suffix == ".a"
+            target = store.Target(project, file.stem if is_archive else project, not is_archive)
+            yield from (Source(file, here, None, target, one) for one in embedded.members(file))
         else:
             entry = database.Entry(here, file, ("clang", "-Oz", "-fPIC"))
             yield from _from_entries([entry], project, cflags)

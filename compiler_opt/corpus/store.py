@@ -8,10 +8,11 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from compiler_opt import errors, storage
-from compiler_opt.corpus import frontend_flags
+from compiler_opt.corpus import arguments, frontend_flags
 
 DESCRIPTION = "corpus_description.json"
 FORMAT_VERSION = 1
+STACK_SIZES = "-fstack-size-section"
 
 _START_UP_BYTES = 20_000  # Starting clang takes as long as compiling this much bitcode.
 _CURE = "Extract the corpus again with `compiler-opt corpus`."
@@ -45,13 +46,29 @@ class Module:
 
     name: str
     bitcode: Path
-    flags: tuple[str, ...]
+    flags: tuple[str, ...] = dataclasses.field(hash=False)
     target: Target
 
     @functools.cached_property
     def work(self) -> int:
         """Stands for its compile time, in bytes of bitcode. Unlike a clock, it never varies."""
         return _START_UP_BYTES + self.bitcode.stat().st_size
+
+    @functools.cached_property
+    def lto(self) -> str:
+        """Is "thin" or "full" if its object is bitcode for an LTO link, and otherwise "none"."""
+        return arguments.lto_of(self.flags) if "-emit-llvm-bc" in self.flags else "none"
+
+    @property
+    def link_flags(self) -> tuple[str, ...]:
+        """What clang's driver would tell lld for an LTO link with this module's flags."""
+        levels = [flag for flag in self.flags if flag in ("-O1", "-O3")]
+        options = [f"--lto-O{level[2]}" for level in levels[-1:]]
+        if "-target-cpu" in self.flags:
+            options += ["-mllvm", f"-mcpu={self.flags[self.flags.index('-target-cpu') + 1]}"]
+        if STACK_SIZES in self.flags:
+            options += ["-mllvm", "-stack-size-section"]
+        return tuple(options)
 
     def command(self, clang: Path, output: Path) -> list[str]:
         """Returns the command that compiles this module with clang's own heuristic."""
@@ -66,16 +83,23 @@ class Corpus:
         modules: In link order.
         clang_version: Of the clang that made the bitcode, or "" if unknown.
         triple: The target triple of most modules, or "" if unknown.
+        folders: Where it is stored.
     """
 
     modules: tuple[Module, ...]
     clang_version: str = ""
     triple: str = ""
+    folders: tuple[Path, ...] = ()
 
     @property
     def clang_major(self) -> int:
         """The LLVM release that made the bitcode, or 0 if unknown."""
         return int(self.clang_version.partition(".")[0] or 0)
+
+    @property
+    def lto(self) -> str:
+        """The LTO mode of the build: "none", "thin" or "full"."""
+        return next((module.lto for module in self.modules if module.lto != "none"), "none")
 
 
 def merge(corpora: Sequence[Corpus]) -> Corpus:
@@ -91,7 +115,8 @@ def merge(corpora: Sequence[Corpus]) -> Corpus:
             modules.setdefault(module.bitcode, dataclasses.replace(module, target=target))
         taken |= projects
     newest = max(corpora, key=lambda corpus: corpus.clang_major)
-    return Corpus(tuple(modules.values()), newest.clang_version, newest.triple)
+    folders = tuple(folder for corpus in corpora for folder in corpus.folders)
+    return Corpus(tuple(modules.values()), newest.clang_version, newest.triple, folders)
 
 
 def save(folder: Path, corpus: Corpus) -> None:
@@ -164,7 +189,8 @@ def _from_description(folder: Path, description: dict[str, Any]) -> Corpus:
         index = folder / f"{name}.thinlto.bc" if description.get("has_thinlto") else None
         flags = frontend_flags.for_recompile(override or read_flags(folder / f"{name}.cmd"), index)
         modules.append(Module(name, bitcode, flags, targets.get(name, whole)))
-    corpus = Corpus(tuple(modules), str(ours.get("clang", "")), str(ours.get("triple", "")))
+    triple = str(ours.get("triple") or frontend_flags.triple(modules[0].flags))
+    corpus = Corpus(tuple(modules), str(ours.get("clang", "")), triple, (folder,))
     if corpus.clang_major < 0:
         raise ValueError(corpus.clang_version)
     return corpus

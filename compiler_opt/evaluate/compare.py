@@ -2,12 +2,12 @@
 
 import dataclasses
 import statistics
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
 from compiler_opt import errors, parallel
-from compiler_opt.collect import episodes
+from compiler_opt.advisor import base
+from compiler_opt.collect import builds, episodes
 from compiler_opt.corpus import store
 from compiler_opt.toolchain import link
 
@@ -16,34 +16,33 @@ _Result = TypeVar("_Result")
 
 @dataclasses.dataclass(frozen=True)
 class Row:
-    """The sizes of one target, both ways."""
+    """One target, built with the heuristic and with a policy."""
 
     target: store.Target
-    modules: int
-    baseline: link.Sizes
-    policy: link.Sizes
+    baseline: builds.Build
+    policy: builds.Build
 
 
 @dataclasses.dataclass(frozen=True)
 class Comparison:
-    """The sizes of some targets, both ways."""
+    """Some targets, built both ways."""
 
     rows: tuple[Row, ...]
 
     @property
     def modules(self) -> int:
         """How many modules were linked."""
-        return sum(row.modules for row in self.rows)
+        return sum(len(row.baseline.episodes) for row in self.rows)
 
     @property
     def baseline(self) -> link.Sizes:
         """The total with clang's heuristic."""
-        return sum((row.baseline for row in self.rows), link.Sizes())
+        return sum((row.baseline.sizes for row in self.rows), link.Sizes())
 
     @property
     def policy(self) -> link.Sizes:
         """The total with the policy."""
-        return sum((row.policy for row in self.rows), link.Sizes())
+        return sum((row.policy.sizes for row in self.rows), link.Sizes())
 
     @property
     def linked_vs_heuristic(self) -> float:
@@ -56,10 +55,6 @@ class Comparison:
         ratios = [part.linked_vs_heuristic for part in self.by_project().values()]
         return statistics.geometric_mean(ratios) if ratios else 1.0
 
-    def where(self, keep: Callable[[store.Target], bool]) -> "Comparison":
-        """Returns the comparison of some of the targets."""
-        return Comparison(tuple(row for row in self.rows if keep(row.target)))
-
     def by_project(self) -> dict[str, "Comparison"]:
         """Splits the comparison by project."""
         rows: dict[str, list[Row]] = {}
@@ -67,73 +62,72 @@ class Comparison:
             rows.setdefault(row.target.project, []).append(row)
         return {project: Comparison(tuple(part)) for project, part in rows.items()}
 
-    def to_json(self) -> dict[str, object]:
+    def to_json(self) -> dict[str, Any]:
         """Returns the totals and the targets."""
-        return {
-            "baseline": dataclasses.asdict(self.baseline),
-            "policy": dataclasses.asdict(self.policy),
-            "modules": self.modules,
-            "targets": [dataclasses.asdict(row) for row in self.rows],
-        }
+        targets = [
+            {"target": dataclasses.asdict(row.target), **Comparison((row,))._totals()}
+            for row in self.rows
+        ]
+        return {**self._totals(), "targets": targets}
 
-
-@dataclasses.dataclass(frozen=True)
-class _Target:
-    objects: dict[store.Module, bytes]
-    links: list[link.Link]
-    sizes: link.Sizes
+    def _totals(self) -> dict[str, object]:
+        sizes = {"baseline": self.baseline, "policy": self.policy}
+        return {**{k: dataclasses.asdict(v) for k, v in sizes.items()}, "modules": self.modules}
 
 
 class Baseline:
-    """The heuristic's objects, linked. A policy's objects are then linked in the very same way."""
+    """The heuristic's objects, linked. A policy's objects are then linked in the very same way.
+
+    Attributes:
+        linkers: For each target. The first build of each is the heuristic's.
+    """
 
     def __init__(
         self,
-        lld: Path,
+        compiler: episodes.Compiler,
         executor: parallel.Executor,
         heuristic: Iterable[episodes.Episode],
         whole_targets: bool = True,
+        link_command: Sequence[str] = (),
     ) -> None:
         """Links the episodes, in their order.
 
         Args:
-            lld: The linker.
+            compiler: Has the linker and the plugin.
             executor: Runs the links.
             heuristic: Modules compiled by clang alone.
-            whole_targets: False if these are only some of their targets' modules. A part of a
-                program is linked as a library, since `main` would reach little of it.
+            whole_targets: False if these are only some of their targets' modules.
+            link_command: If given, it links all the modules as one target.
         """
-        self._lld = lld
         self._executor = executor
         members: dict[store.Target, list[episodes.Episode]] = {}
         for episode in heuristic:
-            members.setdefault(episode.module.target, []).append(episode)
+            target = episode.module.target
+            if link_command:
+                target = store.Target("--link_command", "--link_command", assumed=False)
+            members.setdefault(target, []).append(episode)
 
-        def plan(target: store.Target) -> _Target:
-            objects = {episode.module: episode.data for episode in members[target]}
-            contents = [episode.contents for episode in members[target]]
+        def start(target: store.Target) -> builds.Linker:
             may_be_program = whole_targets and not target.assumed
-            return _Target(
-                objects, *link.plan(lld, list(objects.values()), contents, may_be_program)
-            )
+            return builds.Linker(compiler, members[target], None, may_be_program, link_command)
 
-        self._targets = _run_all(executor, plan, list(members))
+        self.linkers = _run_all(executor, start, list(members))
 
     @property
     def modules(self) -> list[store.Module]:
         """The modules, in link order."""
-        return [module for target in self._targets.values() for module in target.objects]
+        return [module for linker in self.linkers.values() for module in linker.first.episodes]
 
-    def compare(self, objects: Mapping[store.Module, bytes]) -> Comparison:
-        """Links a policy's objects. Where one is missing, the heuristic's stands in: no saving."""
+    def compare(self, compiled: Iterable[episodes.Episode], request: base.Request) -> Comparison:
+        """Links what `request` compiled. For a missing object the heuristic's stands in."""
+        done = {episode.module: episode for episode in compiled}
 
         def measure(target: store.Target) -> Row:
-            known = self._targets[target]
-            data = [objects.get(module, default) for module, default in known.objects.items()]
-            sizes = sum((link.measure(self._lld, one, data) for one in known.links), link.Sizes())
-            return Row(target, len(data), known.sizes, sizes)
+            linker = self.linkers[target]
+            mixed = {m: done.get(m, default) for m, default in linker.first.episodes.items()}
+            return Row(target, linker.first, linker.link(mixed, request))
 
-        return Comparison(tuple(_run_all(self._executor, measure, list(self._targets)).values()))
+        return Comparison(tuple(_run_all(self._executor, measure, list(self.linkers)).values()))
 
 
 def _run_all(

@@ -1,48 +1,60 @@
 """Evaluating a policy on a whole corpus."""
 
 import dataclasses
+import time
+from collections.abc import Sequence
 
-from compiler_opt import console, errors, parallel
+from compiler_opt import console, errors
 from compiler_opt.advisor import base
 from compiler_opt.collect import episodes
 from compiler_opt.collect import faults as faults_lib
 from compiler_opt.corpus import store
 from compiler_opt.evaluate import compare
+from compiler_opt.evaluate import session as session_lib
 from compiler_opt.policy import model
 
 
 class Evaluator:
-    """Compiles a corpus with clang alone, once, and compares policies with that."""
+    """Compiles a corpus with clang alone, once, and compares policies with that.
 
-    def __init__(
-        self, corpus: store.Corpus, compiler: episodes.Compiler, executor: parallel.Executor
-    ) -> None:
-        self._compiler = compiler
-        self._executor = executor
+    Attributes:
+        compiler: Runs a compile.
+        executor: Runs many.
+        origin: What the corpus is compiled with and for.
+        faults: The modules that failed.
+        baseline: The heuristic's builds.
+        seconds: How long those took.
+    """
+
+    def __init__(self, session: session_lib.Session, link_command: Sequence[str] = ()) -> None:
+        corpus, compiler, executor = session.corpus, session.compiler, session.executor
+        self.compiler = compiler
+        self.executor = executor
+        self.origin = model.Origin(compiler.clang.major, corpus.triple, corpus.lto)
         self.faults = faults_lib.Faults(len(corpus.modules))
-        lld = compiler.clang.lld()
+        if not link_command:
+            compiler.clang.lld()
+        started = time.monotonic()
         heuristic = self._compile(list(corpus.modules), None, "Compiling with the heuristic")
-        self.baseline = compare.Baseline(lld, executor, heuristic)
+        self.baseline = compare.Baseline(compiler, executor, heuristic, True, link_command)
+        self.seconds = time.monotonic() - started
 
     def compare(self, policy: model.Decider) -> compare.Comparison:
         """Compiles and links the corpus with `policy`."""
-        done = self._compile(
-            self.baseline.modules, base.Request(policy), "Compiling with the policy"
-        )
-        return self.baseline.compare({episode.module: episode.data for episode in done})
+        request = base.Request(policy)
+        done = self._compile(self.baseline.modules, request, "Compiling with the policy")
+        return self.baseline.compare(done, request)
 
     def _compile(
         self, modules: list[store.Module], request: base.Request | None, doing: str
     ) -> list[episodes.Episode]:
-        results = self._compiler.run_all(self._executor, modules, request)
-        lean = ((module, _without_trace(result)) for module, result in results)
+        results = self.compiler.run_all(self.executor, modules, request)
+        lean = ((module, _lean(result)) for module, result in results)
         return self.faults.sift(modules, console.track(lean, len(modules), doing))
 
 
-def _without_trace(
-    result: episodes.Episode | errors.CommandError,
-) -> episodes.Episode | errors.CommandError:
-    """The traces of a large corpus would not fit in memory."""
+def _lean(result: episodes.Episode | errors.CommandError) -> episodes.Episode | errors.CommandError:
+    """Keeps only a few decisions, as all of a large corpus would not fit in memory."""
     if isinstance(result, errors.CommandError):
         return result
-    return dataclasses.replace(result, trace=base.NO_DECISIONS)
+    return dataclasses.replace(result, trace=result.trace.sample(50))

@@ -29,6 +29,16 @@ def size_table(parts: Mapping[str, compare.Comparison]) -> str:
     return table(rows)
 
 
+def target_table(comparison: compare.Comparison) -> str:
+    """Returns a row of sizes for each target, and their total."""
+    several_projects = len(comparison.by_project()) > 1
+    parts = {}
+    for row in comparison.rows:
+        prefix = f"{row.target.project}/" if several_projects and not row.target.assumed else ""
+        parts[prefix + row.target.name] = compare.Comparison((row,))
+    return size_table({**parts, "(total)": comparison} if len(parts) > 1 else parts)
+
+
 def verdict(comparison: compare.Comparison) -> str:
     """Returns the result in a sentence."""
     saved = comparison.baseline.linked - comparison.policy.linked

@@ -42,14 +42,19 @@ class Runner:
 
     def logits(self, observations: model.Observations) -> model.Floats:
         """See `Decider.logits`. A model gives no odds, so they are all infinite."""
-        zeros: _Feed = {n: np.zeros(1, t) for n, t in self.inputs.items() if n in _ALWAYS_ZERO}
-        names = self.features
-        answers = [
-            self.ask(
-                zeros | {n: np.array([v], self.inputs[n]) for n, v in zip(names, row, strict=True)}
-            )
-            for row in observations.select(names).tolist()
-        ]
+        count = len(observations)
+        batch: _Feed = {}
+        for name, dtype in self.inputs.items():
+            if name in _ALWAYS_ZERO:
+                batch[name] = np.zeros((count, 1), dtype)
+            elif name in features.EMBEDDINGS:
+                parts = [part for part in observations.names if part.startswith(f"{name}.")]
+                batch[name] = (observations.select(parts) / features.EMBEDDING_SCALE).astype(dtype)[
+                    :, np.newaxis
+                ]
+            else:
+                batch[name] = observations.select([name]).astype(dtype)
+        answers = [self.ask({name: rows[i] for name, rows in batch.items()}) for i in range(count)]
         return np.where(answers, np.inf, -np.inf).astype(np.float32)
 
 

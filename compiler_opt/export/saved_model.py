@@ -1,5 +1,6 @@
 """Writing the SavedModel and the TFLite model that LLVM's ML inliner takes."""
 
+import collections
 import contextlib
 import os
 import sys
@@ -23,18 +24,30 @@ from compiler_opt.policy import location, model
 
 SIGNATURE = "action"
 OUTPUT_SPEC_FILE = "output_spec.json"
+VOCABULARY_FILE = "vocabulary.json"
 
 
 class GuardedActor(networks.Perceptron):
-    """The whole policy, guard included, on observations as LLVM gives them: a scalar a name."""
+    """The whole policy, guard included, on observations as LLVM gives them: a tensor a name."""
 
     def __init__(self, weights: model.Network, guard: model.Guard | None) -> None:
-        spec = {name: tf.TensorSpec((), tf.int64, name) for name in weights.features}
+        spec = {}
+        for name, width in _tensors(weights).items():
+            is_vector = name in features.EMBEDDINGS
+            spec[name] = tf.TensorSpec(
+                [width] * is_vector, tf.float32 if is_vector else tf.int64, name
+            )
         super().__init__(weights, spec)
         self._guard = guard
 
     def call(self, observation: Any, step_type: Any = None, network_state: Any = ()) -> Any:
-        odds = self.evaluate(tf.stack([observation[n] for n in self._plain().features], axis=-1))
+        columns = [
+            tf.round(observation[name] * features.EMBEDDING_SCALE)
+            if name in features.EMBEDDINGS
+            else tf.cast(observation[name], tf.float32)[..., tf.newaxis]
+            for name in _tensors(self._plain())
+        ]
+        odds = self.evaluate(tf.concat(columns, axis=-1))
         if self._guard:
             refused = self._guard.refuses(observation["cost_estimate"], observation["callee_users"])
             odds = tf.where(refused, -1.0, odds)
@@ -42,13 +55,26 @@ class GuardedActor(networks.Perceptron):
         return tfp.distributions.Categorical(logits=logits, dtype=tf.int64), network_state
 
 
+def _tensors(network: model.Network) -> collections.Counter[str]:
+    """Returns LLVM's tensors that hold the network's features, in order, with their widths."""
+    return collections.Counter(name.partition(".")[0] for name in network.features)
+
+
 def exportable_network(policy: model.Policy) -> model.Network:
     """Returns the policy's network, or says why LLVM could not run it."""
-    foreign = [name for name in policy.features if name not in features.names()]
-    if foreign or not policy.network:
+    if policy.tuning:
         raise errors.InputError(
-            f"The policy reads {len(foreign)} features that LLVM never gives a model, such as "
-            f"{foreign[0]}, so only the plugin can run it. To export, train with "
+            "A tuned policy answers by the names of caller and callee, which LLVM never gives a "
+            "model, so only the plugin can run it. To export what it found, train with "
+            "--gin_param \"Training.demonstrations=['TUNED.json']\"."
+        )
+    if policy.feature_set != "llvm" or not policy.network:
+        extra = [
+            n for n in policy.features if n not in features.names() and not features.is_embedding(n)
+        ]
+        raise errors.InputError(
+            f"The policy reads {len(extra)} inputs that LLVM would never write, such as "
+            f"{extra[0]}, so only the plugin can run it. To export, train with "
             "--gin_param \"Architecture.features='llvm'\"."
         )
     return policy.network
@@ -62,12 +88,27 @@ def write(policy: model.Policy, folder: Path) -> None:
     with quiet():
         saver = policy_saver.PolicySaver(greedy, batch_size=1, use_nest_path_signatures=False)
         saver.save(str(folder))
+    add_tflite(folder)
+    policy_file.save(folder / location.FILE_NAME, policy)
+    if policy.vocabulary:
+        storage.write(folder / VOCABULARY_FILE, policy.vocabulary)
+
+
+def add_tflite(folder: Path) -> None:
+    """Adds to a SavedModel the two files that LLVM's development mode loads."""
+    with quiet():
         converter = tf.lite.TFLiteConverter.from_saved_model(str(folder), [SIGNATURE])
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
-        flatbuffer = converter.convert()
+        try:
+            flatbuffer = converter.convert()
+        except Exception as error:  # The converter's own error class is not public.
+            gist = " ".join(str(error).split()[:30])
+            raise errors.InputError(
+                f"The model does not convert to TFLite's built-in operators ({gist}). "
+                "Clone it with `compiler-opt train`, as its warm start."
+            ) from None
     storage.write(folder / location.TFLITE_FILE, flatbuffer)
     storage.write(folder / OUTPUT_SPEC_FILE, config.get_output_spec() + "\n")
-    policy_file.save(folder / location.FILE_NAME, policy)
 
 
 @contextlib.contextmanager

@@ -6,6 +6,12 @@ DECISION = "inlining_decision"
 DEFAULT_DECISION = "inlining_default"
 CURRENT_LLVM = 22
 
+# With a vocabulary, LLVM 22 and later add two IR2Vec vectors. We keep each of their numbers as a
+# feature of its own, such as `callee_embedding.7`, in fixed point.
+EMBEDDINGS = ("callee_embedding", "caller_embedding")
+EMBEDDING_SCALE = 16
+FIRST_LLVM_WITH_EMBEDDINGS = 22
+
 
 @dataclasses.dataclass(frozen=True)
 class Feature:
@@ -54,6 +60,11 @@ FEATURES = tuple(
     )
     for name in _COST_FEATURES + _OTHER_FEATURES
 )
+
+
+def is_embedding(name: str) -> bool:
+    """Returns whether a feature is one number of an IR2Vec vector."""
+    return name.partition(".")[0] in EMBEDDINGS
 
 
 def names(llvm: int = CURRENT_LLVM) -> tuple[str, ...]:

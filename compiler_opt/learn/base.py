@@ -1,5 +1,6 @@
 """What the training loop asks of a learning algorithm."""
 
+import abc
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -10,23 +11,45 @@ from compiler_opt.collect import credit
 from compiler_opt.policy import model
 
 
-class Learner(Protocol):
-    """Improves a network from steps."""
+class Learner(abc.ABC):
+    """Improves a network. In each iteration it collects, observes and updates."""
 
+    def __init__(self, reward: credit.Reward) -> None:
+        self._reward = reward
+
+    @property
+    def links(self) -> bool:
+        """See `Reward.links`."""
+        return self._reward.links
+
+    def collect(self, batch: credit.Batch) -> credit.Collected:
+        """Tries things on the batch's modules. Most learners leave that to the run's reward."""
+        return self._reward.collect(batch)
+
+    @abc.abstractmethod
     def observe(self, steps: credit.Steps, random: np.random.Generator) -> None:
-        """Takes in one iteration's steps."""
+        """Takes in one iteration's steps. A resumed run shows it all earlier ones again."""
 
+    @abc.abstractmethod
     def update(self) -> dict[str, float]:
         """Learns from what it has seen, and returns metrics, of which "loss" is one."""
 
+    @abc.abstractmethod
     def network(self) -> model.Network:
         """Returns the network to collect with, and to judge."""
 
+    @abc.abstractmethod
+    def variables(self) -> Sequence[Any]:
+        """Returns the `tf.Variable`s that a checkpoint must hold, in a fixed order."""
+
     def state(self) -> list[npt.NDArray[Any]]:
-        """Returns what a checkpoint must hold, apart from the steps."""
+        """Returns the variables' values."""
+        return [variable.numpy() for variable in self.variables()]
 
     def restore(self, state: Sequence[npt.NDArray[Any]]) -> None:
         """Goes back to a state."""
+        for variable, value in zip(self.variables(), state, strict=True):
+            variable.assign(value)
 
 
 class Algorithm(Protocol):

@@ -31,17 +31,20 @@ class Architecture:
         ignored: Features that stay in the signature but sway nothing. The default two describe
             the whole module, so through them a flip would disturb unrelated decisions.
         hidden_units: The width of each hidden layer.
+        vocabulary: The path of an IR2Vec vocabulary, which adds LLVM's two embeddings.
     """
 
     features: Literal["llvm", "llvm16", "extended"] = "llvm"
     ignored: Sequence[str] = ("node_count", "edge_count")
     hidden_units: Sequence[int] = (64, 64)
+    vocabulary: str | None = None
 
     def feature_names(self, on_offer: Sequence[str]) -> tuple[str, ...]:
         """Returns the network's inputs, given all that the advisor supplies."""
         if self.features == "extended":
             return tuple(on_offer)
-        return features.names(16) if self.features == "llvm16" else features.names()
+        scalars = features.names(16) if self.features == "llvm16" else features.names()
+        return (*scalars, *filter(features.is_embedding, on_offer))
 
     def create(
         self, names: tuple[str, ...], data: model.Integers, random: np.random.Generator

@@ -1,12 +1,10 @@
 """Proximal policy optimisation, with TF-Agents' agent."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import Any
 
 import gin
 import numpy as np
-import numpy.typing as npt
 import tensorflow as tf
 from tf_agents.agents.ppo import ppo_agent
 
@@ -43,7 +41,7 @@ class PPO:
         self, network: model.Network, reward: credit.Reward, random: np.random.Generator
     ) -> base.Learner:
         """See `Algorithm.start`."""
-        return _Learner(self, network, reward.is_advantage, random)
+        return _Learner(self, network, reward, random)
 
 
 class _MeasuredAdvantageAgent(ppo_agent.PPOAgent):
@@ -68,12 +66,17 @@ class _MeasuredAdvantageAgent(ppo_agent.PPOAgent):
         )
 
 
-class _Learner:
+class _Learner(base.Learner):
     def __init__(
-        self, settings: PPO, start: model.Network, is_measured: bool, random: np.random.Generator
+        self,
+        settings: PPO,
+        start: model.Network,
+        reward: credit.Reward,
+        random: np.random.Generator,
     ) -> None:
+        super().__init__(reward)
         self._settings = settings
-        self._is_measured = is_measured
+        self._is_measured = is_measured = reward.is_advantage
         self._actor = networks.Actor(start)
         self._average = networks.Actor(start)
         # A measured advantage needs no baseline, so there the critic is as small as can be.
@@ -141,13 +144,6 @@ class _Learner:
     def network(self) -> model.Network:
         return self._average.snapshot()
 
-    def _variables(self) -> list[tf.Variable]:
+    def variables(self) -> list[tf.Variable]:
         nets = (self._actor, self._average, self._critic)
         return [*(v for net in nets for v in net.parameters), *self._optimizer.variables]
-
-    def state(self) -> list[npt.NDArray[Any]]:
-        return [variable.numpy() for variable in self._variables()]
-
-    def restore(self, state: Sequence[npt.NDArray[Any]]) -> None:
-        for variable, value in zip(self._variables(), state, strict=True):
-            variable.assign(value)

@@ -2,19 +2,22 @@
 
 import base64
 import dataclasses
+import json
+import math
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from compiler_opt import errors, storage
-from compiler_opt.policy import location, model
+from compiler_opt.policy import location, model, tuning
 
 FORMAT = "compiler-opt policy"
 FORMAT_VERSION = 1
 
 _CURE = "Copy or download the policy again, or train a new one."
-_Record = TypeVar("_Record", model.Guard, model.Origin)
+_Value = TypeVar("_Value")
+_Record = TypeVar("_Record", model.Guard, model.Origin, tuning.File)
 
 
 def to_json(policy: model.Policy) -> dict[str, Any]:
@@ -34,13 +37,37 @@ def to_json(policy: model.Policy) -> dict[str, Any]:
         "version": FORMAT_VERSION,
         "origin": dataclasses.asdict(policy.origin),
         "guard": policy.guard and dataclasses.asdict(policy.guard),
+        "heuristic_stages": list(policy.heuristic_stages),
+        "profile": dict(policy.profile),
+        "vocabulary": policy.vocabulary,
         "network": network,
+        "tuning": policy.tuning and _tuning_to_json(policy.tuning),
     }
 
 
+def _tuning_to_json(tuned: tuning.Tuning) -> dict[str, Any]:
+    overrides = []
+    for key, override in tuned.overrides.items():
+        record: dict[str, object] = {"callee": key.callee}
+        record |= {"caller": key.caller} if key.caller else {}
+        record |= {"occurrence": key.occurrence} if key.occurrence >= 0 else {}
+        record |= {"at_link": True} if key.at_link else {}
+        overrides.append(record | override._asdict())
+    files = [{"key": key, **dataclasses.asdict(file)} for key, file in tuned.files.items()]
+    return {"files": files, "overrides": overrides}
+
+
 def save(path: Path, policy: model.Policy) -> None:
-    """Writes a policy file."""
-    storage.write_json(path, to_json(policy))
+    """Writes a policy file, with a line for each override, in a fixed order, to diff well."""
+    value = to_json(policy)
+    tuned = value.pop("tuning")
+    fields = [f" {json.dumps(name)}: {json.dumps(item)}" for name, item in value.items()]
+    lists = [
+        f'  "{name}": [\n' + ",\n".join(sorted(f"   {json.dumps(row)}" for row in rows)) + "\n  ]"
+        for name, rows in (tuned or {}).items()
+    ]
+    fields.append(' "tuning": ' + ("{\n" + ",\n".join(lists) + "\n }" if tuned else "null"))
+    storage.write(path, "{\n" + ",\n".join(fields) + "\n}\n")
 
 
 def load(path: Path) -> model.Policy:
@@ -59,18 +86,58 @@ def from_json(path: Path, value: Any) -> model.Policy:
             network=None if value["network"] is None else _network(value["network"]),
             guard=None if value["guard"] is None else _record(model.Guard, value["guard"]),
             origin=_record(model.Origin, value["origin"]),
+            heuristic_stages=tuple(map(_stage, value["heuristic_stages"])),
+            tuning=None if value["tuning"] is None else _tuning(value["tuning"]),
+            vocabulary=_of_type(str, value["vocabulary"]),
+            profile={name: _ratio(ratio) for name, ratio in value["profile"].items()},
         )
-    except (KeyError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise errors.InputError(f"{path}: the policy is damaged ({cause}). {_CURE}") from None
+
+
+def _of_type(kind: type[_Value], value: object) -> _Value:
+    if type(value) is not kind or (type(value) is int and abs(value) >= 1 << 31):
+        raise ValueError(f"{value!r:.60} is not a fitting {kind.__name__}")
+    return value
+
+
+def _stage(name: str) -> str:
+    if name not in model.STAGES:
+        raise ValueError(f"{name!r:.60} is none of {', '.join(model.STAGES)}")
+    return name
+
+
+def _ratio(value: float) -> float:
+    if not math.isfinite(value) or value < 0:
+        raise ValueError(f"{value} is not a ratio")
+    return value
+
+
+def _tuning(value: dict[str, Any]) -> tuning.Tuning:
+    files, overrides = {}, {}
+    for record in map(dict, value["files"]):
+        key = _of_type(str, record.pop("key"))
+        files[key] = _record(tuning.File, record)
+    for record in map(dict, value["overrides"]):
+        site = tuning.Site(
+            _of_type(str, record.pop("caller", "")),
+            _of_type(str, record.pop("callee")),
+            _of_type(int, record.pop("occurrence", -1)),
+            _of_type(bool, record.pop("at_link", False)),
+        )
+        overrides[site] = tuning.Override(
+            _of_type(bool, record.pop("inline")), _of_type(str, record.pop("bodies", ""))
+        )
+        if record:
+            raise ValueError(f"an override has no field {next(iter(record))!r:.60}")
+    return tuning.Tuning(files, overrides)
 
 
 def _record(kind: type[_Record], value: dict[str, Any]) -> _Record:
     record = kind(**value)
     for field in dataclasses.fields(kind):
-        item = getattr(record, field.name)
-        if type(item) is not type(field.default) or (type(item) is int and abs(item) >= 1 << 31):
-            raise ValueError(f"{field.name} cannot be {item!r}")
+        _of_type(type(field.default), getattr(record, field.name))
     return record
 
 

@@ -1,7 +1,7 @@
 """A policy as plain arrays, and inference in NumPy."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,11 +9,13 @@ import numpy.typing as npt
 
 from compiler_opt import errors
 from compiler_opt.inlining import features
+from compiler_opt.policy import tuning as tuning_lib
 
 Floats = npt.NDArray[np.float32]
 Integers = npt.NDArray[np.int64]
 Booleans = npt.NDArray[np.bool_]
 
+STAGES = ("thin-compile", "thin-link", "full-compile", "full-link")
 INPUT_LIMIT = 6.0  # Normalised inputs are clipped to this many standard deviations.
 
 
@@ -40,6 +42,8 @@ class Observations:
                 f"The policy reads features that are not supplied here: {', '.join(missing[:5])}. "
                 "Features beyond LLVM's own need the plugin route."
             )
+        if tuple(names) == self.names:
+            return self.values
         return self.values[:, [self.names.index(name) for name in names]]
 
 
@@ -87,6 +91,11 @@ class Network:
             x = np.maximum(output, 0)
         return output[:, 0]
 
+    def leaning(self, odds: float) -> "Network":
+        """Returns the network with `odds` added to its output."""
+        *hidden, (weights, bias) = self.layers
+        return dataclasses.replace(self, layers=(*hidden, (weights, bias + np.float32(odds))))
+
 
 @dataclasses.dataclass(frozen=True)
 class Guard:
@@ -113,21 +122,37 @@ class Origin:
     Attributes:
         llvm: The LLVM release, or 0 if unknown.
         triple: The target, or "" if unknown.
+        lto: "none", "thin" or "full".
         beat_heuristic: Whether its run found it smaller than clang's heuristic.
     """
 
     llvm: int = 0
     triple: str = ""
+    lto: str = "none"
     beat_heuristic: bool = True
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Policy:
-    """Decides which calls to inline. Without a network, it follows clang's heuristic."""
+    """Decides which calls to inline.
+
+    Attributes:
+        network: Without one, it follows clang's heuristic.
+        guard: Can overrule the network.
+        origin: What it was trained with.
+        heuristic_stages: The `STAGES` of an LTO build in which the heuristic stands in.
+        tuning: Fixed answers for one project, which only the plugin applies.
+        vocabulary: The text of the IR2Vec vocabulary, if the network reads embeddings.
+        profile: The instruction mix of the code that it was trained on.
+    """
 
     network: Network | None = None
     guard: Guard | None = None
     origin: Origin = Origin()
+    heuristic_stages: tuple[str, ...] = ()
+    tuning: tuning_lib.Tuning | None = None
+    vocabulary: str = ""
+    profile: Mapping[str, float] = dataclasses.field(default_factory=dict)
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -137,18 +162,20 @@ class Policy:
     @property
     def feature_set(self) -> str:
         """Is "llvm" if LLVM's own features are enough, and otherwise "extended"."""
-        return "llvm" if set(self.features) <= set(features.names()) else "extended"
+        known = features.names()
+        is_plain = all(name in known or features.is_embedding(name) for name in self.features)
+        return "llvm" if is_plain else "extended"
 
     def refuses(self, observations: Observations) -> Booleans:
         """Returns where the guard forbids inlining."""
-        if not self.guard:
+        if not self.guard or not self.network:
             return np.zeros(len(observations), bool)
         cost, users = observations.select(["cost_estimate", "callee_users"]).T
         refused: Booleans = self.guard.refuses(cost, users)
         return refused
 
     def logits(self, observations: Observations) -> Floats:
-        """See `Decider.logits`."""
+        """See `Decider.logits`. Tuning is not applied, as it goes by names."""
         if self.network:
             logits = self.network.logits(observations)
         else:

@@ -51,6 +51,7 @@ class State:
         compiles: Training compiles so far; those for judging alone are not counted.
         steps: Steps collected so far.
         seconds: Training time so far.
+        seconds_by_phase: Where that went.
         history: Every judgement so far.
         learner: The learner's own state.
     """
@@ -62,6 +63,7 @@ class State:
     compiles: int = 0
     steps: int = 0
     seconds: float = 0.0
+    seconds_by_phase: dict[str, float] = dataclasses.field(default_factory=dict)
     history: list[Judgement] = dataclasses.field(default_factory=list)
     learner: list[npt.NDArray[Any]] = dataclasses.field(default_factory=list)
 

@@ -1,15 +1,17 @@
 """The training loop."""
 
+import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
 from compiler_opt import errors
+from compiler_opt.advisor import base
 from compiler_opt.collect import episodes
 from compiler_opt.learn import base as learn_base
 from compiler_opt.policy import file as policy_file
@@ -45,27 +47,32 @@ class Loop:
         # The sources may have changed since the last time, so an earlier score is not trusted.
         self.best_ratio = math.inf
         if state.history:
-            self.best_ratio = self._ratio(workload.compile(workload.judged, state.best))
+            self.best_ratio = self._ratio(workload.compile(workload.judged, state.best), state.best)
 
     def run(self, deadline: float, show: Callable[[str], None]) -> None:
         """Learns until the schedule or the time is at an end."""
         state, workload, schedule = self._state, self._workload, self._settings.schedule
-        learner = self._start_learner()
+        with self._timing("preparing the learner"):
+            learner = self._start_learner()
         period = self._judging_period()
         while learner and not self._is_over(deadline):
             random = np.random.default_rng([self._seed, state.iteration])
-            batch = workload.draw(schedule.iteration_megabytes, random)
+            batch = workload.draw(schedule.iteration_megabytes, random, learner.links)
             judged = workload.judged if state.iteration % period == 0 else []
-            compiled = workload.compile([*batch, *judged], state.current)
-            if judged:
-                self._judge(compiled)
+            with self._timing("compiling"):
+                compiled = workload.compile([*batch, *judged], state.current)
+                if judged:
+                    self._judge(compiled)
             show(f"iteration {state.iteration}, best {self.best_ratio - 1:+.2%} linked")
 
             greedy = [episode for episode in compiled if episode.module in set(batch)]
-            reward = self._settings.training.reward
-            steps, compiles = workload.collect(reward, state.current, greedy, random, deadline)
-            learner.observe(steps, random)
-            metrics = learner.update()
+            with self._timing("probing"):
+                steps, compiles = learner.collect(
+                    workload.batch(state.current, greedy, random, deadline)
+                )
+            with self._timing("learning"):
+                learner.observe(steps, random)
+                metrics = learner.update()
             checkpoint.save_steps(self._run, state.iteration, steps)
             self._adopt(learner, metrics["loss"])
             state.iteration += 1
@@ -124,13 +131,18 @@ class Loop:
         state.current = dataclasses.replace(state.current, network=network)
         state.learner = learner.state()
 
-    def _ratio(self, compiled: Sequence[episodes.Episode]) -> float:
-        objects = {episode.module: episode.data for episode in compiled}
-        return self.baseline.compare(objects).mean_linked_vs_heuristic
+    @contextlib.contextmanager
+    def _timing(self, phase: str) -> Iterator[None]:
+        started, spent = time.monotonic(), self._state.seconds_by_phase
+        yield
+        spent[phase] = spent.get(phase, 0.0) + time.monotonic() - started
+
+    def _ratio(self, compiled: Sequence[episodes.Episode], policy: model.Policy) -> float:
+        return self.baseline.compare(compiled, base.Request(policy)).mean_linked_vs_heuristic
 
     def _judge(self, compiled: Sequence[episodes.Episode]) -> None:
         """Links the current policy's objects, and keeps it if it is the smallest so far."""
-        state, ratio = self._state, self._ratio(compiled)
+        state, ratio = self._state, self._ratio(compiled, self._state.current)
         seconds = time.monotonic() - self._started
         state.history = [past for past in state.history if past.iteration < state.iteration]
         state.history.append(checkpoint.Judgement(state.iteration, state.compiles, seconds, ratio))

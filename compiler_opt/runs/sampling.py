@@ -34,6 +34,22 @@ def sample(
     return [modules[index] for index in sorted(chosen)]
 
 
+def sample_targets(
+    modules: Sequence[store.Module], limit: float, random: np.random.Generator
+) -> list[store.Module]:
+    """Returns about `limit` megabytes of whole targets; of a larger target, that much."""
+    members: dict[store.Target, list[store.Module]] = {}
+    for module in modules:
+        members.setdefault(module.target, []).append(module)
+    groups = list(members.values())
+    weights = [max(megabytes(group), limit) ** 0.5 for group in groups]
+    chosen: list[store.Module] = []
+    for index in np.argsort(random.exponential(size=len(groups)) / weights).tolist():
+        if megabytes(chosen) < 0.75 * limit:
+            chosen += sample(groups[index], limit, random)
+    return chosen
+
+
 def hold_out(
     modules: Sequence[store.Module], fraction: float, random: np.random.Generator
 ) -> list[store.Module]:

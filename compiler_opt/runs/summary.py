@@ -66,6 +66,7 @@ class Summary:
             "compiles": self.state.compiles,
             "steps": self.state.steps,
             "seconds": self.state.seconds,
+            "seconds_by_phase": self.state.seconds_by_phase,
             "history": [dataclasses.asdict(judgement) for judgement in self.state.history],
             "saved_model": self.saved_model and str(self.saved_model),
             "checked_decisions": self.checked_decisions,
@@ -88,7 +89,7 @@ def conclude(
     trained = [module for module in workload.judged if module not in unseen]
     trained = trained or sampling.sample(workload.training, _TRAINED_MEGABYTES_TO_REPORT, random)
     compiled = workload.compile([*workload.judged, *trained], state.best)
-    objects = {episode.module: episode.data for episode in compiled}
+    request = base.Request(state.best)
     observations, decisions = _recorded(compiled, random)
 
     folder: Path | None = run / SAVED_POLICY
@@ -101,9 +102,9 @@ def conclude(
         verify.check(state.best, observations, decisions, None)
     return Summary(
         state=state,
-        judged=baseline.compare(objects),
-        trained_on=workload.baseline(trained).compare(objects),
-        held_out=workload.baseline(held_out).compare(objects),
+        judged=baseline.compare(compiled, request),
+        trained_on=workload.baseline(trained).compare(compiled, request),
+        held_out=workload.baseline(held_out).compare(compiled, request),
         corpus_modules=corpus_modules,
         saved_model=folder,
         checked_decisions=len(decisions),

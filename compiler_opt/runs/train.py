@@ -9,20 +9,18 @@ import gin
 import numpy as np
 import tensorflow as tf
 
-from compiler_opt import console, errors, parallel, storage
-from compiler_opt.advisor import deploy, plugin_route, routes
-from compiler_opt.collect import episodes
-from compiler_opt.corpus import database, extract, inputs, store
+from compiler_opt import console, errors, storage
+from compiler_opt.advisor import deploy, plugin_route
+from compiler_opt.analysis import profile
+from compiler_opt.collect import probe_credit
+from compiler_opt.evaluate import session as session_lib
+from compiler_opt.inlining import features
 from compiler_opt.policy import file as policy_file
 from compiler_opt.policy import location, model
-from compiler_opt.runs import checkpoint, loop, summary, warm_start
+from compiler_opt.runs import checkpoint, loop, record, summary, warm_start
 from compiler_opt.runs import settings as settings_lib
 from compiler_opt.runs import workload as workload_lib
 
-FORMAT_VERSION = 1
-
-_MARKER = ".compiler-opt-run"
-_RECORD = "run.json"
 _EXTRACTION_PART = 0.4  # Of the time budget, at most.
 
 
@@ -31,88 +29,113 @@ class Job:
     """What to train on, and for how long.
 
     Attributes:
-        inputs: Compile databases, corpora, sources or bitcode.
+        setup: The inputs and the toolchain.
         out: The run's folder. If it holds a run, that one goes on.
         minutes: The time budget of this call. Export comes on top.
         seed: For all that is random; None is 0, or a resumed run's own.
         gin_files: Applied after the default configuration, or a resumed run's.
         gin_params: Applied last.
-        clang: The clang to use; None finds one.
-        route: "plugin" or "channel"; None takes the best that works.
-        jobs: Compiles at a time; None is one a core.
-        extraction: How sources become modules.
+        baselines: A folder of the heuristic's objects that runs may share; None is the run's own.
         started: When the budget began, by `time.monotonic`.
     """
 
-    inputs: Sequence[Path]
+    setup: session_lib.Setup
     out: Path
     minutes: float = 5.0
     seed: int | None = None
     gin_files: Sequence[str] = ()
     gin_params: Sequence[str] = ()
-    clang: str | None = None
-    route: str | None = None
-    jobs: int | None = None
-    extraction: extract.Options = dataclasses.field(default_factory=extract.Options)
+    baselines: Path | None = None
     started: float = dataclasses.field(default_factory=time.monotonic)
 
 
 def train(job: Job) -> summary.Summary:
     """Trains, or goes on training, and leaves the best policy in `job.out`."""
     run = job.out.absolute()
-    with storage.owning(run, _MARKER, "run"):
+    with storage.owning(run, record.MARKER, "run"):
         state = checkpoint.load(run)
-        seed, earlier_config = _read_record(job, run) if state else (job.seed or 0, "")
+        seed, earlier_config = record.read(run, job.setup.inputs) if state else (0, "")
+        seed = seed if job.seed is None else job.seed
         settings = settings_lib.parse(job.gin_files, job.gin_params, earlier_config)
-        teacher = None if state else warm_start.teacher(settings)
-        corpus, compiler, executor = _prepare(job, run, settings)
-        record = {"version": FORMAT_VERSION, "inputs": _names(job), "seed": seed}
-        storage.write_json(run / _RECORD, {**record, "gin": gin.config_str()})
-
-        random = np.random.default_rng(seed)
-        tf.random.set_seed(seed + (state.iteration << 32 if state else 0))
-        held_out = state.held_out if state else None
-        workload = workload_lib.Workload(corpus, compiler, executor, settings, random, held_out)
-        if state:
-            console.note(f"Resuming after iteration {state.iteration}.")
-            state.current = dataclasses.replace(state.current, guard=settings.training.guard)
-            warm_start.survey(workload, state.current, settings.schedule.survey_megabytes, random)
-        else:
-            first = warm_start.create(workload, settings, teacher, random)
-            first = dataclasses.replace(
-                first, origin=model.Origin(compiler.clang.major, corpus.triple)
-            )
-            state = checkpoint.State(first, first, list(map(workload_lib.key, workload.held_out)))
-
-        trainer = loop.Loop(run, state, workload, settings, seed)
-        stop = _learn(job, trainer, state)
-        storage.write(run / "operative_config.gin", gin.operative_config_str())
-        policy_file.save(run / location.FILE_NAME, state.best)
-        result = summary.conclude(run, state, workload, trainer.baseline, len(corpus.modules))
-        flag = ""
-        if isinstance(compiler.advisor, plugin_route.PluginAdvisor):
-            flag = deploy.compile_flag(deploy.deploy(compiler.clang, run / location.FILE_NAME))
-        result = dataclasses.replace(result, flag=flag, interrupted=stop is not None)
+        start = state or warm_start.open_teachers(settings)
+        with session_lib.start(_setup(job, settings), run / "corpus") as session:
+            settings = _fitted(settings, session)
+            record.write(run, job.setup.inputs, seed, gin.config_str())
+            result, stop = _train(job, session, settings, start, seed)
         storage.write_json(run / "summary.json", result.to_json())
     if isinstance(stop, errors.Error):
         raise stop
     return result
 
 
-def _prepare(
-    job: Job, run: Path, settings: settings_lib.Settings
-) -> tuple[store.Corpus, episodes.Compiler, parallel.Executor]:
-    """Tries the toolchain, then opens or extracts the corpus."""
-    executor = parallel.LocalExecutor(job.jobs)
-    clang = inputs.clang_for(job.inputs, job.clang)
+def _setup(job: Job, settings: settings_lib.Settings) -> session_lib.Setup:
+    architecture, setup = settings.architecture, job.setup
+    needs_plugin = architecture.features == "extended" or architecture.vocabulary
+    extraction = dataclasses.replace(setup.extraction, seconds=60 * job.minutes * _EXTRACTION_PART)
+    route = "plugin" if needs_plugin else setup.route
+    return dataclasses.replace(setup, route=route, extraction=extraction)
+
+
+def _fitted(settings: settings_lib.Settings, session: session_lib.Session) -> settings_lib.Settings:
+    """Returns the settings as they must be for this corpus and clang, or says why they cannot."""
+    clang, training = session.compiler.clang, settings.training
     clang.lld()
-    advisor = routes.best(
-        clang, "plugin" if settings.architecture.features == "extended" else job.route
-    )
-    options = dataclasses.replace(job.extraction, seconds=60 * job.minutes * _EXTRACTION_PART)
-    corpus = inputs.open_all(job.inputs, run / "corpus", clang, executor, options)
-    console.note(f"Training on {len(corpus.modules)} modules with clang {clang.version}.")
-    return corpus, episodes.Compiler(clang, advisor, settings.schedule.compile_timeout), executor
+    if settings.architecture.vocabulary and clang.major < features.FIRST_LLVM_WITH_EMBEDDINGS:
+        raise errors.InputError(
+            f"IR2Vec needs clang {features.FIRST_LLVM_WITH_EMBEDDINGS} or later, and this is "
+            f"{clang.version}. Name one with --clang, or leave out Architecture.vocabulary."
+        )
+    if session.corpus.lto != "none" and not training.reward.links:
+        console.note("The build uses LTO, so credit is read from its links, by LinkCredit.")
+        training = dataclasses.replace(training, reward=probe_credit.LinkCredit())
+    if training.reward.links and session.compiler.advisor.feature_set == "llvm":
+        raise errors.InputError(
+            "Credit from links, which LTO needs, takes the plugin route. "
+            "`compiler-opt doctor` says how to get it."
+        )
+    console.note(f"Training on {len(session.corpus.modules)} modules with clang {clang.version}.")
+    return dataclasses.replace(settings, training=training)
+
+
+def _train(
+    job: Job,
+    session: session_lib.Session,
+    settings: settings_lib.Settings,
+    start: checkpoint.State | warm_start.Teachers,
+    seed: int,
+) -> tuple[summary.Summary, BaseException | None]:
+    run, corpus, random = job.out.absolute(), session.corpus, np.random.default_rng(seed)
+    timeout, baselines = settings.schedule.compile_timeout, job.baselines or run / "baselines"
+    compiler = dataclasses.replace(session.compiler, timeout=timeout, baselines=baselines)
+    if isinstance(start, checkpoint.State):
+        state = start
+        console.note(f"Resuming after iteration {state.iteration}.")
+        tf.random.set_seed(seed + (state.iteration << 32))
+        workload = workload_lib.Workload(
+            corpus, compiler, session.executor, settings, state.held_out
+        )
+        state.current = dataclasses.replace(state.current, guard=settings.training.guard)
+        warm_start.survey(workload, state.current, settings.schedule.survey_megabytes, random)
+    else:
+        tf.random.set_seed(seed)
+        workload = workload_lib.Workload(corpus, compiler, session.executor, settings, None)
+        first = dataclasses.replace(
+            warm_start.create(workload, settings, start, random),
+            origin=model.Origin(compiler.clang.major, corpus.triple, corpus.lto),
+            heuristic_stages=tuple(settings.training.heuristic_stages),
+            profile=profile.of_modules(compiler.clang, workload.training, session.executor),
+        )
+        state = checkpoint.State(first, first, list(map(workload_lib.key, workload.held_out)))
+
+    trainer = loop.Loop(run, state, workload, settings, seed)
+    stop = _learn(job, trainer, state)
+    storage.write(run / "operative_config.gin", gin.operative_config_str())
+    policy_file.save(run / location.FILE_NAME, state.best)
+    result = summary.conclude(run, state, workload, trainer.baseline, len(corpus.modules))
+    flag = ""
+    if isinstance(compiler.advisor, plugin_route.PluginAdvisor):
+        flag = deploy.compile_flag(deploy.deploy(compiler.clang, run / location.FILE_NAME))
+    return dataclasses.replace(result, flag=flag, interrupted=stop is not None), stop
 
 
 def _learn(job: Job, trainer: loop.Loop, state: checkpoint.State) -> BaseException | None:
@@ -129,30 +152,3 @@ def _learn(job: Job, trainer: loop.Loop, state: checkpoint.State) -> BaseExcepti
         console.note("Stopping early, and exporting the best policy so far. Ctrl-C skips that.")
         return stop
     return None
-
-
-def _names(job: Job) -> list[str]:
-    """Names the inputs, alike however they were spelled."""
-    paths = (path.resolve() for path in job.inputs)
-    return [
-        str(p.parent if p.name in (database.FILE_NAME, store.DESCRIPTION) else p) for p in paths
-    ]
-
-
-def _read_record(job: Job, run: Path) -> tuple[int, str]:
-    """Returns the seed and the gin configuration with which to resume."""
-    path = run / _RECORD
-    cure = "Restore it, or give --out a new folder."
-    record = storage.read_json(path, cure)
-    kinds = {"inputs": list, "seed": int, "gin": str}
-    storage.check_version(path, isinstance(record, dict) and record.get("version"), FORMAT_VERSION)
-    if not all(isinstance(record.get(name), kind) for name, kind in kinds.items()):
-        raise errors.InputError(f"{path}: damaged. {cure}")
-    # Inputs that are gone have been moved, as happens when a run goes to another machine.
-    others = {name for name in record["inputs"] if Path(name).exists()} - set(_names(job))
-    if others:
-        raise errors.InputError(
-            f"{run}: this run trains on {', '.join(sorted(others))}. Name the same inputs to "
-            "resume it, or give --out a new folder."
-        )
-    return record["seed"] if job.seed is None else job.seed, record["gin"]

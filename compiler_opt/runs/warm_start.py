@@ -1,9 +1,13 @@
 """The policy that a run starts from."""
 
+import dataclasses
+import json
+from pathlib import Path
+
 import numpy as np
 
-from compiler_opt import errors
-from compiler_opt.collect import credit
+from compiler_opt import errors, storage
+from compiler_opt.collect import credit, training_log
 from compiler_opt.export import runners
 from compiler_opt.policy import file as policy_file
 from compiler_opt.policy import location, model
@@ -13,15 +17,51 @@ from compiler_opt.runs import workload as workload_lib
 _DECISIONS_TO_CLONE = 60_000
 _QUESTIONS_TO_A_MODEL = 10_000  # Someone else's model answers one at a time.
 
+Demonstration = tuple[model.Observations, model.Booleans]
 
-def teacher(settings: settings_lib.Settings) -> model.Decider | None:
-    """Opens what `Training.warm_start` names; None stands for random weights."""
-    name = settings.training.warm_start
-    if name in ("heuristic", "random"):
-        return model.HEURISTIC if name == "heuristic" else None
-    feature_set = "extended" if settings.architecture.features == "extended" else "llvm"
-    path = location.resolve(None if name == "shipped" else name, feature_set)
-    return runners.load(path) if location.is_foreign(path) else policy_file.load(path)
+
+@dataclasses.dataclass(frozen=True)
+class Teachers:
+    """What a new run's settings name, opened.
+
+    Attributes:
+        start: The warm start; None stands for random weights.
+        demonstrations: Recorded decisions, and policies whose decisions are still to be recorded.
+        vocabulary: The text of the IR2Vec vocabulary, or "".
+    """
+
+    start: model.Decider | None
+    demonstrations: list[Demonstration | model.Policy]
+    vocabulary: str
+
+
+def open_teachers(settings: settings_lib.Settings) -> Teachers:
+    """Reads the files that the settings name, so that a bad one is refused at once."""
+    name, architecture = settings.training.warm_start, settings.architecture
+    start: model.Decider | None = model.HEURISTIC if name == "heuristic" else None
+    if name not in ("heuristic", "random"):
+        feature_set = "extended" if architecture.features == "extended" else "llvm"
+        path = location.resolve(None if name == "shipped" else name, feature_set)
+        start = runners.load(path) if location.is_foreign(path) else policy_file.load(path)
+    demonstrations: list[Demonstration | model.Policy] = [
+        training_log.read(p) if training_log.is_log(p) else policy_file.load(location.resolve(p))
+        for p in map(Path, settings.training.demonstrations)
+    ]
+    vocabulary = _vocabulary(Path(architecture.vocabulary)) if architecture.vocabulary else ""
+    return Teachers(start, demonstrations, vocabulary)
+
+
+def _vocabulary(path: Path) -> str:
+    cure = "Name an IR2Vec vocabulary, such as LLVM's seedEmbeddingVocab75D.json."
+    value = storage.read_json(path, cure, location.MAX_BYTES // 4)
+    try:
+        rows = [row for part in ("Opcodes", "Types", "Arguments") for row in value[part].values()]
+        is_sound = np.array(rows, np.float64).ndim == 2
+    except (AttributeError, KeyError, TypeError, ValueError):
+        is_sound = False
+    if not is_sound:
+        raise errors.InputError(f"{path}: lacks Opcodes, Types and Arguments of one width. {cure}")
+    return json.dumps(value, separators=(",", ":"))
 
 
 def survey(
@@ -29,43 +69,64 @@ def survey(
     policy: model.Policy,
     megabytes: float,
     random: np.random.Generator,
-) -> model.Observations:
-    """Compiles a sample with `policy`, and returns some of what it was asked."""
+) -> Demonstration:
+    """Compiles a sample with `policy`, and returns some of its decisions."""
     modules = workload.draw(megabytes, random)
     names: tuple[str, ...] = ()
-    parts = []
+    values, answers = [], []
     for trace in workload.survey(modules, policy):
         if trace.sites:
             rows = random.permutation(len(trace.sites))[: _DECISIONS_TO_CLONE // len(modules) + 1]
             names = trace.observations.names
-            parts.append(trace.observations.values[rows])
-    if not parts:
+            values.append(trace.observations.values[rows])
+            answers.append(trace.inlined[rows])
+    if not values:
         raise errors.InputError(
             f"There is nothing to learn: the modules, such as {workload.training[0].name}, hold no "
             "inlining decisions. Give code whose functions call others that are defined in the "
             "same source or its headers, built with optimisation and without -fno-inline."
         )
-    return model.Observations(names, random.permutation(np.concatenate(parts)))
+    order = random.permutation(sum(map(len, answers)))
+    return model.Observations(names, np.concatenate(values)[order]), np.concatenate(answers)[order]
 
 
 def create(
     workload: workload_lib.Workload,
     settings: settings_lib.Settings,
-    given: model.Decider | None,
+    teachers: Teachers,
     random: np.random.Generator,
 ) -> model.Policy:
-    """Returns the first policy of a new run: the one `given` if it has weights, else its clone."""
-    guard, megabytes = settings.training.guard, settings.schedule.survey_megabytes
-    if isinstance(given, model.Policy) and given.network:
-        policy = model.Policy(given.network, guard)
-        survey(workload, policy, megabytes, random)
-        return policy
-    seen = survey(workload, model.HEURISTIC, megabytes, random)
-    names = settings.architecture.feature_names(seen.names)
-    network = settings.architecture.create(names, seen.select(names), random)
-    if given:
-        if not isinstance(given, model.Policy):
-            seen = model.Observations(seen.names, seen.values[:_QUESTIONS_TO_A_MODEL])
-        answers = credit.Steps(seen.select(names), given.logits(seen) > 0, np.ones(len(seen), "f4"))
-        network = settings.cloning.fit(network, answers, random)
-    return model.Policy(network, guard)
+    """Returns the first policy of a new run.
+
+    It has the warm start's own weights if they fit the settings, and is otherwise its clone.
+    Demonstrations, if there are any, are cloned in its place.
+    """
+    given, megabytes = teachers.start, settings.schedule.survey_megabytes
+    first = model.Policy(guard=settings.training.guard, vocabulary=teachers.vocabulary)
+    if isinstance(given, model.Policy) and given.network and not teachers.vocabulary:
+        first = dataclasses.replace(first, network=given.network, vocabulary=given.vocabulary)
+    seen, _ = survey(workload, first, megabytes, random)
+
+    lessons = [
+        survey(workload, dataclasses.replace(one, vocabulary=first.vocabulary), megabytes, random)
+        if isinstance(one, model.Policy)
+        else one
+        for one in teachers.demonstrations
+    ]
+    network = first.network
+    if not network:
+        names = settings.architecture.feature_names(seen.names)
+        network = settings.architecture.create(names, seen.select(names), random)
+        if given and not lessons:
+            if not isinstance(given, model.Policy):
+                seen = model.Observations(seen.names, seen.values[:_QUESTIONS_TO_A_MODEL])
+            lessons = [(seen, given.logits(seen) > 0)]
+    parts = [
+        credit.Steps(asked.select(network.features), answers, np.ones(len(asked), "f4"))
+        for asked, answers in lessons
+    ]
+    if parts:
+        network = settings.cloning.fit(
+            network, credit.concatenate(parts, len(network.features)), random
+        )
+    return dataclasses.replace(first, network=network)

@@ -1,7 +1,5 @@
 """The compiles of a run: which modules serve what purpose, and collecting from them."""
 
-import contextlib
-import time
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -38,17 +36,16 @@ class Workload:
         compiler: episodes.Compiler,
         executor: parallel.Executor,
         settings: settings_lib.Settings,
-        random: np.random.Generator,
         held_out_before: list[list[str]] | None,
     ) -> None:
         self._compiler = compiler
         self._executor = executor
-        self._lld = compiler.clang.lld()
         self._ledger = sharing.Ledger()
         self._heuristic: dict[store.Module, episodes.Episode] = {}
         self._barren: set[store.Module] = set()
         self._total = len(corpus.modules)
 
+        random = np.random.default_rng(0)  # Runs with other seeds are judged on the same modules.
         modules = _without_huge(corpus.modules, settings.schedule.max_module_megabytes)
         validation = _of_projects(modules, settings.training.validation_projects)
         fraction = settings.training.held_out_fraction
@@ -63,10 +60,16 @@ class Workload:
         self.faults = faults_lib.Faults(len(modules))
         self._whole_targets = len(self.judged) == (len(validation) or self._total)
 
-    def draw(self, megabytes: float, random: np.random.Generator) -> list[store.Module]:
+    def draw(
+        self, megabytes: float, random: np.random.Generator, whole_targets: bool = False
+    ) -> list[store.Module]:
         """Returns training modules, leaving out those known to fail or to hold no decisions."""
-        useful = [m for m in self.training if m not in self._barren and m not in self.faults]
-        return sampling.sample(useful, megabytes, random)
+        sound = [module for module in self.training if module not in self.faults]
+        useful = [module for module in sound if module not in self._barren]
+        if not whole_targets:
+            return sampling.sample(useful, megabytes, random)
+        targets = {module.target for module in useful}
+        return sampling.sample_targets([m for m in sound if m.target in targets], megabytes, random)
 
     def compile(
         self, modules: Sequence[store.Module], policy: model.Policy | None
@@ -77,7 +80,7 @@ class Workload:
         done = self.faults.sift(modules, self._compiler.run_all(self._executor, modules, request))
         for episode in done if policy else ():
             self._ledger.record(episode)
-            if not episode.trace.sites:
+            if not episode.trace.sites and episode.module.lto == "none":
                 self._barren.add(episode.module)
         return done
 
@@ -94,37 +97,26 @@ class Workload:
             self._heuristic[episode.module] = episode
         known = [self._heuristic[module] for module in modules if module in self._heuristic]
         is_whole = self._whole_targets and list(modules) == self.judged
-        return compare.Baseline(self._lld, self._executor, known, is_whole)
+        return compare.Baseline(self._compiler, self._executor, known, is_whole)
 
-    def collect(
+    def batch(
         self,
-        reward: credit.Reward,
         policy: model.Policy,
         greedy: Sequence[episodes.Episode],
         random: np.random.Generator,
         deadline: float,
-    ) -> tuple[credit.Steps, int]:
-        """Returns steps from the modules of `greedy`, and the number of compiles that they took."""
-        targets = dict.fromkeys(episode.module.target for episode in greedy)
-        shares = {target: self._ledger.shares(target) for target in targets}
-        jobs = []
-        for episode in sorted(greedy, key=lambda episode: -episode.module.work):
-            own = np.random.default_rng(random.integers(1 << 62))
-            if episode.trace.sites:
-                share = shares[episode.module.target]
-                context = credit.Context(self._compiler, policy, episode, share, own)
-                jobs += [(episode.module, job) for job in reward.jobs(context)]
-        parts, compiles = [], 0
-        with contextlib.closing(self._executor.map(lambda pair: pair[1](), jobs)) as results:
-            for (module, _), result in zip(jobs, results, strict=True):
-                compiles += 1
-                if isinstance(result, errors.CommandError):
-                    self.faults.add(module, result)
-                else:
-                    parts.append(result)
-                if time.monotonic() > deadline:
-                    break
-        return credit.concatenate(parts, len(policy.features)), compiles
+    ) -> credit.Batch:
+        """Returns what a learner needs to collect from the modules of `greedy`."""
+        return credit.Batch(
+            self._compiler,
+            self._executor,
+            policy,
+            greedy,
+            self._ledger,
+            self.faults,
+            random,
+            deadline,
+        )
 
 
 def _without_huge(modules: Sequence[store.Module], limit: float) -> list[store.Module]:

@@ -7,7 +7,7 @@ to make it. So this reads the few tables that it needs with `struct`.
 import collections
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from compiler_opt.toolchain import objects
@@ -111,10 +111,23 @@ class _File:
         return found
 
 
-def section_sizes(data: bytes) -> tuple[int, int]:
-    """Returns the bytes that count toward linked size, and how many of them are code."""
-    counted = [section for section in _File(data).sections if section.counts]
-    return sum(s.size for s in counted), sum(s.size for s in counted if s.flags & _EXECUTABLE)
+def section_sizes(data: bytes) -> dict[str, int]:
+    """Returns the sections of a linked file that count toward its size."""
+    sizes: collections.Counter[str] = collections.Counter()
+    for section in _File(data).sections:
+        if section.counts:
+            sizes[objects.CODE if section.flags & _EXECUTABLE else section.name] += section.size
+    return sizes
+
+
+def section_contents(data: bytes, names: Sequence[str]) -> list[bytes]:
+    """Returns the sections called `names`, empty where there is none. Raises `ValueError`."""
+    try:
+        file = _File(data)
+    except (struct.error, IndexError):
+        raise ValueError("a damaged ELF file") from None
+    found = {section.name: section for section in file.sections}
+    return [file.content(found[name]) if name in found else b"" for name in names]
 
 
 def read(data: bytes) -> objects.Contents:
@@ -145,6 +158,7 @@ def _functions(file: _File, symbols: list[_Symbol]) -> dict[str, objects.Functio
     in_section = collections.Counter(section for section, _ in at_place)
     relocations = file.relocations()
     unwind = _unwind_bytes(file, symbols, relocations)
+    stacks = {s.link: _stack_bytes(file, s) for s in file.sections if s.name == ".stack_sizes"}
     tables: collections.Counter[str] = collections.Counter()
     for section in file.sections:
         if section.name.startswith(_OWNED_PREFIXES):
@@ -177,11 +191,24 @@ def _functions(file: _File, symbols: list[_Symbol]) -> dict[str, objects.Functio
     return {
         s.name: objects.Function(
             size=s.size + tables[s.name] + unwind[s.section] // in_section[s.section],
+            is_local=s.binding == _LOCAL,
             is_shared=s.binding not in (_LOCAL, _GLOBAL),
             body=bodies[s.section] if in_section[s.section] == 1 else zlib.crc32(s.name.encode()),
+            section=file.sections[s.section].name,
+            stack=stacks.get(s.section),
         )
         for s in at_place.values()
     }
+
+
+def _stack_bytes(file: _File, section: _Section) -> int:
+    """Reads the first entry of `.stack_sizes`: an address, then a number in LEB128."""
+    value = 0
+    for index, byte in enumerate(file.content(section)[8 if file.is_64 else 4 :]):
+        value |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            break
+    return value
 
 
 def _unwind_bytes(

@@ -3,19 +3,27 @@
 import dataclasses
 from typing import NamedTuple
 
+CODE = ".text"
+
 
 class Function(NamedTuple):
     """A function in an object file.
 
     Attributes:
         size: Its code, jump tables, unwind entry and exception table, in bytes.
+        is_local: Whether only its own object can name it.
         is_shared: Whether other modules may hold copies, of which the linker keeps one.
         body: Equal for functions that identical code folding would merge.
+        section: The name by which the linker keeps or removes it.
+        stack: The bytes of its stack frame, if the compiler was asked to record them.
     """
 
     size: int
+    is_local: bool
     is_shared: bool
     body: int
+    section: str
+    stack: int | None = None
 
 
 @dataclasses.dataclass(frozen=True)

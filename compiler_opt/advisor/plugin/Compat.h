@@ -7,12 +7,27 @@
 #include "llvm/Analysis/MLInlineAdvisor.h"
 #include "llvm/Config/llvm-config.h"
 #if LLVM_VERSION_MAJOR >= 22
+#include "llvm/Analysis/IR2Vec.h"
 #include "llvm/Plugins/PassPlugin.h"
+#include <mutex>
 #else
 #include "llvm/Passes/PassPlugin.h"
 #endif
 
 namespace compiler_opt {
+
+/// Makes the next MLInlineAdvisor for M compute embeddings, if LLVM can.
+inline void loadVocabulary(llvm::StringRef Path, llvm::Module &M,
+                           llvm::ModuleAnalysisManager &MAM) {
+#if LLVM_VERSION_MAJOR >= 22
+  static std::once_flag Once;
+  std::call_once(Once, [&] {
+    llvm::StringRef Name = "ir2vec-vocab-path";
+    llvm::cl::getRegisteredOptions()[Name]->addOccurrence(0, Name, Path);
+  });
+  MAM.getResult<llvm::IR2VecVocabAnalysis>(M);
+#endif
+}
 
 /// An MLInlineAdvisor whose model runner only holds the features that LLVM
 /// computes, for a subclass to read.

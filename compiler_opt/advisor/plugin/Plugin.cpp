@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Advice.h"
 #include "Compat.h"
 #include "Features.h"
 #include "Policy.h"
@@ -16,12 +17,16 @@
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/Passes/PassBuilder.h"
 #include <cmath>
+#include <deque>
 #include <random>
 
 using namespace llvm;
 
 namespace compiler_opt {
 namespace {
+
+/// As compiler_opt.inlining.features.EMBEDDING_SCALE.
+constexpr float EmbeddingScale = 16;
 
 /// Returns what clang's own inliner would answer.
 bool askHeuristic(CallBase &CB, FunctionAnalysisManager &FAM,
@@ -47,99 +52,158 @@ void reportError(Module &M, const Twine &Message) {
   M.getContext().emitError("compiler-opt: " + Message);
 }
 
+/// Returns the name of a step of an LTO build, or "" outside one.
+StringRef stageName(ThinOrFullLTOPhase Phase) {
+  switch (Phase) {
+  case ThinOrFullLTOPhase::ThinLTOPreLink:
+    return "thin-compile";
+  case ThinOrFullLTOPhase::ThinLTOPostLink:
+    return "thin-link";
+  case ThinOrFullLTOPhase::FullLTOPreLink:
+    return "full-compile";
+  case ThinOrFullLTOPhase::FullLTOPostLink:
+    return "full-link";
+  case ThinOrFullLTOPhase::None:
+    return "";
+  }
+  llvm_unreachable("unknown phase");
+}
+
+bool leavesToHeuristic(const Policy &P, StringRef Stage) {
+  return !P.Net || is_contained(P.HeuristicStages, Stage);
+}
+
 class PolicyAdvisor final : public FeatureAdvisor {
 public:
   PolicyAdvisor(Module &M, ModuleAnalysisManager &MAM,
                 FunctionAnalysisManager &FAM, InlineParams Params,
-                const Request &Job)
+                StringRef Stage, const Request &Job)
       : FeatureAdvisor(M, MAM,
                        [&FAM, Params](CallBase &CB) {
                          return askHeuristic(CB, FAM, Params);
                        }),
-        Job(Job), Random(Job.Seed.value_or(0)) {
-    for (auto [Index, Spec] : enumerate(featureSpecs()))
-      if (Spec.isElementType<int64_t>() && Spec.name() != "inlining_default")
-        offer(Spec.name(), *ModelRunner->getTensor<int64_t>(Index));
-    FirstExtended = Names.size();
-    Extended.forEach(
-        [&](StringRef Name, const int64_t &Value) { offer(Name, Value); });
-
+        Job(Job), P(Job.ThePolicy), AtLink(Stage.ends_with("link")),
+        Random(Job.Seed.value_or(0)) {
+    offerFeatures();
     CostEstimate = bind("cost_estimate");
     CalleeUsers = bind("callee_users");
-    if (Job.ThePolicy.Net)
-      for (const std::string &Name : Job.ThePolicy.Net->Features)
+    if (P.Net)
+      for (const std::string &Name : P.Net->Features)
         Inputs.push_back(bind(Name));
-    if (ReadsExtended || isTracing())
+
+    std::string Source = sourcePath(M);
+    TunedFile File =
+        P.Tuned ? P.Tuned->fileAt(Source) : Tuning().fileAt(Source);
+    UsesHeuristic = leavesToHeuristic(P, Stage) || File.UsesHeuristic;
+    if ((ReadsExtended && !UsesHeuristic) || isTracing())
       Extractor.emplace(M);
+    if (P.Tuned || isTracing())
+      Ids.emplace(M, File.Key, Stage.ends_with("compile"));
   }
 
   ~PolicyAdvisor() override {
     if (isTracing())
-      if (Error E = Record.write(Job.TracePath, Names))
+      if (Error E = Record.write(Job.TraceFolder, M, AtLink, *Ids, Names))
         reportError(M, toString(std::move(E)));
   }
 
 private:
-  bool isTracing() const { return !Job.TracePath.empty(); }
+  bool isTracing() const { return !Job.TraceFolder.empty(); }
 
-  void offer(StringRef Name, const int64_t &Value) {
-    Names.push_back(Name.str());
-    Places.push_back(&Value);
+  void offerFeatures() {
+    auto Offer = [&](const Twine &Name, const int64_t &Value) {
+      Names.push_back(Name.str());
+      Places.push_back(&Value);
+    };
+    for (auto [Index, Spec] : enumerate(featureSpecs())) {
+      if (Spec.isElementType<float>()) {
+        for (size_t I = 0; I < Spec.getElementCount(); ++I) {
+          Embeddings.push_back({ModelRunner->getTensor<float>(Index) + I, 0});
+          Offer(Spec.name() + "." + Twine(I), Embeddings.back().second);
+        }
+      } else if (Spec.name() != "inlining_default") {
+        Offer(Spec.name(), *ModelRunner->getTensor<int64_t>(Index));
+      }
+    }
+    FirstExtended = Names.size();
+    Extended.forEach(Offer);
   }
 
   /// Returns where the feature called Name is to be found at each decision.
   const int64_t *bind(StringRef Name) {
     size_t Index = find(Names, Name) - Names.begin();
     if (Index == Names.size()) {
-      reportError(M, "the policy reads the feature '" + Name +
-                         "', which this clang and plugin do not supply; "
-                         "upgrade compiler-opt, or train the policy again");
+      if (!std::exchange(HasComplained, true))
+        reportError(M, "the policy reads the feature '" + Name +
+                           "', which this clang and plugin do not supply; "
+                           "upgrade them, or train the policy again");
       return Places.front();
     }
     ReadsExtended |= Index >= FirstExtended;
     return Places[Index];
   }
 
-  bool askPolicy(CallBase &CB) {
-    const Policy &P = Job.ThePolicy;
+  std::optional<Decision> askOverrides(const Site &S) {
+    if (std::optional<size_t> Index = Job.Forced.find(S))
+      return Decision{Job.Forced.All[*Index].Inline, "tuning"};
+    if (auto Index = P.Tuned ? P.Tuned->Answers.find(S) : std::nullopt) {
+      Record.addApplied(*Index);
+      return Decision{P.Tuned->Answers.All[*Index].Inline, "tuning"};
+    }
+    return std::nullopt;
+  }
+
+  Decision askPolicy(CallBase &CB) {
+    if (UsesHeuristic)
+      return {Extractor ? Extended.inlining_default != 0 : GetDefaultAdvice(CB),
+              "heuristic"};
     if (P.GrowthGuard && P.GrowthGuard->refuses(*CostEstimate, *CalleeUsers))
-      return false;
-    if (!P.Net)
-      return Extractor ? Extended.inlining_default : GetDefaultAdvice(CB);
-    SmallVector<int64_t, 128> Values;
+      return {false, "growth guard"};
+    SmallVector<int64_t, 160> Values;
     for (const int64_t *Input : Inputs)
       Values.push_back(*Input);
     float Logit = P.Net->logit(Values);
-    if (!Job.Seed)
-      return Logit > 0;
-    return Random() * 0x1p-32 < 1 / (1 + std::exp(-Logit));
+    bool Inline =
+        Job.Seed ? Random() * 0x1p-32 < 1 / (1 + std::exp(-Logit)) : Logit > 0;
+    return {Inline, "policy", Logit};
   }
 
   std::unique_ptr<MLInlineAdvice>
   getAdviceFromModel(CallBase &CB, OptimizationRemarkEmitter &ORE) override {
-    StringRef Caller = CB.getCaller()->getName();
-    StringRef Callee = CB.getCalledFunction()->getName();
-    int64_t Occurrence = Occurrences[Caller][Callee]++;
+    for (auto &[Float, Fixed] : Embeddings)
+      Fixed = std::llrint(*Float * EmbeddingScale);
     if (Extractor) {
       Extended = Extractor->describe(CB);
       Extended.inlining_default = GetDefaultAdvice(CB);
     }
-    std::optional<bool> Forced = Job.Forced.find(Caller, Callee, Occurrence);
-    bool Inline = Forced ? *Forced : askPolicy(CB);
+    std::optional<Site> S;
+    if (Ids) {
+      const Identity &Caller = Ids->of(*CB.getCaller());
+      const Identity &Callee = Ids->of(*CB.getCalledFunction());
+      S.emplace(
+          Site{Caller, Callee, Occurrences[{&Caller, &Callee}]++, AtLink});
+    }
+    std::optional<Decision> Forced = S ? askOverrides(*S) : std::nullopt;
+    Decision Made = Forced ? *Forced : askPolicy(CB);
     if (Extractor)
-      Extractor->recordDecision(CB, Inline);
+      Extractor->recordDecision(CB, Made.Inline);
     if (isTracing())
-      Record.add(Caller, Callee, Occurrence, Inline, Places);
-    return std::make_unique<MLInlineAdvice>(this, CB, ORE, Inline);
+      Record.add(*S, CB.getDebugLoc(), Made.Inline, Places);
+    return std::make_unique<Advice>(this, CB, ORE, Made);
   }
 
   const Request &Job;
+  const Policy &P;
+  const bool AtLink;
+  bool UsesHeuristic = false;
   std::mt19937 Random;
 
   /// Every feature on offer, LLVM's own first, and where its value is.
   std::vector<std::string> Names;
   std::vector<const int64_t *> Places;
   size_t FirstExtended = 0;
+  /// Each number of an IR2Vec embedding, and its value in fixed point.
+  std::deque<std::pair<const float *, int64_t>> Embeddings;
   CallFeatures Extended;
   std::optional<FeatureExtractor> Extractor;
 
@@ -147,8 +211,10 @@ private:
   const int64_t *CostEstimate = nullptr;
   const int64_t *CalleeUsers = nullptr;
   bool ReadsExtended = false;
+  bool HasComplained = false;
 
-  StringMap<StringMap<int64_t>> Occurrences;
+  std::optional<Identities> Ids;
+  DenseMap<std::pair<const Identity *, const Identity *>, int64_t> Occurrences;
   Trace Record;
 };
 
@@ -170,7 +236,13 @@ InlineAdvisor *createAdvisor(Module &M, FunctionAnalysisManager &FAM,
   // same in every build for a profile to fit.
   if (!Problem.empty() || Context.Pass == InlinePass::EarlyInliner)
     return new DefaultInlineAdvisor(M, FAM, Params, Context);
-  return new PolicyAdvisor(M, *CurrentManager, FAM, Params, Job);
+  StringRef Stage = stageName(Context.LTOPhase);
+  if (leavesToHeuristic(Job.ThePolicy, Stage) && !Job.ThePolicy.Tuned &&
+      Job.TraceFolder.empty())
+    return new DefaultInlineAdvisor(M, FAM, Params, Context);
+  if (!Job.VocabularyPath.empty())
+    loadVocabulary(Job.VocabularyPath, M, *CurrentManager);
+  return new PolicyAdvisor(M, *CurrentManager, FAM, Params, Stage, Job);
 }
 
 void registerAdvisor(PassBuilder &Builder) {

@@ -1,7 +1,6 @@
 //===- Policy.cpp - A policy file, and inference --------------------------===//
 
 #include "Policy.h"
-#include "llvm/ADT/SmallString.h"
 #include "llvm/Support/Base64.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/FileSystem.h"
@@ -40,16 +39,6 @@ float Network::logit(ArrayRef<int64_t> Values) const {
       X = std::max(X, 0.0f);
   }
   return Out.front();
-}
-
-std::optional<bool> Overrides::find(StringRef Caller, StringRef Callee,
-                                    int64_t Occurrence) const {
-  if (Answers.empty())
-    return std::nullopt;
-  auto It = Answers.find({Callee.str(), Caller.str(), Occurrence});
-  if (It == Answers.end())
-    It = Answers.find({Callee.str(), "", -1});
-  return It == Answers.end() ? std::nullopt : std::optional(It->second);
 }
 
 /// Reads the field Name: little-endian float32 values, in base64.
@@ -96,35 +85,18 @@ static bool fromJSON(const json::Value &V, Guard &G, json::Path P) {
   return O && O.map("max_cost", G.MaxCost) && O.map("max_growth", G.MaxGrowth);
 }
 
-bool fromJSON(const json::Value &V, Overrides &Out, json::Path P) {
-  const json::Array *Items = V.getAsArray();
-  if (!Items) {
-    P.report("expected array");
-    return false;
-  }
-  for (const json::Value &Item : *Items) {
-    std::string Callee, Caller;
-    int64_t Occurrence = -1;
-    bool Inline = false;
-    json::ObjectMapper O(Item, P);
-    if (!O || !O.map("callee", Callee) || !O.map("inline", Inline) ||
-        !O.mapOptional("caller", Caller) ||
-        !O.mapOptional("occurrence", Occurrence))
-      return false;
-    Out.Answers[{Callee, Caller, Occurrence}] = Inline;
-  }
-  return true;
-}
-
 static bool fromJSON(const json::Value &V, Policy &Out, json::Path P) {
   json::ObjectMapper O(V, P);
-  return O && O.map("network", Out.Net) && O.map("guard", Out.GrowthGuard);
+  return O && O.map("network", Out.Net) && O.map("guard", Out.GrowthGuard) &&
+         O.mapOptional("heuristic_stages", Out.HeuristicStages) &&
+         O.map("tuning", Out.Tuned);
 }
 
 static bool fromJSON(const json::Value &V, Request &R, json::Path P) {
   json::ObjectMapper O(V, P);
   return O && O.map("policy", R.ThePolicy) && O.map("overrides", R.Forced) &&
-         O.map("seed", R.Seed) && O.map("trace", R.TracePath);
+         O.map("seed", R.Seed) && O.map("traces", R.TraceFolder) &&
+         O.map("vocabulary", R.VocabularyPath);
 }
 
 template <typename T> static Expected<T> readJSON(StringRef Path) {
@@ -141,8 +113,8 @@ Expected<Request> Request::load() {
   Dl_info Self;
   if (!dladdr(reinterpret_cast<void *>(&readJSON<Policy>), &Self))
     return createStringError("the plugin cannot find its own file");
-  SmallString<256> Beside(sys::path::parent_path(Self.dli_fname));
-  sys::path::append(Beside, "policy.json");
+  std::string Folder = sys::path::parent_path(Self.dli_fname).str();
+  std::string Beside = Folder + "/policy.json";
 
   const char *RequestPath = std::getenv("COMPILER_OPT_REQUEST");
   if (RequestPath && !sys::fs::exists(Beside))
@@ -150,6 +122,8 @@ Expected<Request> Request::load() {
   Request Deployed;
   if (Error E = readJSON<Policy>(Beside).moveInto(Deployed.ThePolicy))
     return std::move(E);
+  if (sys::fs::exists(Folder + "/vocabulary.json"))
+    Deployed.VocabularyPath = Folder + "/vocabulary.json";
   return Deployed;
 }
 

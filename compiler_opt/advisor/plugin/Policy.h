@@ -8,12 +8,11 @@
 #ifndef COMPILER_OPT_POLICY_H
 #define COMPILER_OPT_POLICY_H
 
+#include "Tuning.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/JSON.h"
-#include <map>
 #include <optional>
 #include <string>
-#include <tuple>
 #include <vector>
 
 namespace compiler_opt {
@@ -46,34 +45,27 @@ struct Guard {
   }
 };
 
-/// Fixed answers for particular calls.
-class Overrides {
-public:
-  std::optional<bool> find(llvm::StringRef Caller, llvm::StringRef Callee,
-                           int64_t Occurrence) const;
-
-  friend bool fromJSON(const llvm::json::Value &, Overrides &,
-                       llvm::json::Path);
-
-private:
-  /// By callee, caller and occurrence; ("", -1) stands for every call.
-  std::map<std::tuple<std::string, std::string, int64_t>, bool> Answers;
-};
-
 struct Policy {
   /// Without a network, the policy follows clang's heuristic.
   std::optional<Network> Net;
   std::optional<Guard> GrowthGuard;
+  /// The steps of an LTO build in which the heuristic stands in for the
+  /// network.
+  std::vector<std::string> HeuristicStages;
+  std::optional<Tuning> Tuned;
 };
 
 /// What the plugin is to do in this process.
 struct Request {
   Policy ThePolicy;
+  /// Answers that go before all of the policy's.
   Overrides Forced;
   /// If set, decisions are drawn at random with the network's odds.
   std::optional<int64_t> Seed;
-  /// If not empty, the file that gets every decision and its features.
-  std::string TracePath;
+  /// If not empty, the folder that gets every decision and its features.
+  std::string TraceFolder;
+  /// If not empty, the IR2Vec vocabulary.
+  std::string VocabularyPath;
 
   /// Reads the policy that lies beside the plugin. Without one, reads the
   /// request that $COMPILER_OPT_REQUEST names, which is how training calls.

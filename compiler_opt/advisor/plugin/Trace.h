@@ -3,30 +3,53 @@
 #ifndef COMPILER_OPT_TRACE_H
 #define COMPILER_OPT_TRACE_H
 
-#include "llvm/ADT/StringMap.h"
-#include "llvm/Support/JSON.h"
+#include "Tuning.h"
+#include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/Support/raw_ostream.h"
+#include <atomic>
+#include <set>
 
 namespace compiler_opt {
 
-/// Written as one line of JSON, with the names of the features and functions,
-/// then a row of native int64 values for each decision: caller, callee,
-/// occurrence, answer, and the features.
+/// Written as one line of JSON, then a row of native int64 values for each
+/// decision: caller, callee and place, as indices into the header's strings;
+/// occurrence; answer; and the features.
 class Trace {
 public:
-  void add(llvm::StringRef Caller, llvm::StringRef Callee, int64_t Occurrence,
-           bool Inline, llvm::ArrayRef<const int64_t *> Features) {
-    Rows.insert(Rows.end(), {id(Caller), id(Callee), Occurrence, Inline});
+  void add(const Site &S, const llvm::DebugLoc &Loc, bool Inline,
+           llvm::ArrayRef<const int64_t *> Features) {
+    std::string Place;
+    if (Loc)
+      Place = (Loc->getFilename() + ":" + llvm::Twine(Loc.getLine())).str();
+    Rows.insert(Rows.end(), {id(S.Caller.Name), id(S.Callee.Name), id(Place),
+                             S.Occurrence, Inline});
     for (const int64_t *Value : Features)
       Rows.push_back(*Value);
   }
 
-  llvm::Error write(llvm::StringRef Path,
-                    const std::vector<std::string> &FeatureNames) const {
+  /// Notes that the policy's override with this index gave an answer.
+  void addApplied(size_t Index) { Applied.insert(Index); }
+
+  /// Writes a new file in Folder; a link may have many advisors.
+  llvm::Error write(llvm::StringRef Folder, const llvm::Module &M, bool AtLink,
+                    const Identities &Ids,
+                    const std::vector<std::string> &FeatureNames) {
+    llvm::json::Array Functions;
+    for (const auto &Entry : Ids.bySymbol())
+      Functions.push_back(llvm::json::Array{
+          id(Entry.getKey()), id(Entry.second.Name), Entry.second.Body});
+    llvm::json::Value Header =
+        llvm::json::Object{{"module", text(M.getModuleIdentifier())},
+                           {"source", text(sourcePath(M))},
+                           {"at_link", AtLink},
+                           {"features", FeatureNames},
+                           {"strings", Strings},
+                           {"functions", std::move(Functions)},
+                           {"applied", llvm::json::Array(Applied)}};
+    static std::atomic<unsigned> Count;
+    std::string Path = (Folder + "/trace." + llvm::Twine(Count++)).str();
     return llvm::writeToOutput(Path, [&](llvm::raw_ostream &OS) {
-      OS << llvm::json::Value(llvm::json::Object{{"features", FeatureNames},
-                                                 {"functions", Functions}})
-         << '\n';
+      OS << Header << '\n';
       OS.write(reinterpret_cast<const char *>(Rows.data()),
                Rows.size() * sizeof(int64_t));
       return llvm::Error::success();
@@ -34,17 +57,21 @@ public:
   }
 
 private:
-  int64_t id(llvm::StringRef Name) {
-    auto [Entry, IsNew] = Ids.try_emplace(Name, Functions.size());
+  static std::string text(llvm::StringRef Bytes) {
+    return llvm::json::isUTF8(Bytes) ? Bytes.str() : llvm::json::fixUTF8(Bytes);
+  }
+
+  int64_t id(llvm::StringRef String) {
+    auto [Entry, IsNew] = StringIds.try_emplace(String, Strings.size());
     if (IsNew)
-      Functions.push_back(llvm::json::isUTF8(Name) ? Name.str()
-                                                   : llvm::json::fixUTF8(Name));
+      Strings.push_back(text(String));
     return Entry->second;
   }
 
-  llvm::StringMap<int64_t> Ids;
-  std::vector<std::string> Functions;
+  llvm::StringMap<int64_t> StringIds;
+  std::vector<std::string> Strings;
   std::vector<int64_t> Rows;
+  std::set<int64_t> Applied;
 };
 
 } // namespace compiler_opt

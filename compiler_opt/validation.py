@@ -5,11 +5,34 @@ import dataclasses
 import math
 import types
 import typing
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from compiler_opt import errors
+from compiler_opt import config, errors
 
-_MAY_BE_ZERO = ("fraction", "decay", "curiosity", "iterations", "max_cost", "max_growth")
+_Settings = TypeVar("_Settings")
+_MAY_BE_ZERO = (
+    "fraction",
+    "decay",
+    "curiosity",
+    "iterations",
+    "max_cost",
+    "max_growth",
+    "_size",
+    "threshold",
+    "_weight",
+    "parameter",
+)
+
+
+def checked(create: Callable[[], _Settings]) -> _Settings:
+    """Returns the settings that `create` makes from gin's configuration, if they are sound."""
+    try:
+        settings = create()
+    except (TypeError, ValueError) as error:
+        raise errors.InputError(f"The gin configuration is wrong: {config.gist(error)}") from None
+    check(settings)
+    return settings
 
 
 def check(settings: Any) -> None:
@@ -47,7 +70,7 @@ def _problem(name: str, value: Any, hint: Any) -> str:
             return kind
         if name.endswith("fraction") and value > 1:
             return "a number from 0 to 1"
-        if name.endswith(_MAY_BE_ZERO):
+        if name.endswith(_MAY_BE_ZERO) and name != "batch_size":
             return "" if value >= 0 else f"{kind} that is not negative"
         return "" if value > 0 else f"{kind} above 0"
     if hint in (str, bool):

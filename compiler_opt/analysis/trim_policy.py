@@ -1,0 +1,39 @@
+"""The policy "inline everything, then trim to a budget"."""
+
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from compiler_opt import parallel
+from compiler_opt.analysis import call_graph, facts, size_estimation, thresholds
+from compiler_opt.corpus import store
+from compiler_opt.policy import model, tuning
+from compiler_opt.toolchain import clang as clang_lib
+
+NAME = "trim"
+
+
+def constant(inline: bool) -> model.Policy:
+    """Returns the policy that always gives one answer."""
+    zero, odds = np.zeros(1, np.float32), np.full(1, 1 if inline else -1, np.float32)
+    return model.Policy(model.Network(("cost_estimate",), zero, zero, ((zero[np.newaxis], odds),)))
+
+
+def create(
+    clang: clang_lib.Clang,
+    corpus: store.Corpus,
+    executor: parallel.Executor,
+    settings: thresholds.Estimator,
+) -> model.Policy:
+    """Returns a policy that inlines all but what the estimator keeps out of line in some module."""
+
+    def trimmed(module: store.Module) -> list[str]:
+        path, functions = facts.Input(clang, module.bitcode, "ir", is_raw=True).read(settings)
+        result, file = size_estimation.Estimate(functions, settings), PurePosixPath(path).name
+        kept = result.in_state(call_graph.State.TRIMMED, call_graph.State.STACK_CALL)
+        return [f"{n.name}@{file}" if "local" in n.function.marks else n.name for n in kept]
+
+    results = executor.map(trimmed, corpus.modules)
+    names = [name for result in results if isinstance(result, list) for name in result]
+    overrides = {tuning.every_call(name): tuning.Override(False) for name in names}
+    return model.Policy(constant(True).network, tuning=tuning.Tuning({}, overrides))

@@ -1,0 +1,106 @@
+"""The Python API. With `inlining.config`, it is all that later releases promise to keep.
+
+Importing it loads no TensorFlow; `train`, `environment` and others' models do.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from compiler_opt import parallel
+from compiler_opt.analysis.module_features import (
+    ClangError,
+    OptError,
+    ProgramNotFoundError,
+    bitcode,
+    instcounts,
+    instcounts2ratios,
+    kernel,
+)
+from compiler_opt.cli import policies
+from compiler_opt.corpus import extract, store
+from compiler_opt.corpus import inputs as inputs_lib
+from compiler_opt.errors import Error, InputError
+from compiler_opt.evaluate import job, session
+
+if TYPE_CHECKING:
+    from compiler_opt.learn.environment import InliningEnvironment
+
+__all__ = [
+    "ClangError",
+    "Error",
+    "InputError",
+    "OptError",
+    "ProgramNotFoundError",
+    "bitcode",
+    "environment",
+    "evaluate",
+    "instcounts",
+    "instcounts2ratios",
+    "kernel",
+    "load_corpus",
+    "train",
+]
+
+_Input = str | Path | store.Corpus
+
+
+def _paths(inputs: _Input | Sequence[_Input]) -> list[Path]:
+    items = [inputs] if isinstance(inputs, str | Path | store.Corpus) else inputs
+    return [p for i in items for p in (i.folders if isinstance(i, store.Corpus) else [Path(i)])]
+
+
+def load_corpus(
+    inputs: _Input | Sequence[_Input], out: str | Path | None = None, *, clang: str | None = None
+) -> store.Corpus:
+    """Opens stored corpora, and extracts other inputs into the folder `out`.
+
+    The result has `modules`, each with a `name`, and serves as an input below.
+    """
+    paths = _paths(inputs)
+    if out is None and not all(map(inputs_lib.stored_folder, paths)):
+        raise InputError("Some inputs are no stored corpus. Name a folder for them with out=.")
+    found, executor = inputs_lib.clang_for(paths, clang), parallel.LocalExecutor()
+    return inputs_lib.open_all(paths, Path(out or ""), found, executor, extract.Options())
+
+
+def train(
+    inputs: _Input | Sequence[_Input],
+    out: str | Path,
+    *,
+    minutes: float = 5.0,
+    seed: int | None = None,
+    gin_files: Sequence[str] = (),
+    gin_params: Sequence[str] = (),
+    clang: str | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> dict[str, Any]:
+    """Does what `compiler-opt train` does, and returns what its `--json` prints."""
+    from compiler_opt.runs import train as train_lib
+
+    setup = session.Setup(_paths(inputs), clang, None, jobs, scheduler)
+    order = train_lib.Job(setup, Path(out), minutes, seed, gin_files, gin_params)
+    return train_lib.train(order).to_json()
+
+
+def evaluate(
+    inputs: _Input | Sequence[_Input],
+    policy: str | Path | None = None,
+    *,
+    clang: str | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> dict[str, Any]:
+    """Does what `compiler-opt evaluate` does, and returns what its `--json` prints."""
+    setup = session.Setup(_paths(inputs), clang, None, jobs, scheduler)
+    return job.evaluate(setup, policy, policies.load).to_json()
+
+
+def environment(module: store.Module, *, clang: str | None = None) -> "InliningEnvironment":
+    """Returns a TF-Agents `PyEnvironment` that steps through one module of a corpus."""
+    from compiler_opt.learn.environment import InliningEnvironment
+
+    if module.lto != "none":
+        raise InputError(f"{module.name}: an LTO object has no size. Extract it with -fno-lto.")
+    return InliningEnvironment(module, clang)

@@ -1,0 +1,49 @@
+"""`compiler-opt explain`."""
+
+import argparse
+import dataclasses
+
+from compiler_opt.cli import options
+from compiler_opt.evaluate import evaluation, explain, session, text
+from compiler_opt.policy import file as policy_file
+from compiler_opt.policy import location
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the command's arguments."""
+    options.add_inputs(parser)
+    options.add_policy(parser)
+    options.add_minutes(parser, "for measuring", 1)
+    options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Lists the calls that policy and heuristic answer differently."""
+    policy = policy_file.load(location.resolve(arguments.policy))
+    setup = options.setup(arguments, "plugin")
+    extraction = dataclasses.replace(setup.extraction, line_tables=True)
+    with session.start(dataclasses.replace(setup, extraction=extraction)) as opened:
+        comparison, found = explain.explain(
+            evaluation.Evaluator(opened), policy, 60 * arguments.minutes
+        )
+    lines = [line for difference in found for line in _describe(difference)]
+    lines += ["", f"{len(found)} calls differ. {text.verdict(comparison)}"]
+    value = {**comparison.to_json(), "differences": [dataclasses.asdict(one) for one in found]}
+    options.report(arguments, value, lines)
+    return 0
+
+
+def _describe(one: explain.Difference) -> list[str]:
+    def worth(saved: float | None) -> str:
+        if saved is None:
+            return "was not measured in time"
+        return f"{'loses' if saved < 0 else 'saves'} {abs(saved):,.0f} bytes"
+
+    verb = "inlines" if one.inlined else "keeps the call of"
+    sureness = "fixed answer" if one.confidence is None else f"confidence {one.confidence:.0%}"
+    return [
+        f"{one.place or 'unknown line'}: {verb} {one.callee}",
+        f"    in {one.caller}",
+        f"    {sureness}; this call {worth(one.saved)}; "
+        f"with the callee's others it {worth(one.saved_by_all)}",
+    ]

@@ -1,0 +1,31 @@
+"""`compiler-opt export`."""
+
+import argparse
+from pathlib import Path
+
+from compiler_opt.cli import options
+from compiler_opt.policy import location
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the command's arguments."""
+    add = parser.add_argument
+    add("policy", metavar="POLICY", nargs="?", help="the policy (default: the shipped `llvm` one)")
+    add("--format", choices=("savedmodel", "tflite", "aot"), required=True)
+    add("--out", metavar="DIR", type=Path, required=True, help="the folder to write")
+    add("--target_triple", metavar="TRIPLE", help="for aot: where the LLVM that you build will run")
+    options.add_clang(parser)
+    options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Exports a policy for one of LLVM's own model runners."""
+    path = location.resolve(arguments.policy, "llvm")
+    from compiler_opt.export import formats
+
+    out = arguments.out.absolute()
+    usage = formats.export(path, arguments.format, out, arguments.target_triple, arguments.clang)
+    whom = "clang" if arguments.format == "tflite" else "CMake when you build LLVM"
+    lines = [f"Wrote {arguments.out}. Give these to {whom}:", *(f"  {line}" for line in usage)]
+    options.report(arguments, {"out": str(out), "arguments": usage}, lines)
+    return 0

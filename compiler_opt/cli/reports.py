@@ -1,0 +1,51 @@
+"""Writing the page that --report asks for."""
+
+import argparse
+import shlex
+from collections.abc import Mapping, Sequence
+
+from compiler_opt import console
+from compiler_opt.corpus import inputs
+from compiler_opt.evaluate import compare
+from compiler_opt.policy import model
+
+
+def deployment(policy_name: object, policy: model.Decider, is_lto: bool) -> list[str]:
+    """Returns the lines that put a policy into a build."""
+    option = f" --policy {shlex.quote(str(policy_name))}" if policy_name else ""
+    if not isinstance(policy, model.Policy):
+        return [
+            f'CC="compiler-opt cc{option} -- clang"',
+            f'CXX="compiler-opt cc{option} -- clang++"',
+        ]
+    lines = [f'{name}="-Oz $(compiler-opt flags{option})"' for name in ("CFLAGS", "CXXFLAGS")]
+    return lines + [f'LDFLAGS="-fuse-ld=lld $(compiler-opt flags{option} --link)"'] * is_lto
+
+
+def write(
+    arguments: argparse.Namespace,
+    policy_name: object,
+    policy: model.Decider,
+    comparison: compare.Comparison,
+    seconds_by_phase: Mapping[str, float],
+    curve: Sequence[tuple[float, float]] = (),
+    notes: Sequence[str] = (),
+) -> None:
+    """Writes the report, if one was asked for."""
+    if not arguments.report:
+        return
+    from compiler_opt.evaluate import report
+
+    is_lto = any(m.lto != "none" for row in comparison.rows for m in row.policy.episodes)
+    page = report.Report(
+        f"compiler-opt {arguments.words[0]}",
+        comparison,
+        policy,
+        curve,
+        seconds_by_phase,
+        deployment(policy_name, policy, is_lto),
+        shlex.join(["compiler-opt", *arguments.words]),
+        notes,
+    )
+    report.write(arguments.report, page, inputs.clang_for(arguments.inputs, arguments.clang))
+    console.note(f"Wrote {arguments.report}.")

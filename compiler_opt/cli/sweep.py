@@ -1,0 +1,72 @@
+"""`compiler-opt sweep`."""
+
+import argparse
+import dataclasses
+from pathlib import Path
+
+from compiler_opt.cli import options
+from compiler_opt.corpus import inputs
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the command's arguments."""
+    options.add_session(parser)
+    add = parser.add_argument
+    add(
+        "--out",
+        metavar="DIR",
+        type=Path,
+        required=True,
+        help="the sweep's folder; the same resumes",
+    )
+    add(
+        "--grid",
+        metavar="K=V1,V2",
+        action="append",
+        required=True,
+        help="a gin name and its values; may be repeated",
+    )
+    add(
+        "--samples",
+        metavar="N",
+        type=options.at_least(int, 1),
+        help="try only N random points of the grid",
+    )
+    add(
+        "--seeds",
+        metavar="S1,S2",
+        type=_seeds,
+        default=[0],
+        help="the seeds for each point (default: 0)",
+    )
+    options.add_minutes(parser, "of each trial")
+    options.add_gin(parser)
+    options.add_route(parser)
+    options.add_json(parser)
+
+
+def _seeds(text: str) -> list[int]:
+    return list(dict.fromkeys(map(options.at_least(int, 0), text.split(","))))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Runs the trials and ranks them. Fails only if all of them do."""
+    inputs.check(arguments.inputs)
+    from compiler_opt.runs import ranking, sweep, train
+
+    out, setup = arguments.out, options.setup(arguments, arguments.route)
+    job = train.Job(setup, out, arguments.minutes, None, arguments.gin_file, arguments.gin_param)
+    trials = sweep.sweep(
+        job, sweep.combinations(arguments.grid, arguments.samples), arguments.seeds
+    )
+    lines = [
+        ranking.write(out, trials),
+        "",
+        f"Linked size is on modules that no trial learned from. The runs are in {out / 'trials'}; "
+        "`tensorboard --logdir` that folder shows them under HParams. "
+        f"The table is also in {out / 'results.csv'} and results.html.",
+    ]
+    options.report(
+        arguments, {"ranking": list(map(dataclasses.asdict, ranking.rank(trials)))}, lines
+    )
+    return 1 if all(trial.error for trial in trials) else 0

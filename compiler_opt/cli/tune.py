@@ -1,0 +1,70 @@
+"""`compiler-opt tune`."""
+
+import argparse
+import time
+from pathlib import Path
+
+from compiler_opt.cli import options, reports
+from compiler_opt.evaluate import evaluation, session, text
+from compiler_opt.policy import file as policy_file
+from compiler_opt.policy import location
+from compiler_opt.tune import tuner
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the command's arguments."""
+    options.add_session(parser)
+    parser.add_argument(
+        "--out",
+        metavar="FILE",
+        type=Path,
+        required=True,
+        help="the policy to write; the same goes on",
+    )
+    options.add_minutes(parser, "in all")
+    options.add_policy(parser)
+    options.add_report(parser)
+    options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Searches the inputs' decisions, and writes a policy for them."""
+    started = time.monotonic()
+    named = policy_file.load(location.resolve(arguments.policy)) if arguments.policy else None
+    policy = tuner.starting_policy(arguments.out, named, location.shipped("extended"))
+    with session.start(options.setup(arguments, "plugin")) as opened:
+        seconds = {"extracting": time.monotonic() - started}
+        evaluator = evaluation.Evaluator(opened)
+        result = tuner.tune(evaluator, policy, arguments.out, started, 60 * arguments.minutes)
+    comparison, tuned = result.comparison, result.policy.tuning
+    value = {
+        **comparison.to_json(),
+        "overrides": len(tuned.overrides) if tuned else 0,
+        "searched_modules": result.searched,
+        "compiles": result.compiles,
+        "finished": result.is_finished,
+    }
+    ending = (
+        "Nothing is left to try." if result.is_finished else "The same command searches further."
+    )
+    lines = [
+        f"Searched {result.searched} modules with {result.compiles:,} compiles. {ending}",
+        "",
+        text.target_table(comparison),
+        "",
+        text.verdict(comparison),
+        f"Wrote {arguments.out}, with {value['overrides']:,} overrides. To use it:",
+        *(
+            f"  {line}"
+            for line in reports.deployment(
+                arguments.out, result.policy, opened.corpus.lto != "none"
+            )
+        ),
+    ]
+    options.report(arguments, value, lines)
+    seconds["building with the heuristic"] = evaluator.seconds
+    seconds["choosing where to start"] = result.history[0][0] - sum(seconds.values())
+    seconds["searching"] = time.monotonic() - started - sum(seconds.values())
+    curve = [(when, size / max(comparison.baseline.linked, 1)) for when, size in result.history]
+    reports.write(arguments, arguments.out, result.policy, comparison, seconds, curve)
+    return 0

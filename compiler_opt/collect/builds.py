@@ -1,0 +1,176 @@
+"""Builds: the modules of one target, compiled and really linked."""
+
+import collections
+import contextlib
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+
+from compiler_opt import errors, parallel
+from compiler_opt.advisor import base, deploy, plugin_route
+from compiler_opt.collect import episodes
+from compiler_opt.corpus import store
+from compiler_opt.toolchain import link, objects, readers
+
+Episodes = Mapping[store.Module, episodes.Episode]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Build:
+    """A linked target.
+
+    Attributes:
+        episodes: Its modules, in link order.
+        link_traces: Under LTO, the decisions that the link step made.
+        sizes: Its size.
+        sections: The parts of its linked size.
+        functions: Those that are in the binary, named as the traces name them.
+        homes: The module whose copy of each of those was kept; under LTO, unknown.
+    """
+
+    episodes: Episodes
+    link_traces: Sequence[base.Trace]
+    sizes: link.Sizes
+    sections: Mapping[str, int]
+    functions: Mapping[str, objects.Function]
+    homes: Mapping[str, store.Module]
+
+    @property
+    def traces(self) -> list[base.Trace]:
+        """The decisions of every step."""
+        return [*(episode.trace for episode in self.episodes.values()), *self.link_traces]
+
+
+class Linker:
+    """Links one target, in the very same way whatever policy made the objects.
+
+    Attributes:
+        first: The build from which the way to link was worked out.
+    """
+
+    def __init__(
+        self,
+        compiler: episodes.Compiler,
+        compiled: Sequence[episodes.Episode],
+        request: base.Request | None,
+        may_be_program: bool = False,
+        command: Sequence[str] = (),
+    ) -> None:
+        """Links `compiled`, or raises `CommandError`.
+
+        Args:
+            compiler: Has the linker and the plugin.
+            compiled: The target's modules, in link order.
+            request: As for `link`.
+            may_be_program: False if these are only some of the target's modules. A part of a
+                program is linked as a library, since `main` would reach little of it.
+            command: The user's own link command, if any.
+        """
+        self._compiler = compiler
+        self._command = command
+        self._is_lto = any(episode.module.lto != "none" for episode in compiled)
+        self._flags = compiled[0].module.link_flags if self._is_lto else ()
+        contents = [episode.contents for episode in compiled]
+        self._links = link.plan(contents, link.is_wasm(compiled[0].data), may_be_program)
+        by_module = {episode.module: episode for episode in compiled}
+        try:
+            self.first = self.link(by_module, request)
+        except errors.CommandError:
+            self._links = [one.as_image() for one in self._links]
+            self.first = self.link(by_module, request)
+
+    def link(self, compiled: Episodes, request: base.Request | None) -> Build:
+        """Links the target. Under LTO, the link step follows `request`; for None, the heuristic."""
+        advisor, data = self._compiler.advisor, [episode.data for episode in compiled.values()]
+        can_advise = self._is_lto and self._links[0].takes_plugins
+        plugin = advisor.library if isinstance(advisor, plugin_route.PluginAdvisor) else None
+        tally = _Tally(list(compiled.values()))
+        for one in self._links[: 1 if self._command else None]:
+            with contextlib.ExitStack() as stack:
+                env: dict[str, str] = {}
+                traces: list[base.Trace] = []
+                if request and plugin and can_advise:
+                    env, traces = stack.enter_context(plugin_route.serving(request))
+                if self._command:
+                    extra = [deploy.link_flag(plugin)] if env and plugin else []
+                    output = link.run_command([*self._command, *extra], data, env)
+                else:
+                    extra = [f"--load-pass-plugin={plugin}"] if env else []
+                    lld = self._compiler.clang.lld()
+                    output = link.run(lld, one, data, [*self._flags, *extra], env)
+            tally.add(range(len(data)) if self._command else one.members, output, traces)
+        sizes = link.Sizes(tally.sections.total(), tally.objects, tally.sections[objects.CODE])
+        return Build(compiled, tally.traces, sizes, tally.sections, tally.functions, tally.homes)
+
+
+class _Tally:
+    """Adds up the links of one target."""
+
+    def __init__(self, compiled: Sequence[episodes.Episode]) -> None:
+        self._compiled = compiled
+        self.sections: collections.Counter[str] = collections.Counter()
+        self.objects = 0
+        self.traces: list[base.Trace] = []
+        self.functions: dict[str, objects.Function] = {}
+        self.homes: dict[str, store.Module] = {}
+
+    def add(self, members: Sequence[int], output: link.Output, traces: list[base.Trace]) -> None:
+        self.sections += output.sections
+        self.traces += traces
+        trace_of = {link.object_name(trace.module): trace for trace in traces}
+        parts: list[tuple[str, objects.Contents, store.Module | None]] = [
+            (str(i), self._compiled[i].contents, self._compiled[i].module) for i in members
+        ]
+        for name, data in sorted(output.generated.items()):
+            trace = trace_of.get(name, base.NO_DECISIONS)
+            parts.append((name, episodes.named(readers.read(data), trace, name), None))
+        seen: set[str] = set()
+        for part, contents, module in parts:
+            self.objects += contents.size
+            for name, function in contents.functions.items():
+                if name not in seen and (part, function.section) not in output.removed:
+                    self.functions[name] = function
+                    if module:
+                        self.homes[name] = module
+            seen.update(contents.functions)  # The linker keeps the first copy.
+
+
+@dataclasses.dataclass(frozen=True)
+class Change:
+    """A build to make: `start`, with `modules` compiled again as `request` says."""
+
+    linker: Linker
+    start: Build
+    modules: Sequence[store.Module]
+    request: base.Request
+
+
+def rebuild(
+    compiler: episodes.Compiler,
+    executor: parallel.Executor,
+    changes: Sequence[Change],
+    on_fault: Callable[[store.Module, errors.CommandError], None],
+    is_late: Callable[[], bool] = lambda: False,
+) -> list[Build | None]:
+    """Makes builds side by side. One that fails, or is not done when `is_late`, gives None."""
+    tasks = [(index, module) for index, change in enumerate(changes) for module in change.modules]
+    tasks.sort(key=lambda task: -task[1].work)
+
+    def compile_one(task: tuple[int, store.Module]) -> episodes.Episode | None:
+        return None if is_late() else compiler.run(task[1], changes[task[0]].request)
+
+    compiled = {index: dict(change.start.episodes) for index, change in enumerate(changes)}
+    for (index, module), result in zip(tasks, executor.map(compile_one, tasks), strict=True):
+        if isinstance(result, errors.CommandError):
+            on_fault(module, result)
+        if not isinstance(result, episodes.Episode):
+            compiled.pop(index, None)
+        elif index in compiled:
+            compiled[index][module] = result
+
+    def link_one(index: int) -> Build | None:
+        if index not in compiled or is_late():
+            return None
+        return changes[index].linker.link(compiled[index], changes[index].request)
+
+    results = executor.map(link_one, range(len(changes)))
+    return [result if isinstance(result, Build) else None for result in results]

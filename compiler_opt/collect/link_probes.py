@@ -1,0 +1,127 @@
+"""Probes of a whole build, whose credit is read from the linked binary.
+
+A shared function is one function here, however many modules emit it. So a flip can change its
+calls in every module at once, which is the only way to learn whether its body can go.
+"""
+
+import collections
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+
+from compiler_opt.collect import builds, probes
+from compiler_opt.corpus import store
+from compiler_opt.policy import model, tuning
+
+_CALLS_THAT_PIN = 3  # With this many calls kept, flipping one will not remove the callee.
+
+
+class Decisions:
+    """The decisions of a build that can sway its linked size, and the flips that they allow.
+
+    Attributes:
+        sites: Each decision. A shared caller's may be there once for each module.
+        inlined: Its answer.
+        observations: Its features.
+        places: Its file and line, if the module has debug information.
+    """
+
+    def __init__(self, build: builds.Build) -> None:
+        self._build = build
+        self.sites: list[tuning.Site] = []
+        self.inlined: list[bool] = []
+        self.places: list[str] = []
+        self._modules: list[store.Module | None] = []
+        self._holders: list[frozenset[str]] = []
+        self._covered: dict[tuning.Site, list[int]] = collections.defaultdict(list)
+        self._kept_calls: collections.Counter[str] = collections.Counter()
+        self._flips: dict[tuple[tuning.Site, bool], probes.Flip] = {}
+
+        # Under LTO a body travels on from its module, so all steps make one graph.
+        is_lto = any(module.lto != "none" for module in build.episodes)
+        everywhere = probes.Holders(build.traces if is_lto else [])
+        modules = [*build.episodes, *[None] * len(build.link_traces)]
+        parts, names = [], tuple[str, ...]()
+        for module, trace in zip(modules, build.traces, strict=True):
+            holders = everywhere if is_lto else probes.Holders([trace])
+            live = {
+                caller: frozenset(
+                    name
+                    for name in holders.of(caller)
+                    if name in build.functions and (is_lto or build.homes[name] == module)
+                )
+                for caller in {site.caller for site in trace.sites}
+            }
+            reach = {caller: found | {caller} for caller, found in live.items()}
+            rows = [row for row, site in enumerate(trace.sites) if live[site.caller]]
+            for row, inlined in zip(rows, trace.inlined[rows].tolist(), strict=True):
+                site = trace.sites[row]
+                for key in site.override_keys():
+                    self._covered[key].append(len(self.sites))
+                self._kept_calls[site.callee] += not inlined and site.caller in live[site.caller]
+                self.sites.append(site)
+                self.inlined.append(inlined)
+                self.places.append(trace.places[row])
+                self._modules.append(module)
+                self._holders.append(reach[site.caller])
+            if rows:
+                names = trace.observations.names
+                parts.append(trace.observations.values[rows])
+        values = np.concatenate(parts) if parts else np.zeros((0, 0), np.int64)
+        self.observations = model.Observations(names, values)
+
+    def rows(self, modules: Collection[store.Module]) -> list[int]:
+        """Returns the positions of the decisions that are about the functions of `modules`."""
+        episodes = self._build.episodes
+        functions = {name for m in modules if m in episodes for name in episodes[m].trace.bodies}
+        return [
+            row
+            for row, module in enumerate(self._modules)
+            if (module in modules if module else self.sites[row].caller in functions)
+        ]
+
+    def flip(self, key: tuning.Site, inline: bool) -> probes.Flip:
+        """Returns the flip that gives the answer `inline` to all that `key` covers."""
+        if (key, inline) not in self._flips:
+            changed = tuple(row for row in self._covered[key] if self.inlined[row] != inline)
+            reach = frozenset[str]().union(*{self._holders[row] for row in changed})
+            others = self._kept_calls[key.callee] - inline * len(changed)
+            stays = others >= _CALLS_THAT_PIN and key.callee in self._build.functions
+            callee = frozenset({key.callee})
+            self._flips[key, inline] = probes.Flip(
+                {key: inline}, changed, reach if stays else reach | callee, callee
+            )
+        return self._flips[key, inline]
+
+    def modules_of(self, flip: probes.Flip) -> set[store.Module]:
+        """Returns the modules to compile again for `flip` to show in the binary."""
+        return {module for row in flip.decisions if (module := self._modules[row])}
+
+    def modules(self, flips: Iterable[probes.Flip]) -> list[store.Module]:
+        """Returns the same for many flips, in link order."""
+        wanted = set[store.Module]().union(*map(self.modules_of, flips))
+        return [module for module in self._build.episodes if module in wanted]
+
+
+def growth(before: builds.Build, after: builds.Build, flips: Sequence[probes.Flip]) -> list[float]:
+    """Returns by how many linked bytes each flip grew the build."""
+    if len(flips) == 1:
+        return [after.sizes.linked - before.sizes.linked]
+    old, new = _bodies(before), _bodies(after)
+    traces = dict.fromkeys([*before.traces, *after.traces])
+    owners = probes.owners(flips, (site for trace in traces for site in trace.sites))
+    totals = [0.0] * len(flips)
+    for sign, bodies, others in ((-1, old, new), (1, new, old)):
+        for (body, size), names in bodies.items():
+            if (body, size) not in others:
+                for name in filter(owners.__contains__, names):
+                    totals[owners[name]] += sign * size / len(names)
+    return [round(total, 6) for total in totals]
+
+
+def _bodies(build: builds.Build) -> dict[tuple[int, int], list[str]]:
+    """Groups the functions that the linker folds into one."""
+    groups = collections.defaultdict(list)
+    for name, function in build.functions.items():
+        groups[function.body, function.size].append(name)
+    return groups

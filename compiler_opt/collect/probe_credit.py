@@ -1,0 +1,178 @@
+"""Rewards that measure each decision's effect. A step is the answer that won, and by how much."""
+
+import collections
+import dataclasses
+import functools
+from collections.abc import Container, Mapping, Sequence
+from typing import ClassVar
+
+import gin
+import numpy as np
+
+from compiler_opt.advisor import base
+from compiler_opt.collect import builds, credit, episodes, link_probes, probes, sharing
+from compiler_opt.corpus import store
+from compiler_opt.policy import model, tuning
+
+_STEPS_FROM_A_GROUP = 3  # Of first calls, and again of later ones.
+
+
+@dataclasses.dataclass(frozen=True)
+class _Probing:
+    """How flips are chosen.
+
+    Attributes:
+        compiles: Probe compiles of a module in each iteration.
+        group_fraction: The part of the callees whose calls are flipped all together. A callee that
+            is inlined everywhere always is: alone, any one call kept would pay for the whole body,
+            and so "inline everywhere" would confirm itself.
+        curiosity: The chance that a decision beyond doubt is probed, against a toss-up's.
+    """
+
+    is_advantage: ClassVar[bool] = True
+    compiles: int = 3
+    group_fraction: float = 0.6
+    curiosity: float = 0.05
+
+    def _draw(
+        self,
+        sites: Sequence[tuning.Site],
+        logits: model.Floats,
+        emitted: Container[str],
+        random: np.random.Generator,
+    ) -> list[tuple[int, bool]]:
+        """Returns the decisions, doubtful ones first, and whether to flip each with its group."""
+        chance = model.probabilities(logits)
+        calls = collections.Counter(site.callee for site in sites)
+        crowding = np.sqrt([calls[site.callee] for site in sites])
+        weights = (4 * chance * (1 - chance) + self.curiosity) / crowding
+        order = np.argsort(random.exponential(size=len(weights)) / (weights + 1e-9))
+        order = order[np.isfinite(logits[order])]  # What the guard refuses cannot be learned.
+        guarded = {sites[row].callee for row in np.flatnonzero(np.isinf(logits)).tolist()}
+        as_group = {
+            callee: callee not in guarded and (callee not in emitted or draw < self.group_fraction)
+            for callee, draw in zip(calls, random.random(len(calls)).tolist(), strict=True)
+        }
+        return [(row, as_group[sites[row].callee]) for row in order.tolist()]
+
+
+def _steps(
+    before: Sequence[base.Trace],
+    after: Sequence[base.Trace],
+    growths: Mapping[probes.Flip, float],
+    names: Sequence[str],
+    random: np.random.Generator,
+) -> credit.Steps:
+    """Returns the winning answer of each flip, with the features that it saw where it won.
+
+    A call's features show what became of the callee's earlier calls. Taken from the side that
+    lost, they would teach the policy to change its mind halfway, which is the worst of both.
+    """
+    calls = [_calls(before), _calls(after)]
+    rows, actions, rewards = [], [], []
+    for flip, growth in growths.items():
+        ((key, answer),) = flip.answers.items()
+        inline = answer == (growth < 0)
+        firsts, others = [], []
+        for trace, positions in calls[growth < 0][key.callee].items() if abs(growth) > 1e-6 else ():
+            won = [
+                (trace, i)
+                for i in positions
+                if trace.inlined[i] == inline and key.covers(trace.sites[i])
+            ]
+            firsts += won[:1]
+            others += won[1:]
+        groups = [group for group in (firsts, others) if group]
+        for group in groups:  # A module's first call settles the matter, so it gets half.
+            chosen = random.permutation(len(group))[:_STEPS_FROM_A_GROUP].tolist()
+            rows += [group[i][0].observations.values[group[i][1]] for i in chosen]
+            actions += [inline] * len(chosen)
+            rewards += [abs(growth) / len(chosen) / len(groups)] * len(chosen)
+    offered = next((trace.observations.names for trace in before if trace.sites), ())
+    observations = model.Observations(offered, np.array(rows, np.int64)).select(names)
+    return credit.Steps(observations, np.array(actions, bool), np.array(rewards, np.float32))
+
+
+def _calls(traces: Sequence[base.Trace]) -> dict[str, dict[base.Trace, list[int]]]:
+    found: dict[str, dict[base.Trace, list[int]]] = collections.defaultdict(dict)
+    for trace in traces:
+        for position, site in enumerate(trace.sites):
+            found[site.callee].setdefault(trace, []).append(position)
+    return found
+
+
+@gin.configurable
+@dataclasses.dataclass(frozen=True)
+class ProbeCredit(_Probing):
+    """Probes each module alone, and estimates its share of the code that the linker merges."""
+
+    links: ClassVar[bool] = False
+
+    def collect(self, batch: credit.Batch) -> credit.Collected:
+        """See `Reward.collect`."""
+        shares = functools.cache(batch.ledger.shares)
+        jobs: list[tuple[store.Module, credit.Job]] = []
+        for episode in batch.greedy:
+            trace, flipper = episode.trace, probes.Flipper(episode.trace)
+            logits = batch.policy.logits(trace.observations)
+            drawn = self._draw(trace.sites, logits, episode.contents.functions, batch.random)
+            flips = (flipper.group(i) if as_group else flipper.single(i) for i, as_group in drawn)
+            probe = functools.partial(_probe, batch, episode, shares(episode.module.target))
+            for chosen in probes.pack(flips, self.compiles):
+                seed = int(batch.random.integers(1 << 31))  # The order of work must not matter.
+                jobs.append((episode.module, functools.partial(probe, chosen, seed)))
+        return batch.run(jobs)
+
+
+def _probe(
+    batch: credit.Batch,
+    before: episodes.Episode,
+    shares: sharing.Shares,
+    flips: list[probes.Flip],
+    seed: int,
+) -> credit.Steps:
+    after = batch.compiler.run(before.module, base.Request(batch.policy, probes.overrides(flips)))
+    growths = dict(zip(flips, probes.growth(before, after, flips, shares), strict=True))
+    random = np.random.default_rng(seed)
+    return _steps([before.trace], [after.trace], growths, batch.policy.features, random)
+
+
+@gin.configurable
+@dataclasses.dataclass(frozen=True)
+class LinkCredit(_Probing):
+    """Probes a target's modules together, and reads the credit from the linked binary.
+
+    Under LTO it also probes the decisions of the link step. It needs the plugin.
+    """
+
+    links: ClassVar[bool] = True
+
+    def collect(self, batch: credit.Batch) -> credit.Collected:
+        """See `Reward.collect`."""
+        changes, plans = [], []
+        for linker in batch.link():
+            found = link_probes.Decisions(linker.first)
+            logits = batch.policy.logits(found.observations)
+            drawn = self._draw(found.sites, logits, linker.first.functions, batch.random)
+            flips = (
+                found.flip(
+                    tuning.every_call(found.sites[i].callee) if as_group else found.sites[i],
+                    not found.inlined[i],
+                )
+                for i, as_group in drawn
+            )
+            for chosen in probes.pack(flips, self.compiles):
+                request = base.Request(batch.policy, probes.overrides(chosen))
+                changes.append(builds.Change(linker, linker.first, found.modules(chosen), request))
+                plans.append(chosen)
+        parts, compiles, names = [], 0, batch.policy.features
+        for change, chosen, after in zip(changes, plans, batch.rebuild(changes), strict=True):
+            if after:
+                growths = dict(
+                    zip(chosen, link_probes.growth(change.start, after, chosen), strict=True)
+                )
+                parts.append(
+                    _steps(change.start.traces, after.traces, growths, names, batch.random)
+                )
+                compiles += len(change.modules)
+        return credit.Collected(credit.concatenate(parts, len(names)), compiles)

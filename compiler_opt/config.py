@@ -1,0 +1,60 @@
+"""Reading gin files and bindings, with errors that a user can act on."""
+
+import logging
+import tokenize
+from collections.abc import Sequence
+from pathlib import Path
+
+import gin
+
+from compiler_opt import errors, storage
+
+_PACKAGE = Path(__file__).parent
+# A wheel has the gin files inside the package; a checkout has them beside it.
+FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+gin.add_config_file_search_path(str(FOLDER))
+
+
+def parse(files: Sequence[str], bindings: Sequence[str], first: str = "") -> None:
+    """Makes gin's configuration anew: the text `first`, then the files, then the bindings."""
+    gin.clear_config()
+    _parse("the stored configuration", first)
+    for name in files:
+        _parse(name, read(name))
+    for binding in bindings:
+        _parse(f"--gin_param {binding}", binding)
+
+
+def read(name: str) -> str:
+    """Returns the text of the gin file at the path `name`, or else of the shipped one."""
+    path = Path(name) if Path(name).exists() or "/" in name else FOLDER / name
+    if not path.exists():
+        shipped = ", ".join(sorted(file.name for file in FOLDER.glob("*.gin")))
+        raise errors.InputError(f"{name}: no such gin file. Give a path, or one of {shipped}.")
+    return storage.decode(path, storage.read_bytes(path, 1 << 20))
+
+
+def _parse(origin: str, text: str) -> None:
+    logging.disable()  # Gin logs an error for each place where an included file is not.
+    try:
+        gin.parse_config(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except (
+        ValueError,
+        SyntaxError,
+        OSError,
+        ImportError,
+        RecursionError,
+        tokenize.TokenError,
+    ) as error:
+        raise errors.InputError(
+            f"{origin}: {gist(error)}\nWrite Name.parameter=value, with strings in quotes. "
+            "docs/training.md and docs/analyses.md list the names."
+        ) from None
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def gist(error: Exception) -> str:
+    """Returns the start of one of gin's long messages, on one line."""
+    return " ".join(str(error).split()[:60])

@@ -1,0 +1,67 @@
+"""Objects and archives that were built with `-Xclang -fembed-bitcode=all`."""
+
+import functools
+import os
+from pathlib import Path, PurePosixPath
+
+from compiler_opt import errors, storage
+from compiler_opt.corpus import bitcode, frontend_flags
+from compiler_opt.toolchain import elf
+
+SUFFIXES = frozenset({".o", ".a"})
+
+Member = tuple[int, str]  # Its position in the archive, and its name; (0, "") for a lone object.
+
+_HEADER_BYTES = 60
+_RECIPE = "build it with `-Oz -Xclang -fembed-bitcode=all`, and without -flto"
+
+
+def members(path: Path) -> list[Member]:
+    """Lists the objects in an archive, or the object itself."""
+    return [(index, name) for index, (name, _) in enumerate(_read(path, _stamp(path)))]
+
+
+def take_in(clang: Path, path: Path, member: Member, output: Path) -> frontend_flags.Product:
+    """Writes an object's bitcode to `output`, or raises `CommandError` with why it is no use."""
+    try:
+        data = _read(path, _stamp(path))[member[0]][1]
+        module, command = elf.section_contents(data, [".llvmbc", ".llvmcmd"])
+    except ValueError as error:
+        raise errors.CommandError(f"{member[1] or 'it'} is {error}; {_RECIPE}") from None
+    flags = os.fsdecode(command).rstrip("\0").split("\0")
+    if not module or not command:
+        raise errors.CommandError(f"{member[1] or 'it'} holds no bitcode; {_RECIPE}")
+    if "-disable-llvm-passes" in flags:
+        raise errors.CommandError(f"without -Xclang, optimised bitcode is embedded; {_RECIPE}")
+    output.write_bytes(module)
+    bitcode.check(clang, output)
+    return frontend_flags.Product(frontend_flags.for_recompile(flags), (str(path),))
+
+
+def _stamp(path: Path) -> int:
+    return path.stat().st_mtime_ns
+
+
+@functools.lru_cache(maxsize=2)
+def _read(path: Path, stamp: int) -> list[tuple[str, bytes]]:
+    data = storage.read_bytes(path)
+    if data.startswith(b"!<thin>\n"):
+        raise errors.InputError(f"{path}: a thin archive holds no objects. Name the objects.")
+    if not data.startswith(b"!<arch>\n"):
+        return [("", data)]
+    found, long_names, position = [], b"", 8
+    while position < len(data):
+        header = data[position : position + _HEADER_BYTES]
+        name, digits = header[:16].rstrip(), header[48:58].strip()
+        start = position + _HEADER_BYTES
+        if header[58:] != b"`\n" or not digits.isdigit() or start + int(digits) > len(data):
+            raise errors.InputError(f"{path}: the archive is damaged or cut off. Build it again.")
+        content = data[start : start + int(digits)]
+        position = start + len(content) + len(content) % 2
+        if name == b"//":
+            long_names = content
+        elif name[:1] == b"/" and name[1:].isdigit():
+            found.append((long_names[int(name[1:]) :].partition(b"/\n")[0], content))
+        elif name[:1] != b"/":  # Others are the symbol index.
+            found.append((name.rstrip(b"/"), content))
+    return [(PurePosixPath(os.fsdecode(n)).name.strip(".\0") or "member", c) for n, c in found]

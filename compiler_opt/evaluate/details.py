@@ -1,0 +1,83 @@
+"""What a comparison shows beyond its totals."""
+
+import collections
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from compiler_opt.collect import builds
+from compiler_opt.evaluate import compare
+from compiler_opt.policy import model
+
+
+class Change(NamedTuple):
+    """The bytes of something, with the heuristic and with the policy."""
+
+    name: str
+    baseline: int
+    policy: int
+
+    @property
+    def growth(self) -> int:
+        """Is negative for a saving."""
+        return self.policy - self.baseline
+
+
+def symbol(name: str) -> str:
+    """Returns a function's name without its file, and without what LTO appends."""
+    return re.sub(r"(\.llvm)?\.\d+$", "", name.partition("@")[0])
+
+
+def _changes(
+    comparison: compare.Comparison, sizes: Callable[[builds.Build], Iterable[tuple[str, int]]]
+) -> list[Change]:
+    before: collections.Counter[str] = collections.Counter()
+    after: collections.Counter[str] = collections.Counter()
+    for row in comparison.rows:
+        for totals, build in ((before, row.baseline), (after, row.policy)):
+            for name, size in sizes(build):
+                totals[name] += size
+    changes = (Change(name, before[name], after[name]) for name in before.keys() | after.keys())
+    return sorted(changes, key=lambda change: (change.growth, change.name))
+
+
+def by_section(comparison: compare.Comparison) -> list[Change]:
+    """Returns the linked sections, the one that shrank most first."""
+    return _changes(comparison, lambda build: build.sections.items())
+
+
+def by_function(comparison: compare.Comparison) -> list[Change]:
+    """Returns the linked functions by symbol, the one that shrank most first."""
+    return _changes(
+        comparison, lambda build: ((symbol(name), f.size) for name, f in build.functions.items())
+    )
+
+
+def by_module(comparison: compare.Comparison) -> list[Change]:
+    """Returns the linked functions by the module that they came from, which LTO does not tell."""
+    return _changes(
+        comparison,
+        lambda build: ((home.name, build.functions[n].size) for n, home in build.homes.items()),
+    )
+
+
+def largest_stack_growth(comparison: compare.Comparison) -> Change | None:
+    """Returns the frame that grew most, of the functions in both binaries; None if unknown."""
+
+    def frames(build: builds.Build) -> dict[str, int]:
+        known = [(f.stack, symbol(n)) for n, f in build.functions.items() if f.stack is not None]
+        return {name: size for size, name in sorted(known)}
+
+    changes = []
+    for row in comparison.rows:
+        before, after = frames(row.baseline), frames(row.policy)
+        changes += [Change(name, before[name], after[name]) for name in before if name in after]
+    return max(changes, key=lambda change: change.growth) if changes else None
+
+
+def stale_overrides(comparison: compare.Comparison, policy: model.Decider) -> int:
+    """Returns how many of a tuned policy's overrides gave no answer."""
+    if not isinstance(policy, model.Policy) or not policy.tuning:
+        return 0
+    applied = {key for row in comparison.rows for t in row.policy.traces for key in t.applied}
+    return len(policy.tuning.overrides.keys() - applied)

@@ -1,0 +1,123 @@
+"""Where a policy and the heuristic differ, and what each difference is worth."""
+
+import dataclasses
+import time
+
+from compiler_opt.advisor import base
+from compiler_opt.collect import builds, link_probes, probes
+from compiler_opt.evaluate import compare, details, evaluation
+from compiler_opt.inlining import features
+from compiler_opt.policy import model, tuning
+from compiler_opt.toolchain import demangle
+
+_PROBES_AT_A_TIME = 8
+
+
+@dataclasses.dataclass(frozen=True)
+class Difference:
+    """A call that the policy answers otherwise than the heuristic would.
+
+    Attributes:
+        place: Its file and line.
+        caller: The function that it is in by then, demangled.
+        callee: Likewise.
+        inlined: The policy's answer.
+        confidence: How sure the network is; None where its guard or a tuning decided.
+        saved: The linked bytes that are lost if this one call gets the heuristic's answer, so
+            negative if the policy is wrong. None if there was no time to measure it.
+        saved_by_all: The same, if all calls of the callee get that answer.
+    """
+
+    place: str
+    caller: str
+    callee: str
+    inlined: bool
+    confidence: float | None
+    saved: float | None
+    saved_by_all: float | None
+
+
+def explain(
+    evaluator: evaluation.Evaluator, policy: model.Policy, seconds: float
+) -> tuple[compare.Comparison, list[Difference]]:
+    """Returns the totals and the differences, the one with the largest effect first."""
+    deadline, request = time.monotonic() + seconds, base.Request(policy)
+    linkers = evaluator.baseline.linkers
+    changes = [
+        builds.Change(one, one.first, list(one.first.episodes), request) for one in linkers.values()
+    ]
+    made = builds.rebuild(evaluator.compiler, evaluator.executor, changes, evaluator.faults.add)
+    rows, differences = [], []
+    for (target, linker), build in zip(linkers.items(), made, strict=True):
+        rows.append(compare.Row(target, linker.first, build or linker.first))
+        if build:
+            differences += _differences(
+                evaluator, builds.Change(linker, build, [], request), policy, deadline
+            )
+    names = demangle.demangled(
+        evaluator.compiler.clang, [n for d in differences for n in (d.caller, d.callee)]
+    )
+    readable = [
+        dataclasses.replace(d, caller=names[d.caller], callee=names[d.callee]) for d in differences
+    ]
+    readable.sort(key=lambda d: (-abs(d.saved_by_all or 0), d.callee, -abs(d.saved or 0), d.place))
+    return compare.Comparison(tuple(rows)), readable
+
+
+def _differences(
+    evaluator: evaluation.Evaluator, built: builds.Change, policy: model.Policy, deadline: float
+) -> list[Difference]:
+    found = link_probes.Decisions(built.start)
+    default = found.observations.column(features.DEFAULT_DECISION).tolist()
+    rows = {site: row for row, site in enumerate(found.sites) if found.inlined[row] != default[row]}
+    singles = {site: found.flip(site, not found.inlined[row]) for site, row in rows.items()}
+    groups = {
+        site: found.flip(tuning.every_call(site.callee), not found.inlined[row])
+        for site, row in rows.items()
+    }
+    pending = list(dict.fromkeys([*groups.values(), *singles.values()]))
+    growth: dict[probes.Flip, float] = {}
+    while pending and time.monotonic() < deadline:
+        packed = probes.pack(pending, _PROBES_AT_A_TIME)
+        changes = [
+            dataclasses.replace(
+                built,
+                modules=found.modules(flips),
+                request=base.Request(policy, probes.overrides(flips)),
+            )
+            for flips in packed
+        ]
+        made = builds.rebuild(
+            evaluator.compiler,
+            evaluator.executor,
+            changes,
+            evaluator.faults.add,
+            lambda: time.monotonic() > deadline,
+        )
+        for flips, after in zip(packed, made, strict=True):
+            if after:
+                growth.update(
+                    zip(flips, link_probes.growth(built.start, after, flips), strict=True)
+                )
+        tried = {flip for flips in packed for flip in flips}
+        pending = [flip for flip in pending if flip not in tried]
+
+    odds = policy.logits(found.observations)
+    chances, overrides = (
+        model.probabilities(abs(odds)).tolist(),
+        policy.tuning.overrides if policy.tuning else {},
+    )
+    return [
+        Difference(
+            found.places[row],
+            details.symbol(site.caller),
+            details.symbol(site.callee),
+            found.inlined[row],
+            None
+            if abs(odds[row]) == float("inf") or any(k in overrides for k in site.override_keys())
+            else chances[row],
+            growth.get(singles[site]),
+            growth.get(groups[site]),
+        )
+        for site, row in rows.items()
+    ]

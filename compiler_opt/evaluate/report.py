@@ -1,0 +1,111 @@
+"""The report: one page with which to defend a result in a code review."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from compiler_opt.evaluate import compare, details, pages, text
+from compiler_opt.policy import model
+from compiler_opt.toolchain import clang as clang_lib
+from compiler_opt.toolchain import demangle
+
+_ROWS = 10
+_DECISIONS = 3000
+
+
+@dataclasses.dataclass(frozen=True)
+class Report:
+    """What the page shows.
+
+    Attributes:
+        title: The command that made it.
+        comparison: The result.
+        policy: What gave it.
+        curve: The seconds since the start, and linked size against the heuristic's by then.
+        seconds_by_phase: Where the time went.
+        deploy: The commands that put the policy into a build.
+        reproduce: The command that was run.
+        notes: What else the reader must know.
+    """
+
+    title: str
+    comparison: compare.Comparison
+    policy: model.Decider
+    curve: Sequence[tuple[float, float]]
+    seconds_by_phase: Mapping[str, float]
+    deploy: Sequence[str]
+    reproduce: str
+    notes: Sequence[str] = ()
+
+
+def write(path: Path, report: Report, clang: clang_lib.Clang) -> None:
+    """Writes the page."""
+    comparison = report.comparison
+    functions = _extremes(details.by_function(comparison))
+    names = demangle.demangled(clang, (change.name for part in functions for change in part))
+    pages.write(
+        path,
+        "report.html",
+        report=report,
+        verdict=text.verdict(comparison),
+        change=text.change,
+        curve=_curve(report.curve),
+        sections=details.by_section(comparison),
+        modules=_extremes(details.by_module(comparison)),
+        functions=[[c._replace(name=names[c.name]) for c in part] for part in functions],
+        reliance=reliance(report.policy, comparison),
+        clang=clang,
+    )
+
+
+def _extremes(changes: Sequence[details.Change]) -> list[list[details.Change]]:
+    shrank = [change for change in changes[:_ROWS] if change.growth < 0]
+    return [shrank, [change for change in changes[::-1][:_ROWS] if change.growth > 0]]
+
+
+def reliance(policy: model.Decider, comparison: compare.Comparison) -> list[tuple[str, float]]:
+    """Returns the features whose shuffling changes the most decisions, and what part of them."""
+    seen = [t.observations for row in comparison.rows for t in row.policy.traces if t.sites]
+    if not seen or not isinstance(policy, model.Policy) or not policy.network:
+        return []
+    network, random = policy.network, np.random.default_rng(0)
+    values = np.concatenate([observations.select(network.features) for observations in seen])
+    values = values[random.permutation(len(values))[:_DECISIONS]]
+    answers = network.logits(model.Observations(network.features, values)) > 0
+    parts = []
+    for column, name in enumerate(network.features):
+        shuffled = values.copy()
+        shuffled[:, column] = random.permutation(values[:, column])
+        changed = (network.logits(model.Observations(network.features, shuffled)) > 0) != answers
+        parts.append((name, float(changed.mean())))
+    return sorted((part for part in parts if part[1]), key=lambda part: -part[1])[:_ROWS]
+
+
+def _curve(points: Sequence[tuple[float, float]]) -> dict[str, object] | None:
+    """Lays the points out in percent of the plot's width and height, with round ticks."""
+    if not points:
+        return None
+    changes = [100 * (ratio - 1) for _, ratio in points]
+    span = max(*changes, 0) - min(*changes, 0) or 1
+    unit = 10 ** math.floor(math.log10(span / 4))
+    step: float = next(size * unit for size in (1, 2, 5, 10) if span / (size * unit) <= 5)
+    top, bottom = math.ceil(max(*changes, 0) / step), math.floor(min(*changes, 0) / step)
+    bottom -= top == bottom
+    seconds = max(time for time, _ in points) or 1
+
+    def height(change: float) -> float:
+        return 100 * (top - change / step) / (top - bottom)
+
+    return {
+        "points": [
+            (100 * t / seconds, height(c)) for (t, _), c in zip(points, changes, strict=True)
+        ],
+        "ticks": [
+            (height(n * step), f"{n * step:+g}%" if n else "0") for n in range(bottom, top + 1)
+        ],
+        "zero": height(0),
+        "seconds": seconds,
+    }

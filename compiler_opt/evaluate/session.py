@@ -1,0 +1,59 @@
+"""From a command's inputs to a corpus and the means to compile it."""
+
+import contextlib
+import dataclasses
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from compiler_opt import console, parallel
+from compiler_opt.advisor import routes
+from compiler_opt.collect import episodes, pool
+from compiler_opt.corpus import extract, inputs, store
+
+
+@dataclasses.dataclass(frozen=True)
+class Setup:
+    """What to compile, and with what.
+
+    Attributes:
+        inputs: Compile databases, corpora, sources, bitcode or objects.
+        clang: The clang to use; None finds one.
+        route: "plugin" or "channel"; None takes the best that works.
+        jobs: Compiles at a time; None is one a core.
+        scheduler: The address of a Dask scheduler, if compiles are to run on a cluster.
+        extraction: How sources become modules.
+    """
+
+    inputs: Sequence[Path]
+    clang: str | None = None
+    route: str | None = None
+    jobs: int | None = None
+    scheduler: str | None = None
+    extraction: extract.Options = dataclasses.field(default_factory=extract.Options)
+
+
+@dataclasses.dataclass(frozen=True)
+class Session:
+    """A corpus, with a compiler that has been seen to work and an executor to run it."""
+
+    corpus: store.Corpus
+    compiler: episodes.Compiler
+    executor: parallel.Executor
+
+
+@contextlib.contextmanager
+def start(setup: Setup, folder: Path | None = None) -> Iterator[Session]:
+    """Tries the toolchain, then opens the corpus, extracting it to `folder` or a scratch one."""
+    inputs.check(setup.inputs)
+    clang = inputs.clang_for(setup.inputs, setup.clang)
+    local = episodes.Compiler(clang, routes.best(clang, setup.route))
+    with contextlib.ExitStack() as stack:
+        compiler, executor = stack.enter_context(pool.open_pool(local, setup.jobs, setup.scheduler))
+        folder = folder or Path(stack.enter_context(tempfile.TemporaryDirectory("-compiler-opt")))
+        here = parallel.LocalExecutor(None if setup.scheduler else setup.jobs)
+        corpus = inputs.open_all(setup.inputs, folder, clang, here, setup.extraction)
+        has_no_plugin = local.advisor.feature_set == "llvm" or corpus.triple.startswith("wasm")
+        if corpus.lto != "none" and has_no_plugin:
+            console.note("This linker cannot be given the plugin, so it inlines by the heuristic.")
+        yield Session(corpus, compiler, executor)

@@ -1,0 +1,46 @@
+"""Whether a policy suits the build that it is used in."""
+
+import re
+
+from compiler_opt.policy import model
+
+_FAMILIES = {r"i\d86": "x86", r"(arm|thumb)(?!64).*": "arm", r"arm64.*": "aarch64"}
+_MODES = {"none": "a build without LTO", "thin": "ThinLTO", "full": "full LTO", "any": "LTO"}
+
+
+def _architecture(triple: str) -> str:
+    name = triple.partition("-")[0]
+    return next((family for rule, family in _FAMILIES.items() if re.fullmatch(rule, name)), name)
+
+
+def warning(policy: model.Policy, here: model.Origin) -> str:
+    """Returns one warning about all that differs and matters, or "". Unknowns never differ.
+
+    A network's sense of size carries over between LLVM releases, and a tuning does not. A policy
+    that names `heuristic_stages` has been measured under LTO, whatever it was trained on.
+    """
+    there, differences = policy.origin, []
+    architectures = [_architecture(origin.triple) for origin in (there, here)]
+    if all(architectures) and architectures[0] != architectures[1]:
+        differences.append(", not ".join(architectures))
+    knows_lto = policy.heuristic_stages and there.lto == "none" and not policy.tuning
+    if here.lto and there.lto != here.lto and not knows_lto:
+        differences.append(f"{_MODES.get(there.lto, there.lto)}, not {_MODES[here.lto]}")
+    if policy.tuning and there.llvm and there.llvm != here.llvm:
+        differences.append(f"clang {there.llvm}, not {here.llvm}")
+    if not differences or not (policy.network or policy.tuning):
+        return ""
+    verb, command = ("tuned", "tune") if policy.tuning else ("trained", "train")
+    return (
+        f"Warning: the policy was {verb} for {'; and for '.join(differences)}. It may save less "
+        f"here, or nothing. `compiler-opt {command}` makes one for this build."
+    )
+
+
+def lto_note(policy: model.Policy, mode: str) -> str:
+    """Says which steps of an LTO build the policy leaves to the heuristic, if any."""
+    steps = [step for step in ("compile", "link") if f"{mode}-{step}" in policy.heuristic_stages]
+    if not steps or policy.tuning:
+        return ""
+    which = "both steps" if len(steps) == 2 else f"the {steps[0]} step"
+    return f"Under {_MODES[mode]}, this policy leaves {which} to clang's heuristic."

@@ -1,0 +1,49 @@
+"""One trial of a sweep. Gin's configuration is global, so each has a process of its own."""
+
+import contextlib
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+from tensorboard.plugins.hparams import api as hparams
+
+from compiler_opt import errors, storage
+from compiler_opt.evaluate import session
+from compiler_opt.runs import sweep, train
+
+
+def run(order: dict[str, Any]) -> None:
+    """Trains as `sweep` ordered, and leaves the result in the run's folder."""
+    inputs, *toolchain = order["setup"]
+    out = Path(order["out"])
+    job = train.Job(
+        session.Setup(list(map(Path, inputs)), *toolchain),
+        out,
+        order["minutes"],
+        order["seed"],
+        order["gin_files"],
+        order["gin_params"],
+        Path(order["baselines"]),
+    )
+    result = train.train(job)
+    ratio = (result.held_out if result.held_out.modules else result.judged).mean_linked_vs_heuristic
+    values = {**order["hparams"], "seed": order["seed"]}
+    for name, text in order["hparams"].items():
+        with contextlib.suppress(ValueError):
+            values[name] = float(text)
+    with tf.summary.create_file_writer(str(out / "tensorboard")).as_default():
+        hparams.hparams(values, trial_id=out.name)
+        tf.summary.scalar("size/validation_vs_heuristic", ratio, step=result.state.iteration)
+        tf.summary.flush()
+    record = {"version": sweep.FORMAT_VERSION, "bindings": order["hparams"], "seed": order["seed"]}
+    storage.write_json(out / sweep.RESULT_FILE, {**record, "linked_vs_heuristic": ratio})
+
+
+if __name__ == "__main__":
+    try:
+        run(json.loads(sys.argv[1]))
+    except (errors.Error, OSError) as failure:
+        print(failure)
+        sys.exit(1)

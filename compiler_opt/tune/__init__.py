@@ -1,0 +1,1 @@
+"""Search over one project's decisions. It needs no TensorFlow."""

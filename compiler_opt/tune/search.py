@@ -1,0 +1,128 @@
+"""The search: probe many flips, keep those that won, and confirm them by a real link."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from compiler_opt.advisor import base
+from compiler_opt.collect import builds, link_probes, probes
+from compiler_opt.corpus import store
+from compiler_opt.tune import moves
+from compiler_opt.tune import state as state_lib
+
+_PROBES = 4  # For each confirming build.
+_LEAST_CYCLES = 4  # A project too large for this many is probed a part at a time.
+_PATIENCE = 40  # Cycles without a gain after which a target counts as finished.
+
+
+class Search:
+    """Makes `state` smaller.
+
+    Attributes:
+        state: The best so far.
+        compiles: The probe compiles so far.
+    """
+
+    def __init__(
+        self,
+        project: state_lib.Project,
+        state: state_lib.State,
+        focus: set[store.Module],
+        seconds_a_byte: float,
+        seed: int,
+    ) -> None:
+        """Prepares to search the decisions of the modules in `focus`."""
+        self.state = state
+        self.compiles = 0
+        self._project = project
+        self._focus = focus
+        self._seconds_a_byte = seconds_a_byte
+        random = np.random.default_rng(seed)
+        self._choosers = {module.target: moves.Chooser(random) for module in focus}
+        self._failures = {t: 0 for t in state.targets if t in self._choosers}
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether nothing is left that is worth trying."""
+        return not self._failures
+
+    def run(self, deadline: float) -> Iterator[None]:
+        """Searches until the deadline, and yields after each cycle."""
+        most_work = (deadline - time.monotonic()) / self._seconds_a_byte
+        most_work /= _LEAST_CYCLES * (_PROBES + 1)
+        rates = dict.fromkeys(self._failures, math.inf)
+        while self._failures:
+            target = max(self._failures, key=rates.__getitem__)
+            started, size = time.monotonic(), self.state.size
+            work = min(most_work, sum(m.work for m in self.state.targets[target].episodes))
+            # Whatever the probes find, there must be time to confirm it.
+            affordable = int((deadline - started) / (work * self._seconds_a_byte)) - 1
+            if affordable < 1:
+                return
+            proposed = self._cycle(target, min(affordable, _PROBES), most_work, deadline)
+            gain = size - self.state.size
+            self._failures[target] = 0 if gain else self._failures[target] + 1
+            rates[target] = (gain + 1) / (time.monotonic() - started) / (self._failures[target] + 1)
+            if not proposed or self._failures[target] >= _PATIENCE:
+                del self._failures[target]
+            yield
+
+    def _cycle(self, target: store.Target, count: int, most_work: float, deadline: float) -> bool:
+        """Probes and confirms once. Returns False if there was nothing to try."""
+        build, policy = self.state.targets[target], self.state.policy
+        chooser, linker = self._choosers[target], self._project.baseline.linkers[target]
+        decisions = link_probes.Decisions(build)
+        focus = {module for module in self._focus if module not in self._project.faults}
+        packed = chooser.propose(build, decisions, policy, decisions.rows(focus), count, most_work)
+        changes = [
+            builds.Change(
+                linker,
+                build,
+                decisions.modules(flips),
+                base.Request(policy, probes.overrides(flips)),
+            )
+            for flips in packed
+        ]
+        winners = []
+        results = self._project.rebuild(changes, lambda: time.monotonic() > deadline)
+        for change, flips, after in zip(changes, packed, results, strict=True):
+            self.compiles += len(change.modules)
+            growths = link_probes.growth(build, after, flips) if after else [0.0] * len(flips)
+            for flip, growth in zip(flips, growths, strict=True):
+                chooser.record(build, flip, growth)
+                winners += [(growth, flip)] if growth < 0 else []
+        best_first = [flip for _, flip in sorted(winners, key=lambda pair: pair[0])]
+        chosen = _compatible(best_first)
+        while chosen and not self._confirm(chosen) and time.monotonic() < deadline:
+            apart = probes.pack(chosen, 1)[0]
+            chosen = apart[: len(chosen) // 2]
+        return bool(packed)
+
+    def _confirm(self, flips: Sequence[probes.Flip]) -> bool:
+        """Builds with `flips` as a clean build would, and keeps them if that links smaller."""
+        answers = probes.overrides(flips)
+        pairs = {key[:2] for key in answers}
+
+        def is_affected(trace: base.Trace) -> bool:
+            return any(s[:2] in pairs or ("", s.callee) in pairs for s in trace.sites)
+
+        trial = self._project.build(self.state.with_answers(answers), self.state, is_affected)
+        if not trial or trial.size >= self.state.size:
+            return False
+        self.state = trial
+        return True
+
+
+def _compatible(flips: Sequence[probes.Flip]) -> list[probes.Flip]:
+    """Returns the flips that change no callee of an earlier one. In one caller, effects add up."""
+    chosen = []
+    changed: set[str] = set()
+    needed: set[str] = set()
+    for flip in flips:
+        if changed.isdisjoint(flip.needs) and needed.isdisjoint(flip.reach):
+            chosen.append(flip)
+            changed |= flip.reach
+            needed |= flip.needs
+    return chosen

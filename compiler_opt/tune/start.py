@@ -1,0 +1,102 @@
+"""Where a search starts: each module from the better of policy and heuristic."""
+
+import dataclasses
+import time
+
+from compiler_opt import errors
+from compiler_opt.corpus import store
+from compiler_opt.policy import model, tuning
+from compiler_opt.tune import state as state_lib
+
+
+def choose(project: state_lib.Project, policy: model.Policy, deadline: float) -> state_lib.State:
+    """Builds the project with `policy`, then improves on that by whole files or steps."""
+    earlier = policy.tuning or tuning.Tuning()
+    state = _build(project, dataclasses.replace(policy, tuning=earlier), project.heuristic, None)
+    state = _with_file_keys(project, state)
+    if policy.tuning and state.size <= project.heuristic.size:
+        return state
+    modes = {module.lto for module in project.baseline.modules} - {"none"}
+    if modes:
+        state = _best_stages(project, state, sorted(modes))
+    elif policy.network:
+        state = _with_heuristic_in(project, state, _better_with_heuristic(project, state, deadline))
+    if state.size > project.heuristic.size:
+        plain = dataclasses.replace(
+            state.policy, tuning=tuning.Tuning(state.tuned.files), heuristic_stages=model.STAGES
+        )
+        everything = {episode.trace.source for episode in state.episodes()}
+        state = _with_heuristic_in(project, dataclasses.replace(state, policy=plain), everything)
+    return state
+
+
+def _build(
+    project: state_lib.Project, policy: model.Policy, old: state_lib.State, sources: set[str] | None
+) -> state_lib.State:
+    """Builds with `policy`, compiling again only `sources`, or for None all."""
+    state = project.build(policy, old, lambda trace: sources is None or trace.source in sources)
+    if not state:
+        causes = [f"{f.module}: {f.reason}\n  {f.command}" for f in project.faults.as_list()]
+        raise errors.Error(
+            "The project does not build with the policy, so it cannot be tuned. "
+            + (causes[-1] if causes else "The link failed; `compiler-opt evaluate` says why.")
+        )
+    return state
+
+
+def _with_file_keys(project: state_lib.Project, state: state_lib.State) -> state_lib.State:
+    """Gives every source its own entry in the policy, keeping what is known of it."""
+    old = state.tuned
+    keys = tuning.file_keys(e.trace.source for e in state.episodes() if e.trace.source)
+    files = {key: old.files.get(old.key_of(path), tuning.File()) for path, key in keys.items()}
+    policy = dataclasses.replace(state.policy, tuning=tuning.Tuning(files, old.overrides))
+    renamed = {path for path, key in keys.items() if old.key_of(path) != key}
+    if not renamed:
+        return dataclasses.replace(state, policy=policy)
+    return _build(project, policy, state, renamed)
+
+
+def _with_heuristic_in(
+    project: state_lib.Project, state: state_lib.State, sources: set[str]
+) -> state_lib.State:
+    keys = set(map(state.tuned.key_of, sources))
+    files = {
+        key: dataclasses.replace(file, uses_heuristic=file.uses_heuristic or key in keys)
+        for key, file in state.tuned.files.items()
+    }
+    policy = dataclasses.replace(state.policy, tuning=tuning.Tuning(files, state.tuned.overrides))
+    return _build(project, policy, state, sources)
+
+
+def _better_with_heuristic(
+    project: state_lib.Project, state: state_lib.State, deadline: float
+) -> set[str]:
+    """Swaps in the heuristic's objects one by one, and returns the sources where that helped."""
+
+    def search(target: store.Target) -> set[str]:
+        linker, best, sources = project.baseline.linkers[target], state.targets[target], set()
+        ours, theirs = best.episodes, linker.first.episodes
+        for module in sorted(ours, key=lambda m: theirs[m].contents.size - ours[m].contents.size):
+            if ours[module].data != theirs[module].data and time.monotonic() < deadline:
+                trial = linker.link({**best.episodes, module: theirs[module]}, None)
+                if trial.sizes.linked < best.sizes.linked:
+                    best = trial
+                    sources.add(ours[module].trace.source)
+        return sources
+
+    results = project.executor.map(search, state.targets)
+    return {source for result in results if isinstance(result, set) for source in result}
+
+
+def _best_stages(
+    project: state_lib.Project, state: state_lib.State, modes: list[str]
+) -> state_lib.State:
+    """Under LTO, tries network and heuristic at each of the two steps."""
+
+    def toggled(old: state_lib.State, step: str) -> state_lib.State:
+        stages = set(old.policy.heuristic_stages) ^ {f"{mode}-{step}" for mode in modes}
+        policy = dataclasses.replace(old.policy, heuristic_stages=tuple(sorted(stages)))
+        return project.build(policy, old, lambda _: step == "compile") or old
+
+    options = [state, toggled(state, "compile")]
+    return min([*options, *(toggled(one, "link") for one in options)], key=lambda one: one.size)
