@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import debian
@@ -42,7 +43,7 @@ class Project:
 _T, _V, _X = "training", "validation", "test"
 PROJECTS = (
     Project("benchmark", "C++", _T, "BENCHMARK_ENABLE_TESTING=OFF GIT_VERSION=1.0.0", "benchmark"),
-    Project("box2d", "C++", _V, "BOX2D_BUILD_UNIT_TESTS=OFF BOX2D_BUILD_TESTBED=OFF"),
+    Project("box2d", "C++", _T, "BOX2D_BUILD_UNIT_TESTS=OFF BOX2D_BUILD_TESTBED=OFF"),
     Project("double-conversion", "C++", _T, ""),
     Project("draco", "C++", _T, "", r"draco_(?!(en|de)coder$).*", one_library=True),
     Project("flatbuffers", "C++", _T, "FLATBUFFERS_BUILD_TESTS=OFF", "flatc"),
@@ -72,7 +73,7 @@ PROJECTS = (
     Project("woff2", "C++", _T, "", "woff2(common|dec|enc)", one_library=True),
     Project("c-ares", "C", _T, "CARES_BUILD_TOOLS=OFF", "c-ares"),
     Project("cjson", "C", _T, "ENABLE_CJSON_TEST=OFF ENABLE_CJSON_UTILS=ON"),
-    Project("hiredis", "C", _V, sources=r"(async|hiredis|net|read|sds)\.c"),
+    Project("hiredis", "C", _T, sources=r"(async|hiredis|net|read|sds)\.c"),
     Project(
         "libconfig",
         "C",
@@ -175,12 +176,19 @@ def _listed_commands(
     ]
 
 
-def corpus_folder(project: Project, work: Path, clang: clang_lib.Clang) -> Path:
-    """Returns the folder of the project's corpus, extracting it once."""
-    folder = work / f"corpora-{clang.major}" / project.name
+def corpus_folder(
+    project: Project,
+    work: Path,
+    clang: clang_lib.Clang,
+    variant: str = "",
+    cflags: Sequence[str] = (),
+    level: str = "Oz",
+) -> Path:
+    """Returns the folder of the project's corpus, or of a variant of it, extracting it once."""
+    folder = work / f"corpora-{clang.major}-{variant}".rstrip("-") / project.name
     if not (folder / store.DESCRIPTION).exists():
-        inputs = [configure(project, work, clang)]
-        result = extract.extract(inputs, folder, clang, parallel.LocalExecutor(), extract.Options())
+        inputs, options = [configure(project, work, clang)], extract.Options(level, tuple(cflags))
+        result = extract.extract(inputs, folder, clang, parallel.LocalExecutor(), options)
         for skipped in result.skipped:
             print(f"{project.name}: skipped {skipped.file}: {skipped.reason}")
     return folder

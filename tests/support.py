@@ -46,7 +46,7 @@ POLICIES = {
     "always": trim_policy.constant(True),
     "never": trim_policy.constant(False),
     "heuristic": model.HEURISTIC,
-    "random": model.Policy(random_network(features.names(), seed=3), model.Guard()),
+    "random": model.Policy(random_network(features.names(), seed=1), model.Guard()),
 }
 
 
@@ -73,7 +73,9 @@ def small_source(prefix, count=4):
 
 
 def write_small_project(folder):
-    return write(folder, {f"{name}.c": small_source(name) for name in ("one", "two", "three", "four")})
+    return write(
+        folder, {f"{name}.c": small_source(name) for name in ("one", "two", "three", "four")}
+    )
 
 
 _TEMPLATES = """
@@ -85,7 +87,7 @@ template <int N> struct Box {
   bool operator<(const Box &other) const { return get(1) < other.get(2); }
 };
 template <class T> inline const T &least(const T &a, const T &b) { return b < a ? b : a; }
-inline int shared(int x) { return sink(x) * 3 + sink(x + 1); }
+inline int shared(int x) { return sink(x * 3) + sink(1); }
 """
 
 
@@ -115,7 +117,9 @@ def compiler(clang, route="plugin"):
 
 
 def run(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=300, **options)
+    done = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, timeout=300, **options
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done
 

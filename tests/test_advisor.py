@@ -15,7 +15,9 @@ from tests import support
 def module(each_clang, tmp_path_factory):
     source = support.ROOT / "examples/inventory/src/filter.cpp"
     include = f"-I{source.parent.with_name('include')}"
-    return store.load(support.extract(source, tmp_path_factory.mktemp("c"), include, clang=each_clang)).modules[0]
+    return store.load(
+        support.extract(source, tmp_path_factory.mktemp("c"), include, clang=each_clang)
+    ).modules[0]
 
 
 @pytest.mark.parametrize("route", ["plugin", "channel"])
@@ -29,7 +31,8 @@ def test_replaying_the_heuristic_gives_its_own_size(each_clang, route, module):
 def test_both_routes_see_the_same_features(each_clang, module):
     names, request = [*features.names(), features.DEFAULT_DECISION], base.Request(model.HEURISTIC)
     plugin, channel = (
-        support.compiler(each_clang, route).run(module, request).trace.observations for route in ("plugin", "channel")
+        support.compiler(each_clang, route).run(module, request).trace.observations
+        for route in ("plugin", "channel")
     )
     assert plugin.names[:38] == features.names()
     np.testing.assert_array_equal(plugin.select(names), channel.select(names))
@@ -49,7 +52,11 @@ def test_the_narrowest_override_wins(clang, small_corpus):
     callee = "large0@one.c"
     overrides = {tuning.every_call(callee): True, tuning.Site("one_c0", callee, 1): False}
     (module,) = (m for m in store.load(small_corpus).modules if m.name.startswith("one"))
-    trace = support.compiler(clang).run(module, base.Request(support.POLICIES["never"], overrides)).trace
+    trace = (
+        support.compiler(clang)
+        .run(module, base.Request(support.POLICIES["never"], overrides))
+        .trace
+    )
     answers = dict(zip(trace.sites, trace.inlined.tolist(), strict=True))
     assert {site.occurrence for site, inlined in answers.items() if inlined} >= {0, 2}
     assert not answers[tuning.Site("one_c0", callee, 1)]
@@ -59,17 +66,36 @@ def test_the_narrowest_override_wins(clang, small_corpus):
 def test_the_plugin_speaks_through_rpass(clang, small_sources, policies, cli):
     def remarks(name, option):
         flag = cli("flags", "--policy", policies[name]).out.strip()
-        return support.run(clang.path, "-Oz", flag, option, "-c", small_sources / "one.c", "-o", os.devnull).stderr
+        return support.run(
+            clang.path, "-Oz", flag, option, "-c", small_sources / "one.c", "-o", os.devnull
+        ).stderr
 
-    assert "one.c:4:28: remark: 'small0' inlined into 'one_a0' by compiler-opt's policy (confidence 73%)" in remarks("always", "-Rpass=^inline$")
+    assert (
+        "one.c:4:28: remark: 'small0' inlined into 'one_a0' by compiler-opt's policy (confidence 73%)"
+        in remarks("always", "-Rpass=^inline$")
+    )
     assert "'small0' not inlined into 'one_a0'" in remarks("never", "-Rpass-missed=^inline$")
 
 
 def test_many_compiles_at_once_build_the_plugin_once(tmp_path, small_sources, policies):
-    command = [*support.COMMAND, "cc", "--policy", policies["always"], "--", "clang-22", "-Oz", "-c"]
+    command = [
+        *support.COMMAND,
+        "cc",
+        "--policy",
+        policies["always"],
+        "--",
+        "clang-22",
+        "-Oz",
+        "-c",
+    ]
     env = {**os.environ, "COMPILER_OPT_CACHE": str(tmp_path)}
     compiles = [
-        subprocess.Popen([*command, small_sources / "one.c", "-o", "-"], env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        subprocess.Popen(
+            [*command, small_sources / "one.c", "-o", "-"],
+            env=env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
         for _ in range(6)
     ]
     objects, notes = zip(*(child.communicate(timeout=200) for child in compiles), strict=True)

@@ -24,10 +24,21 @@ def build(system, source, out, env, need, *prefix):
     need(system)
     if system == "make":
         out.mkdir()
-        support.run(*prefix, "make", "-f", source / "Makefile", f"SOURCE={source}", cwd=out, env=env)
+        support.run(
+            *prefix, "make", "-f", source / "Makefile", f"SOURCE={source}", cwd=out, env=env
+        )
         return
     if system == "cmake":
-        support.run("cmake", "-GNinja", "-S", source, "-B", out, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", env=env)
+        support.run(
+            "cmake",
+            "-GNinja",
+            "-S",
+            source,
+            "-B",
+            out,
+            "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
+            env=env,
+        )
     else:
         support.run("meson", "setup", out, source, env=env)
     support.run("ninja", "-C", out, env=env)
@@ -59,7 +70,9 @@ def test_a_policy_reaches_the_build(system, way, source, tmp_path, policies, cli
 
 
 @pytest.mark.parametrize("maker", ["cmake", "meson", "bear", "-MJ"])
-def test_a_real_database_gives_the_objects_of_its_build(maker, source, tmp_path, cli_json, clang, need):
+def test_a_real_database_gives_the_objects_of_its_build(
+    maker, source, tmp_path, cli_json, clang, need
+):
     out, env = tmp_path / "out", {"CC": "clang-22", "CFLAGS": f"{FLAGS} -fdata-sections -g"}
     if maker == "bear":
         build("make", source, out, env, need, need("bear"), "--")
@@ -73,7 +86,10 @@ def test_a_real_database_gives_the_objects_of_its_build(maker, source, tmp_path,
 
     (module,) = (m for m in store.load(tmp_path / "corpus").modules if "lib" in m.name)
     (built,) = out.rglob("lib*.o")
-    assert support.compiler(clang).run(module, None).contents.size == readers.read(built.read_bytes()).size
+    assert (
+        support.compiler(clang).run(module, None).contents.size
+        == readers.read(built.read_bytes()).size
+    )
     assert module.target.assumed == (maker in ("bear", "-MJ"))
 
 
@@ -84,7 +100,8 @@ def test_precompiled_headers(compiler, source, tmp_path, cli_json, need):
         {
             "pre.h": "#define FROM_HEADER 1\n",
             "lib.c": "int flag = FROM_HEADER;\n" + FILES["lib.c"],
-            "CMakeLists.txt": FILES["CMakeLists.txt"] + "target_precompile_headers(app PRIVATE pre.h)\n",
+            "CMakeLists.txt": FILES["CMakeLists.txt"]
+            + "target_precompile_headers(app PRIVATE pre.h)\n",
         },
     )
     build("cmake", source, tmp_path / "out", {"CC": need(compiler), "CFLAGS": "-O2"}, need)
@@ -97,17 +114,29 @@ def test_a_cross_gcc_gives_target_and_headers(tmp_path, cli_json, need):
     command = f"{need('aarch64-linux-gnu-gcc')} -Os -c a.c"
     check = "#include <fenv.h>\nint only_on_aarch64 = sizeof(((fenv_t *)0)->__fpcr);\n"
     database = f'[{{"directory": ".", "file": "a.c", "command": "{command}"}}]'
-    project = support.write(tmp_path / "p", {"a.c": check + FILES["lib.c"], "compile_commands.json": database})
+    project = support.write(
+        tmp_path / "p", {"a.c": check + FILES["lib.c"], "compile_commands.json": database}
+    )
     assert cli_json("corpus", project, "--out", tmp_path / "corpus")["triple"].startswith("aarch64")
 
 
 @pytest.mark.parametrize("way", ["flag", "launcher"])
-def test_ccache_never_gives_an_old_object_for_a_new_policy(way, source, tmp_path, policies, cli, need):
+def test_ccache_never_gives_an_old_object_for_a_new_policy(
+    way, source, tmp_path, policies, cli, need
+):
     policy, env = tmp_path / "policy.json", {**os.environ, "CCACHE_DIR": str(tmp_path / "cache")}
     objects = []
     for name in ("always", "never", "always"):
         policy.write_bytes(policies[name].read_bytes())
-        command = [need("ccache"), "clang-22", "-Oz", "-c", source / "lib.c", "-o", tmp_path / "lib.o"]
+        command = [
+            need("ccache"),
+            "clang-22",
+            "-Oz",
+            "-c",
+            source / "lib.c",
+            "-o",
+            tmp_path / "lib.o",
+        ]
         if way == "flag":
             support.run(*command, cli("flags", "--policy", policy).out.strip(), env=env)
         else:

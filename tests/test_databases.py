@@ -59,8 +59,16 @@ def with_flags(*flags):
         with_flags("-MD", "-MF", "a.d", "-MT", "a.o"),
         with_flags("-Wp,-MMD,.a.o.d", "-MJ", "a.json"),
         with_flags("-g3", "-gsplit-dwarf", "-fdebug-prefix-map=/=/x"),
-        with_flags("-save-temps", "-ftime-trace", "-fstack-usage", "--coverage", "-fsave-optimization-record"),
-        with_flags("--serialize-diagnostics", "a.dia", "-Xclang", "-dependency-file", "-Xclang", "a.d"),
+        with_flags(
+            "-save-temps",
+            "-ftime-trace",
+            "-fstack-usage",
+            "--coverage",
+            "-fsave-optimization-record",
+        ),
+        with_flags(
+            "--serialize-diagnostics", "a.dia", "-Xclang", "-dependency-file", "-Xclang", "a.d"
+        ),
         ["clang", "-O0", *CLEAN[1:]],
     ],
     ids=" ".join,
@@ -88,7 +96,9 @@ def test_same_corpus_whatever_the_spelling(project, corpus_of):
 
 
 def test_nested_response_files(project, corpus_of):
-    support.write(project, {"outer.rsp": "-Oz @inner.rsp", "inner.rsp": "'-Iinc lude'\r\n'-DNAME=\"a b\"'"})
+    support.write(
+        project, {"outer.rsp": "-Oz @inner.rsp", "inner.rsp": "'-Iinc lude'\r\n'-DNAME=\"a b\"'"}
+    )
     nested = entry(project, ["clang", "@outer.rsp", *CLEAN[4:]])
     assert corpus_of([nested])[0] == corpus_of([entry(project)])[0]
 
@@ -108,14 +118,27 @@ def test_the_last_level_counts_and_is_reported(project, corpus_of):
 
 
 def test_two_files_with_one_output_name(project, corpus_of):
-    support.write(project, {"x/util.c": support.small_source("x"), "y/util.c": support.small_source("y")})
-    entries = [{"directory": str(project / d), "file": "util.c", "command": "cc -c util.c -o util.o"} for d in "xy"]
+    support.write(
+        project, {"x/util.c": support.small_source("x"), "y/util.c": support.small_source("y")}
+    )
+    entries = [
+        {"directory": str(project / d), "file": "util.c", "command": "cc -c util.c -o util.o"}
+        for d in "xy"
+    ]
     modules, _ = corpus_of(entries)
     assert len({bitcode for _, bitcode in modules}) == 2
 
 
 def test_each_other_entry_is_skipped_with_its_reason(project, corpus_of):
-    files = {"a.h": "", "a.S": "", "a.f90": "", "a.o": "", "bad.c": "int f( {", "loop.c": "", "loop.rsp": "@loop.rsp"}
+    files = {
+        "a.h": "",
+        "a.S": "",
+        "a.f90": "",
+        "a.o": "",
+        "bad.c": "int f( {",
+        "loop.c": "",
+        "loop.rsp": "@loop.rsp",
+    }
     support.write(project, files)
     reasons = {
         "src/ä b.c": "duplicate",
@@ -129,7 +152,9 @@ def test_each_other_entry_is_skipped_with_its_reason(project, corpus_of):
     entries = [entry(project), *(entry(project, file=name) for name in reasons)]
     entries.append(entry(project, ["cc", "@loop.rsp"], file="loop.c"))
     modules, summary = corpus_of(entries)
-    found = {item["file"].removeprefix(f"{project}/"): item["reason"] for item in summary["skipped"]}
+    found = {
+        item["file"].removeprefix(f"{project}/"): item["reason"] for item in summary["skipped"]
+    }
     assert len(modules) == summary["modules"] == 1
     assert all(words in found[name] for name, words in {**reasons, "loop.c": "nest"}.items())
 
@@ -172,12 +197,19 @@ def test_extracting_again_redoes_only_what_changed(cli_json, tmp_path):
     assert cli_json(*command)["modules"] == len(list((tmp_path / "corpus").glob("*.bc"))) == 2
 
 
-WORDS = st.sampled_from([*CLEAN, "-Xclang", "-x", "-MF", "-mllvm", "-include", "-Wp,", "ccache", "--", "@", ""]) | st.text(max_size=4)
+WORDS = st.sampled_from(
+    [*CLEAN, "-Xclang", "-x", "-MF", "-mllvm", "-include", "-Wp,", "ccache", "--", "@", ""]
+) | st.text(max_size=4)
 JSON = st.recursive(
     st.none() | st.integers() | WORDS,
-    lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["directory", "file", "command", "arguments"]), inner),
+    lambda inner: (
+        st.lists(inner)
+        | st.dictionaries(st.sampled_from(["directory", "file", "command", "arguments"]), inner)
+    ),
 )
-RECORD = st.fixed_dictionaries({"directory": st.just("/"), "file": st.just("a.c"), "arguments": st.lists(WORDS)})
+RECORD = st.fixed_dictionaries(
+    {"directory": st.just("/"), "file": st.just("a.c"), "arguments": st.lists(WORDS)}
+)
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)

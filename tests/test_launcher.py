@@ -23,14 +23,25 @@ def test_both_routes_and_the_flag_give_one_object(each_clang, template_sources, 
 
 @pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize(
-    "arguments", ["--version", "-E -Oz -xc -", "-O0 -S -xc - -o -", "-Oz -c -xc - -o /dev/null -DBAD", "-Oz -Wall -c -xc - -o /dev/null"]
+    "arguments",
+    [
+        "--version",
+        "-E -Oz -xc -",
+        "-O0 -S -xc - -o -",
+        "-Oz -c -xc - -o /dev/null -DBAD",
+        "-Oz -Wall -c -xc - -o /dev/null",
+    ],
 )
 def test_output_and_status_are_clangs_own(route, arguments, policies):
     text = b"#ifdef BAD\n#error bad\n#endif\nint f(void) { int unused; return 1; }\n"
     command = ["clang-22", *arguments.split()]
     direct = subprocess.run(command, input=text, capture_output=True)
     launched = launch(policies["always"], route, *command, input=text)
-    assert (launched.returncode, launched.stdout, launched.stderr) == (direct.returncode, direct.stdout, direct.stderr)
+    assert (launched.returncode, launched.stdout, launched.stderr) == (
+        direct.returncode,
+        direct.stdout,
+        direct.stderr,
+    )
 
 
 def test_a_missing_compiler_is_named(policies):

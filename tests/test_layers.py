@@ -28,12 +28,19 @@ def test_imports_point_up_the_list():
 
 def test_nothing_above_learn_loads_tensorflow():
     paths = [path.relative_to(support.ROOT).with_suffix("") for path in PACKAGE.rglob("*.py")]
-    names = [".".join(p.parts) for p in paths if p.parts[1] not in ("learn", "export", "runs", "__main__")]
+    names = [
+        ".".join(p.parts)
+        for p in paths
+        if p.parts[1] not in ("learn", "export", "runs", "__main__")
+    ]
     script = f"import sys, {', '.join(names)}; print('tensorflow' in sys.modules)"
     assert support.run(sys.executable, "-c", script).stdout == "False\n"
 
 
-@pytest.mark.parametrize("command", ["--help", "train --help", "evaluate {c}", "tune {c} --out {t}/t.json --minutes 0.02"])
+@pytest.mark.parametrize(
+    "command",
+    ["--help", "train --help", "evaluate {c}", "tune {c} --out {t}/t.json --minutes 0.02"],
+)
 def test_commands_that_do_not_learn_run_without_tensorflow(command, small_corpus, tmp_path):
     words = command.format(c=small_corpus, t=tmp_path).split()
     imports = support.run(sys.executable, "-X", "importtime", "-m", "compiler_opt", *words).stderr

@@ -2,13 +2,14 @@
 
 import shlex
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compiler_opt import parallel
 from compiler_opt.advisor import base
-from compiler_opt.collect import builds, link_probes, probes, sharing
+from compiler_opt.collect import attribution, builds, link_probes, probes, sharing
 from compiler_opt.corpus import store
 from compiler_opt.policy import model, tuning
 from compiler_opt.toolchain import readers
@@ -38,9 +39,17 @@ def start(clang, corpus):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_credit_is_what_each_flip_alone_does_to_the_link(target, clang, small_sources, tmp_path):
-    before, flipped = start(clang, support.extract(small_sources / "one.c", tmp_path, *TARGETS[target].split()))
+    before, flipped = start(
+        clang,
+        support.extract(
+            small_sources / "one.c", tmp_path, *TARGETS[target].split(), "-mno-outline"
+        ),
+    )
     found, (old,) = link_probes.Decisions(before), before.episodes.values()
-    flips = [found.flip(tuning.every_call(f"{name}@one.c"), True) for name in ("small0", "small1", "large2")]
+    flips = [
+        found.flip(tuning.every_call(f"{name}@one.c"), True)
+        for name in ("small0", "small1", "large2")
+    ]
     assert probes.pack(flips, 1) == [flips]
     together = flipped(flips)
     alone = [flipped([flip]).sizes.linked - before.sizes.linked for flip in flips]
@@ -51,7 +60,20 @@ def test_credit_is_what_each_flip_alone_does_to_the_link(target, clang, small_so
     ledger = sharing.Ledger()
     ledger.record(old)
     (new,), shares = together.episodes.values(), ledger.shares(old.module.target)
-    assert probes.growth(old, new, flips, shares) == pytest.approx(alone, abs=slack)
+    assert shares.growth(old, new, flips) == pytest.approx(alone, abs=slack)
+
+
+@pytest.mark.parametrize("target", ["cortex-m", "riscv32", "aarch64"])
+def test_outlined_code_is_charged_to_its_callers(target, clang, small_sources, tmp_path):
+    build, _ = start(
+        clang, support.extract(small_sources / "one.c", tmp_path, *TARGETS[target].split())
+    )
+    (episode,) = build.episodes.values()
+    assert b"OUTLINED_FUNCTION" in episode.data
+    assert not any("OUTLINED" in name for name in build.functions)
+    assert sum(f.size for f in build.functions.values()) == pytest.approx(
+        build.sizes.linked, rel=0.03
+    )
 
 
 def test_a_shared_body_is_counted_once(clang, template_corpus):
@@ -64,7 +86,7 @@ def test_a_shared_body_is_counted_once(clang, template_corpus):
     assert name in before.functions
     assert name not in after.functions
     parts = [
-        probes.growth(old, after.episodes[module], [flip], ledger.shares(module.target))[0]
+        ledger.shares(module.target).growth(old, after.episodes[module], [flip])[0]
         for module, old in before.episodes.items()
     ]
     assert sum(parts) == pytest.approx(after.sizes.linked - before.sizes.linked, abs=8)
@@ -75,36 +97,62 @@ def test_a_shared_body_is_counted_once(clang, template_corpus):
     "files",
     [
         {"a.c": "int main(void) { return 1; }", "b.c": "int main(void) { return 2; }"},
-        {"a.c": '__attribute__((visibility("hidden"))) extern int gone; int f(void) { return gone; }'},
+        {
+            "a.c": '__attribute__((visibility("hidden"))) extern int gone; int f(void) { return gone; }'
+        },
         {"a.c": "int table[9]; int *f(void) { return table; }"},
     ],
     ids=["several mains", "undefined hidden symbol", "not position-independent"],
 )
 def test_awkward_code_still_has_a_size(files, tmp_path, cli_json, policies):
-    result = cli_json("evaluate", support.write(tmp_path, files), "--cflags=-fno-pic", "--policy", policies["heuristic"])
+    result = cli_json(
+        "evaluate",
+        support.write(tmp_path, files),
+        "--cflags=-fno-pic",
+        "--policy",
+        policies["heuristic"],
+    )
     assert result["baseline"] == result["policy"]
     assert result["baseline"]["linked"] > result["baseline"]["text"] > 0
 
 
-def test_linked_size_is_that_of_a_link_by_hand(clang, template_sources, tmp_path, cli_json, policies):
+def test_linked_size_is_that_of_a_link_by_hand(
+    clang, template_sources, tmp_path, cli_json, policies
+):
     support.write(tmp_path, {"exports": "{ global: _Z*left_*; _Z*right_*; local: *; };"})
     flags = f"-fuse-ld=lld -nostdlib -shared -Wl,--gc-sections,--icf=all,-Bsymbolic,--version-script={tmp_path}/exports"
     sources = sorted(template_sources.glob("*.cpp"))
-    support.run(clang.path, "-Oz", "-fPIC", "-ffunction-sections", "-fdata-sections", *sources, *flags.split(), "-o", tmp_path / "so")
+    support.run(
+        clang.path,
+        "-Oz",
+        "-fPIC",
+        "-ffunction-sections",
+        "-fdata-sections",
+        *sources,
+        *flags.split(),
+        "-o",
+        tmp_path / "so",
+    )
     rows = [line.split() for line in support.run("size", "-A", tmp_path / "so").stdout.splitlines()]
     counted = (".text", ".rodata", ".data", ".eh_frame", ".eh_frame_hdr", ".gcc_except_table")
     by_hand = sum(int(row[1]) for row in rows if row and row[0] in counted)
 
     command = ("evaluate", template_sources, "--policy", policies["always"])
     ours = cli_json(*command)
-    theirs = cli_json(*command, "--link_command", f"{shlex.quote(str(clang.path))} {{objects}} {flags} -o {{output}}")
+    theirs = cli_json(
+        *command,
+        "--link_command",
+        f"{shlex.quote(str(clang.path))} {{objects}} {flags} -o {{output}}",
+    )
     assert ours["baseline"]["linked"] == by_hand
     assert (theirs["baseline"], theirs["policy"]) == (ours["baseline"], ours["policy"])
 
 
 def test_a_bad_link_command_is_refused(cli, small_corpus):
     assert "{objects}" in cli("evaluate", small_corpus, "--link_command", "clang-22", status=2).err
-    failed = cli("evaluate", small_corpus, "--link_command", "clang-22 {objects} -o {output}", status=2)
+    failed = cli(
+        "evaluate", small_corpus, "--link_command", "clang-22 {objects} -o {output}", status=2
+    )
     assert "undefined" in failed.err
 
 
@@ -114,7 +162,13 @@ def test_the_largest_stack_growth_is_reported(tmp_path, cli_json, policies):
         "void one(void) { deep(); use(0); }\nvoid two(void) { deep(); }\n"
     )
     for flags in (TARGETS["cortex-m"], "-flto"):
-        result = cli_json("evaluate", support.write(tmp_path, {"a.c": text}), f"--cflags={flags}", "--policy", policies["always"])
+        result = cli_json(
+            "evaluate",
+            support.write(tmp_path, {"a.c": text}),
+            f"--cflags={flags}",
+            "--policy",
+            policies["always"],
+        )
         growth = result["largest_stack_growth"]
         assert growth["name"] in ("one", "two")
         assert 500 < growth["policy"] - growth["baseline"] < 560
@@ -125,7 +179,9 @@ def objects(clang, template_sources, tmp_path_factory):
     output = tmp_path_factory.mktemp("objects") / "a.o"
     found = []
     for flags in ("", TARGETS["cortex-m"], TARGETS["wasm32"], "-flto"):
-        support.run(clang.path, "-Oz", *flags.split(), "-c", template_sources / "left.cpp", "-o", output)
+        support.run(
+            clang.path, "-Oz", *flags.split(), "-c", template_sources / "left.cpp", "-o", output
+        )
         found.append(output.read_bytes())
     return found
 
@@ -142,9 +198,24 @@ def test_a_damaged_object_is_read_or_refused(objects, which, place, patch):
     data = objects[which]
     at = int(place * len(data))
     try:
-        assert readers.read(data[:at] + patch + (data[at + len(patch) :] if patch else b"")).functions is not None
+        assert (
+            readers.read(data[:at] + patch + (data[at + len(patch) :] if patch else b"")).functions
+            is not None
+        )
     except ValueError as refusal:
         assert str(refusal)
+
+
+def test_a_body_that_moves_between_two_flips_is_credited_to_neither():
+    def trace(*answers):
+        pairs = [("big", "a"), ("outer", "b"), ("other", "c"), ("outer", "big")]
+        return base.Trace([tuning.Site(*pair, 0) for pair in pairs], None, np.array(answers))
+
+    before, after = trace(False, False, False, False), trace(True, True, True, True)
+    flips = [probes.Flipper(before).single(index) for index in range(3)]
+    changes = {"big": -2000, "outer": 1990, "other": -7}
+    assert attribution.attribute(flips, [before], [after], changes, ["big"]) == [None, None, -7]
+    assert attribution.attribute(flips[::2], [before], [after], changes, ["big"]) == [-10, -7]
 
 
 NAMES = st.frozensets(st.sampled_from("abcdefgh"), max_size=3)
@@ -153,9 +224,13 @@ NAMES = st.frozensets(st.sampled_from("abcdefgh"), max_size=3)
 @settings(derandomize=True)
 @given(st.lists(st.tuples(NAMES, NAMES)), st.integers(1, 4))
 def test_flips_that_share_a_compile_never_overlap(sets, compiles):
-    flips = [probes.Flip({tuning.Site("", "", i): True}, (i,), *pair) for i, pair in enumerate(sets)]
+    flips = [
+        probes.Flip({tuning.Site("", "", i): True}, (i,), *pair) for i, pair in enumerate(sets)
+    ]
     packed = probes.pack(flips, compiles)
     assert len(packed) <= compiles
     assert set(flips[:compiles]) <= {flip for members in packed for flip in members}
     for members in packed:
-        assert all(a.reach.isdisjoint(b.reach | b.needs) for a in members for b in members if a is not b)
+        assert all(
+            a.reach.isdisjoint(b.reach | b.needs) for a in members for b in members if a is not b
+        )

@@ -1,5 +1,6 @@
 """The policy "inline everything, then trim to a budget"."""
 
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -21,7 +22,7 @@ def constant(inline: bool) -> model.Policy:
 
 def create(
     clang: clang_lib.Clang,
-    corpus: store.Corpus,
+    modules: Sequence[store.Module],
     executor: parallel.Executor,
     settings: thresholds.Estimator,
 ) -> model.Policy:
@@ -33,7 +34,7 @@ def create(
         kept = result.in_state(call_graph.State.TRIMMED, call_graph.State.STACK_CALL)
         return [f"{n.name}@{file}" if "local" in n.function.marks else n.name for n in kept]
 
-    results = executor.map(trimmed, corpus.modules)
+    results = executor.map(trimmed, modules)
     names = [name for result in results if isinstance(result, list) for name in result]
     overrides = {tuning.every_call(name): tuning.Override(False) for name in names}
     return model.Policy(constant(True).network, tuning=tuning.Tuning({}, overrides))

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
-from compiler_opt.collect import builds, probes
+from compiler_opt.collect import attribution, builds, probes
 from compiler_opt.corpus import store
 from compiler_opt.policy import model, tuning
 
@@ -103,20 +103,21 @@ class Decisions:
         return [module for module in self._build.episodes if module in wanted]
 
 
-def growth(before: builds.Build, after: builds.Build, flips: Sequence[probes.Flip]) -> list[float]:
-    """Returns by how many linked bytes each flip grew the build."""
+def growth(
+    before: builds.Build, after: builds.Build, flips: Sequence[probes.Flip]
+) -> list[float | None]:
+    """Returns by how many linked bytes each flip grew the build, where that can be told."""
     if len(flips) == 1:
         return [after.sizes.linked - before.sizes.linked]
     old, new = _bodies(before), _bodies(after)
-    traces = dict.fromkeys([*before.traces, *after.traces])
-    owners = probes.owners(flips, (site for trace in traces for site in trace.sites))
-    totals = [0.0] * len(flips)
+    changes: dict[str, float] = collections.defaultdict(float)
     for sign, bodies, others in ((-1, old, new), (1, new, old)):
         for (body, size), names in bodies.items():
-            if (body, size) not in others:
-                for name in filter(owners.__contains__, names):
-                    totals[owners[name]] += sign * size / len(names)
-    return [round(total, 6) for total in totals]
+            for name in names if (body, size) not in others else ():
+                changes[name] += sign * size / len(names)
+    moved = before.functions.keys() ^ after.functions.keys()
+    changed = {name: change for name, change in changes.items() if change}
+    return attribution.attribute(flips, before.traces, after.traces, changed, moved)
 
 
 def _bodies(build: builds.Build) -> dict[tuple[int, int], list[str]]:

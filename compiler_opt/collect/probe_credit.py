@@ -59,7 +59,7 @@ class _Probing:
 def _steps(
     before: Sequence[base.Trace],
     after: Sequence[base.Trace],
-    growths: Mapping[probes.Flip, float],
+    growths: Mapping[probes.Flip, float | None],
     names: Sequence[str],
     random: np.random.Generator,
 ) -> credit.Steps:
@@ -71,10 +71,12 @@ def _steps(
     calls = [_calls(before), _calls(after)]
     rows, actions, rewards = [], [], []
     for flip, growth in growths.items():
+        if not growth:
+            continue
         ((key, answer),) = flip.answers.items()
         inline = answer == (growth < 0)
         firsts, others = [], []
-        for trace, positions in calls[growth < 0][key.callee].items() if abs(growth) > 1e-6 else ():
+        for trace, positions in calls[growth < 0][key.callee].items():
             won = [
                 (trace, i)
                 for i in positions
@@ -132,7 +134,7 @@ def _probe(
     seed: int,
 ) -> credit.Steps:
     after = batch.compiler.run(before.module, base.Request(batch.policy, probes.overrides(flips)))
-    growths = dict(zip(flips, probes.growth(before, after, flips, shares), strict=True))
+    growths = dict(zip(flips, shares.growth(before, after, flips), strict=True))
     random = np.random.default_rng(seed)
     return _steps([before.trace], [after.trace], growths, batch.policy.features, random)
 

@@ -1,4 +1,4 @@
-"""Probes: flipping many decisions in one compile, and telling their effects apart.
+"""Probes: flipping many decisions in one compile.
 
 A decision can change its callee, its caller, and whatever that caller was inlined into. Flips
 whose reach does not overlap can share a compile, and each is credited with the change in size of
@@ -7,10 +7,9 @@ the functions within its reach.
 
 import collections
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from compiler_opt.advisor import base
-from compiler_opt.collect import episodes, sharing
 from compiler_opt.policy import tuning
 
 
@@ -115,42 +114,3 @@ def pack(flips: Iterable[Flip], compiles: int) -> list[list[Flip]]:
 def overrides(flips: Iterable[Flip]) -> dict[tuning.Site, bool]:
     """Returns the overrides that carry out `flips`."""
     return {key: inline for flip in flips for key, inline in flip.answers.items()}
-
-
-def growth(
-    before: episodes.Episode, after: episodes.Episode, flips: Sequence[Flip], shares: sharing.Shares
-) -> list[float]:
-    """Returns by how many linked bytes each flip grew the module."""
-    old, new = before.contents.functions, after.contents.functions
-    changes = {}
-    for name, function in (new | old).items():
-        if name not in old or name not in new:
-            share = shares.of_presence(before.module.name, name, function)
-            changes[name] = share * (function.size if name in new else -function.size)
-        elif new[name].size != old[name].size:
-            changes[name] = shares.of_size(name, function) * (new[name].size - old[name].size)
-    if len(flips) == 1:
-        return [sum(changes.values())]
-    owner = owners(flips, [*before.trace.sites, *after.trace.sites])
-    totals = [0.0] * len(flips)
-    for name, weighted in changes.items():
-        if name in owner:
-            totals[owner[name]] += weighted
-    return totals
-
-
-def owners(flips: Sequence[Flip], sites: Iterable[tuning.Site]) -> dict[str, int]:
-    """Gives each function to the flip that reaches it, or else is nearest in the call graph."""
-    neighbours = collections.defaultdict(list)
-    for caller, callee in dict.fromkeys(site[:2] for site in sites):
-        neighbours[caller].append(callee)
-        neighbours[callee].append(caller)
-    owner = {name: index for index, flip in enumerate(flips) for name in sorted(flip.reach)}
-    pending = collections.deque(owner)
-    while pending:
-        name = pending.popleft()
-        for neighbour in neighbours[name]:
-            if neighbour not in owner:
-                owner[neighbour] = owner[name]
-                pending.append(neighbour)
-    return owner

@@ -6,9 +6,10 @@ share of the one that survives.
 """
 
 import collections
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from compiler_opt.collect import episodes
+from compiler_opt.collect import attribution, episodes, probes
 from compiler_opt.corpus import store
 from compiler_opt.toolchain import objects
 
@@ -62,6 +63,20 @@ class Shares:
         if not self._emitters[name]:  # It would come back wherever it is called.
             return folded * own / max(self._hold_of_all[name], own)
         return folded * own / (self._hold_of_emitters[name] + own * (name not in seen.shared))
+
+    def growth(
+        self, before: episodes.Episode, after: episodes.Episode, flips: Sequence[probes.Flip]
+    ) -> list[float | None]:
+        """Returns by how many linked bytes each flip grew a module, where that can be told."""
+        old, new = before.contents.functions, after.contents.functions
+        moved, changes = old.keys() ^ new.keys(), {}
+        for name, function in (new | old).items():
+            if name in moved:
+                share = self.of_presence(before.module.name, name, function)
+                changes[name] = share * (function.size if name in new else -function.size)
+            elif new[name].size != old[name].size:
+                changes[name] = self.of_size(name, function) * (new[name].size - old[name].size)
+        return attribution.attribute(flips, [before.trace], [after.trace], changes, moved)
 
 
 def _hold(seen: _Seen, name: str) -> int:

@@ -10,7 +10,7 @@ from compiler_opt.inlining import features
 from compiler_opt.policy import model, tuning
 from compiler_opt.toolchain import demangle
 
-_PROBES_AT_A_TIME = 8
+_PROBES_AT_A_TIME = 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,33 +75,7 @@ def _differences(
         site: found.flip(tuning.every_call(site.callee), not found.inlined[row])
         for site, row in rows.items()
     }
-    pending = list(dict.fromkeys([*groups.values(), *singles.values()]))
-    growth: dict[probes.Flip, float] = {}
-    while pending and time.monotonic() < deadline:
-        packed = probes.pack(pending, _PROBES_AT_A_TIME)
-        changes = [
-            dataclasses.replace(
-                built,
-                modules=found.modules(flips),
-                request=base.Request(policy, probes.overrides(flips)),
-            )
-            for flips in packed
-        ]
-        made = builds.rebuild(
-            evaluator.compiler,
-            evaluator.executor,
-            changes,
-            evaluator.faults.add,
-            lambda: time.monotonic() > deadline,
-        )
-        for flips, after in zip(packed, made, strict=True):
-            if after:
-                growth.update(
-                    zip(flips, link_probes.growth(built.start, after, flips), strict=True)
-                )
-        tried = {flip for flips in packed for flip in flips}
-        pending = [flip for flip in pending if flip not in tried]
-
+    growth = _measure(evaluator, built, found, [*groups.values(), *singles.values()], deadline)
     odds = policy.logits(found.observations)
     chances, overrides = (
         model.probabilities(abs(odds)).tolist(),
@@ -121,3 +95,34 @@ def _differences(
         )
         for site, row in rows.items()
     ]
+
+
+def _measure(
+    evaluator: evaluation.Evaluator,
+    built: builds.Change,
+    found: link_probes.Decisions,
+    flips: list[probes.Flip],
+    deadline: float,
+) -> dict[probes.Flip, float | None]:
+    """Probes the flips together, then one by one those whose effects could not be told apart."""
+    growth: dict[probes.Flip, float | None] = {}
+    alone: set[probes.Flip] = set()
+    while time.monotonic() < deadline:
+        packed = probes.pack((flip for flip in flips if flip not in growth), _PROBES_AT_A_TIME)
+        if not packed:
+            packed = [[f] for f in growth if growth[f] is None and f not in alone][
+                :_PROBES_AT_A_TIME
+            ]
+            alone.update(flip for (flip,) in packed)
+        if not packed:
+            break
+        requests = [base.Request(built.request.policy, probes.overrides(some)) for some in packed]
+        changes = [
+            builds.Change(built.linker, built.start, found.modules(some), request)
+            for some, request in zip(packed, requests, strict=True)
+        ]
+        made = builds.rebuild(evaluator.compiler, evaluator.executor, changes, evaluator.faults.add)
+        for some, after in zip(packed, made, strict=True):
+            results = link_probes.growth(built.start, after, some) if after else [None] * len(some)
+            growth.update(zip(some, results, strict=True))
+    return growth

@@ -74,7 +74,7 @@ def evaluate(
     with session_lib.start(setup) as session:
         clang, corpus, executor = session.compiler.clang, session.corpus, session.executor
         if isinstance(policy_name, thresholds.Estimator):
-            policy = trim_policy.create(clang, corpus, executor, policy_name)
+            policy = trim_policy.create(clang, corpus.modules, executor, policy_name)
         policy = policy or load(location.shipped(session.compiler.advisor.feature_set))
         warnings = warn_of_fit(policy, session)
         modules = [

@@ -24,7 +24,10 @@ _FIRST_RESERVED_INDEX, _EXTENDED_INDEX = 0xFF00, 0xFFFF
 _VISIBLE = (0, 3)  # Default and protected.
 _UNWIND_INDEX_BYTES = 8  # What the linker adds to .eh_frame_hdr for each entry.
 _OWNED_PREFIXES = (".gcc_except_table.", ".rodata.", ".ARM.extab.text.")
+_OUTLINED = "OUTLINED_FUNCTION_"
 _FOLDING_DEPTH = 3
+
+_Relocations = dict[int, list[tuple[int, int, int]]]
 
 
 class _Section(NamedTuple):
@@ -100,7 +103,7 @@ class _File:
             )
         return symbols
 
-    def relocations(self) -> dict[int, list[tuple[int, int, int]]]:
+    def relocations(self) -> _Relocations:
         """Returns the offset, symbol and addend of each relocation, by the section it patches."""
         word, shift = ("Q", 32) if self.is_64 else ("I", 8)
         found = collections.defaultdict(list)
@@ -188,17 +191,38 @@ def _functions(file: _File, symbols: list[_Symbol]) -> dict[str, objects.Functio
             )
             for index, start in own.items()
         }
+    sizes = {
+        s: s.size + tables[s.name] + unwind[s.section] // in_section[s.section]
+        for s in at_place.values()
+    }
     return {
         s.name: objects.Function(
-            size=s.size + tables[s.name] + unwind[s.section] // in_section[s.section],
+            size=size,
             is_local=s.binding == _LOCAL,
             is_shared=s.binding not in (_LOCAL, _GLOBAL),
             body=bodies[s.section] if in_section[s.section] == 1 else zlib.crc32(s.name.encode()),
             section=file.sections[s.section].name,
             stack=stacks.get(s.section),
         )
-        for s in at_place.values()
+        for s, size in _without_outlined(sizes, symbols, relocations).items()
     }
+
+
+def _without_outlined(
+    sizes: dict[_Symbol, int], symbols: list[_Symbol], relocations: _Relocations
+) -> dict[_Symbol, int]:
+    """Charges what the machine outliner made, as it does on Arm and RISC-V, to its callers."""
+    outlined = {s.section: size for s, size in sizes.items() if s.name.startswith(_OUTLINED)}
+    kept = {s: size for s, size in sizes.items() if not s.name.startswith(_OUTLINED)}
+    callers = collections.defaultdict(list)
+    for caller in kept if outlined else ():
+        for _, target, _ in relocations[caller.section]:
+            if symbols[target].section in outlined:
+                callers[symbols[target].section].append(caller)
+    for section, sharers in callers.items():
+        for index, caller in enumerate(sharers):
+            kept[caller] += (outlined[section] + index) // len(sharers)
+    return kept
 
 
 def _stack_bytes(file: _File, section: _Section) -> int:
@@ -212,7 +236,7 @@ def _stack_bytes(file: _File, section: _Section) -> int:
 
 
 def _unwind_bytes(
-    file: _File, symbols: list[_Symbol], relocations: dict[int, list[tuple[int, int, int]]]
+    file: _File, symbols: list[_Symbol], relocations: _Relocations
 ) -> collections.Counter[int]:
     """Returns the size of the unwind entries for each section of code."""
     sizes: collections.Counter[int] = collections.Counter()

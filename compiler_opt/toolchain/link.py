@@ -161,7 +161,9 @@ def run_command(
             path.write_bytes(content)
         words: list[str] = []
         for word in command:
-            words += list(map(str, paths)) if word == OBJECTS else [word.replace(OUTPUT, str(output))]
+            words += (
+                list(map(str, paths)) if word == OBJECTS else [word.replace(OUTPUT, str(output))]
+            )
         try:
             process.run(words, env=env, timeout=_TIMEOUT)
             return Output(

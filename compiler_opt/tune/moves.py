@@ -67,9 +67,12 @@ class Chooser:
         self._kinds = {move.flip: move.kind for move in moves}
         return probes.pack((moves[i].flip for i in np.argsort(-scores).tolist()), probe_count)
 
-    def record(self, build: builds.Build, flip: probes.Flip, growth: float) -> None:
-        """Takes in what a proposed flip did to `build`."""
+    def record(self, build: builds.Build, flip: probes.Flip, growth: float | None) -> None:
+        """Takes in what a proposed flip did to `build`; None if that could not be told."""
         key, kind = frozenset(flip.answers.items()), self._kinds[flip]
+        if growth is None:
+            self._tried[key] = (-1, self._tried.get(key, (0, -1))[1] + 1)
+            return
         losses = self._tried.get(key, (0, 0))[1] + (growth >= 0)
         self._tried[key] = (_surroundings(build, flip), losses)
         self._gains[kind] += max(0.0, -growth)

@@ -89,10 +89,10 @@ class Search:
         results = self._project.rebuild(changes, lambda: time.monotonic() > deadline)
         for change, flips, after in zip(changes, packed, results, strict=True):
             self.compiles += len(change.modules)
-            growths = link_probes.growth(build, after, flips) if after else [0.0] * len(flips)
+            growths = link_probes.growth(build, after, flips) if after else [None] * len(flips)
             for flip, growth in zip(flips, growths, strict=True):
                 chooser.record(build, flip, growth)
-                winners += [(growth, flip)] if growth < 0 else []
+                winners += [(growth, flip)] if growth and growth < 0 else []
         best_first = [flip for _, flip in sorted(winners, key=lambda pair: pair[0])]
         chosen = _compatible(best_first)
         while chosen and not self._confirm(chosen) and time.monotonic() < deadline:

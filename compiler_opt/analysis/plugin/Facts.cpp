@@ -18,6 +18,7 @@
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Transforms/Scalar/SROA.h"
+#include "llvm/Transforms/Utils/Cloning.h"
 #if LLVM_VERSION_MAJOR >= 22
 #include "llvm/Plugins/PassPlugin.h"
 #else
@@ -87,6 +88,18 @@ DenseSet<const Function *> findKernels(const Module &M) {
   return Kernels;
 }
 
+/// From LLVM 21, clang makes each OpenCL kernel a stub that calls its body.
+void joinKernels(Module &M) {
+  for (Function &F : make_early_inc_range(M)) {
+    if (!F.getName().starts_with("__clang_ocl_kern_imp_") || !F.hasOneUse())
+      continue;
+    InlineFunctionInfo Info;
+    auto *Call = dyn_cast<CallBase>(F.user_back());
+    if (Call && InlineFunction(*Call, Info).isSuccess())
+      F.eraseFromParent();
+  }
+}
+
 /// Returns the smallest constant trip count among the exits; else -1 if one is
 /// symbolic; else 0.
 int64_t tripCount(const Loop &L, ScalarEvolution &SE) {
@@ -126,6 +139,8 @@ public:
 
 private:
   void serve(Module &M, raw_ostream &OS) {
+    if (Job.Promote)
+      joinKernels(M);
     std::vector<Function *> Functions;
     for (Function &F : M) {
       Positions[&F] = Functions.size();

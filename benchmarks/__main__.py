@@ -1,0 +1,92 @@
+"""Prints the figures of docs/results.md. Each part is one table or more."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks import (
+    analyses,
+    builds,
+    harness,
+    projects,
+    robustness,
+    sizes,
+    targets,
+    training,
+    tuning,
+)
+from compiler_opt import errors, storage
+from compiler_opt.toolchain import clang as clang_lib
+
+PARTS: dict[str, Callable[[harness.Bench], None]] = {
+    "prepare": sizes.prepare,
+    "own-project": training.own_project,
+    "leveldb": builds.leveldb_works,
+    "shipped": sizes.shipped,
+    "rivals": sizes.rivals,
+    "reproduce": training.reproduce,
+    "module-reward": training.module_reward,
+    "compile-time": builds.compile_time,
+    "own-tests": builds.own_tests,
+    "run-time": builds.run_time,
+    "launcher": builds.launcher,
+    "lto": sizes.lto,
+    "targets": targets.targets,
+    "tune": tuning.tune,
+    "tune-lto": tuning.tune_lto,
+    "optimum": tuning.optimum,
+    "learners": training.learners,
+    "embeddings": training.embeddings,
+    "cluster": robustness.cluster,
+    "scale": robustness.scale,
+    "kills": robustness.kills,
+    "estimator": analyses.estimator,
+    "profiles": analyses.profiles,
+}
+
+
+def main() -> None:
+    """Runs the parts that the command line names."""
+    listing = "\n".join(
+        f"  {name:14}{(part.__doc__ or '').splitlines()[0]}" for name, part in PARTS.items()
+    )
+    parser = argparse.ArgumentParser(
+        "scripts/benchmark",
+        description=__doc__,
+        epilog=f"parts:\n{listing}",
+        formatter_class=argparse.RawTextHelpFormatter,
+    )
+    parser.add_argument(
+        "parts", metavar="PART", nargs="*", help="what to run (default: all, which takes hours)"
+    )
+    parser.add_argument(
+        "--projects",
+        metavar="NAME",
+        nargs="+",
+        choices=projects.BY_NAME,
+        default=[],
+        help="in place of a part's own",
+    )
+    parser.add_argument(
+        "--work",
+        metavar="DIR",
+        type=Path,
+        default=storage.cache_dir() / "benchmark",
+        help="keeps sources, corpora and runs",
+    )
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    bench = harness.Bench(arguments.work.absolute(), clang_lib.find(), arguments.projects)
+    os.environ["COMPILER_OPT_CLANG"] = str(bench.clang.path)
+    print(f"{bench.clang.banner}, {os.cpu_count()} cores")
+    for name in arguments.parts or PARTS:
+        PARTS[name](bench)
+
+
+try:
+    main()
+except errors.Error as failure:
+    sys.exit(str(failure))

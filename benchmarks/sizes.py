@@ -1,0 +1,129 @@
+"""The size of the test projects under each policy."""
+
+import dataclasses
+import os
+from pathlib import Path
+
+from benchmarks import debian, harness, plot, projects
+from compiler_opt import config, errors, parallel, validation
+from compiler_opt.analysis import thresholds, trim_policy
+from compiler_opt.cli import policies
+from compiler_opt.evaluate import evaluation, session
+from compiler_opt.policy import location, model
+from compiler_opt.toolchain import link
+
+_ROOT = Path(__file__).parent.parent
+_REFERENCE = Path(os.environ.get("COMPILER_OPT_REFERENCE_DATA", _ROOT.parent / "shared/data"))
+
+Results = dict[str, dict[projects.Project, tuple[link.Sizes, link.Sizes]]]
+
+
+def reference(name: str) -> Path | None:
+    """Returns a reference file, or says that it is absent."""
+    if not (_REFERENCE / name).exists():
+        print(f"Leaving out {name}, which is not in $COMPILER_OPT_REFERENCE_DATA.")
+        return None
+    return _REFERENCE / name
+
+
+def evaluator(bench: harness.Bench, corpus: Path, route: str = "plugin") -> evaluation.Evaluator:
+    """Builds a corpus with the heuristic, whose objects are kept from one part to the next."""
+    with session.start(session.Setup([corpus], route=route)) as opened:
+        compiler = dataclasses.replace(opened.compiler, baselines=bench.work / "baselines")
+        return evaluation.Evaluator(dataclasses.replace(opened, compiler=compiler))
+
+
+def prepare(bench: harness.Bench) -> None:
+    """Fetches and configures every project, and extracts its corpus."""
+    rows: list[list[object]] = [["Project", "Language", "Role", "Debian version", "Modules"]]
+    for project in bench.chosen(projects.BY_NAME):
+        try:
+            modules = len(list(bench.corpus(project).rglob("*.bc")))
+            version = debian.version(debian.fetch(project.name, bench.work))
+            rows.append([project.name, project.language, project.role, version, modules])
+        except errors.Error as error:
+            print(f"Dropping {project.name}: {error}")
+    bench.show("Projects", rows)
+
+
+def measure(
+    bench: harness.Bench, named: dict[str, model.Decider], variant: str = "", cflags: str = ""
+) -> Results:
+    """Returns the heuristic's and each policy's sizes for each test project."""
+    results: Results = {name: {} for name in named}
+    for project in bench.test_projects("C++" if variant else None):
+        for name, policy in named.items():
+            route = "plugin" if isinstance(policy, model.Policy) else "channel"
+            found = evaluator(bench, bench.corpus(project, variant, cflags), route).compare(policy)
+            results[name][project] = (found.baseline, found.policy)
+    return results
+
+
+def show(bench: harness.Bench, title: str, results: Results) -> None:
+    """Prints each policy's change in linked size, with that of objects and `.text` after it."""
+    first = next(iter(results.values()))
+    rows: list[list[object]] = [["Linked (objects, .text)", "-Oz bytes", *results]]
+
+    def cell(pairs: list[tuple[link.Sizes, link.Sizes]]) -> str:
+        linked, objects, text = (
+            harness.mean(vars(after)[size] / vars(before)[size] for before, after in pairs)
+            for size in ("linked", "objects", "text")
+        )
+        return f"{linked} ({objects}, {text})"
+
+    for language in ("C++", "C"):
+        members = [project for project in first if project.language == language]
+        for project in members:
+            cells = (cell([sizes[project]]) for sizes in results.values())
+            rows.append([project.name, f"{first[project][0].linked:,}", *cells])
+        if members:
+            cells = (cell([sizes[project] for project in members]) for sizes in results.values())
+            rows.append([f"**{language}, geometric mean**", "", *cells])
+    bench.show(title, rows)
+
+
+def shipped(bench: harness.Bench) -> None:
+    """The two shipped policies on the test projects, and the plot of them."""
+    named = {name: policies.load(location.shipped(name)) for name in ("extended", "llvm")}
+    results = measure(bench, named)
+    show(bench, "Shipped policies", results)
+    ratios = {
+        name: {
+            project.name: after.linked / before.linked for project, (before, after) in sizes.items()
+        }
+        for name, sizes in results.items()
+    }
+    plot.write(bench.work / "results/shipped.svg", ratios)
+
+
+def rivals(bench: harness.Bench) -> None:
+    """-Os, never inline, inline and trim, and LLVM 12's policy, beside ours."""
+    named = {
+        "Ours": policies.load(location.shipped("extended")),
+        "Never inline": trim_policy.constant(False),
+    }
+    if path := reference("llvm12-policy"):
+        named["LLVM 12's policy"] = policies.load(path)
+    results = measure(bench, named) | {"Inline, then trim": {}, "-Os": {}}
+    config.parse(["trim.gin"], [])
+    for project in bench.test_projects():
+        built = evaluator(bench, bench.corpus(project))
+        settings, executor = validation.checked(thresholds.Estimator), parallel.LocalExecutor()
+        found = built.compare(
+            trim_policy.create(bench.clang, built.baseline.modules, executor, settings)
+        )
+        results["Inline, then trim"][project] = (found.baseline, found.policy)
+        corpus = projects.corpus_folder(project, bench.work, bench.clang, "Os", level="Os")
+        linkers = evaluator(bench, corpus).baseline.linkers.values()
+        results["-Os"][project] = (
+            found.baseline,
+            sum((one.first.sizes for one in linkers), link.Sizes()),
+        )
+    show(bench, "Other ways to inline", results)
+
+
+def lto(bench: harness.Bench) -> None:
+    """The shipped policy on the C++ test projects, against the heuristic under the same LTO."""
+    policy = policies.load(location.shipped("extended"))
+    for mode in ("thin", "full"):
+        show(bench, f"-flto={mode}", measure(bench, {"Shipped": policy}, mode, f"-flto={mode}"))

@@ -1,0 +1,125 @@
+"""What `tune` finds."""
+
+import dataclasses
+import json
+import shutil
+import time
+from pathlib import Path
+
+from benchmarks import debian, harness, projects, sizes
+from compiler_opt.advisor import base
+from compiler_opt.corpus import store
+from compiler_opt.evaluate import evaluation, session
+from compiler_opt.policy import file as policy_file
+from compiler_opt.policy import location, model, tuning
+from compiler_opt.tune import tuner
+
+_MOST_DECISIONS = 12
+_OPTIMUM_MODULES = 30
+_OPTIMUM_SECONDS = 10
+
+
+def _moved(bench: harness.Bench, project: projects.Project) -> Path:
+    """Returns the compile database of a copy of the project in another folder."""
+    source, copy = debian.fetch(project.name, bench.work), bench.fresh("moved")
+    shutil.copytree(source, copy / "elsewhere", symlinks=True)
+    text = projects.configure(project, bench.work, bench.clang).read_text()
+    (copy / "compile_commands.json").write_text(
+        text.replace(json.dumps(str(source))[1:-1], str(copy / "elsewhere"))
+    )
+    return copy
+
+
+def _tune(bench: harness.Bench, title: str, variant: str, cflags: str) -> None:
+    rows: list[list[object]] = [
+        [
+            "Project",
+            "Linked",
+            "Objects",
+            ".text",
+            "Overrides",
+            "Compiles",
+            "Seconds",
+            "A clean build",
+        ]
+    ]
+    for language in ("C++",) if variant else ("C++", "C"):
+        ratios = []
+        for project in bench.test_projects(language):
+            out = bench.fresh(f"tuned/{project.name}{variant}") / "tuned.json"
+            done = bench.run(
+                "tune", bench.corpus(project, variant, cflags), "--out", out, "--minutes", 5
+            )
+            clean = bench.run(
+                "evaluate", _moved(bench, project), f"--cflags={cflags}", "--policy", out
+            )
+            difference = clean.value["policy"]["linked"] - done.value["policy"]["linked"]
+            changes = (harness.percent(done.ratio(size)) for size in ("linked", "objects", "text"))
+            costs = (done.value["overrides"], done.value["compiles"], round(done.seconds))
+            rows.append(
+                [
+                    project.name,
+                    *changes,
+                    *costs,
+                    f"{difference:+} bytes" if difference else "the same",
+                ]
+            )
+            ratios.append(done.ratio())
+        rows.append([f"**{language}, geometric mean**", harness.mean(ratios), *[""] * 6])
+    bench.show(title, rows)
+
+
+def tune(bench: harness.Bench) -> None:
+    """Five minutes of `tune` on each test project, then a clean build in another folder."""
+    _tune(bench, "Tuning", "", "")
+
+
+def tune_lto(bench: harness.Bench) -> None:
+    """The same for the C++ test projects under full LTO."""
+    _tune(bench, "Tuning under full LTO", "full", "-flto")
+
+
+def _smallest(alone: evaluation.Evaluator) -> int | None:
+    """Tries every sequence of answers. None if some sequence has too many decisions."""
+    ((linker,), (module,)) = alone.baseline.linkers.values(), alone.baseline.modules
+    pending: list[dict[tuning.Site, bool]] = [{}]
+    sizes_found = []
+    while pending:
+        fixed = pending.pop()
+        episode = alone.compiler.run(module, base.Request(model.HEURISTIC, fixed))
+        answers = list(zip(episode.trace.sites, episode.trace.inlined.tolist(), strict=True))
+        if len(answers) > _MOST_DECISIONS:
+            return None
+        sizes_found.append(linker.link({module: episode}, None).sizes.linked)
+        for index in range(len(fixed), len(answers)):  # An answer can change what is asked next.
+            pending.append(dict(answers[:index]) | {answers[index][0]: not answers[index][1]})
+    return min(sizes_found)
+
+
+def optimum(bench: harness.Bench) -> None:
+    """How often `tune` finds the smallest of all choices, on modules of up to 12 decisions."""
+    policy, found = policy_file.load(location.shipped("extended")), []
+    for project in bench.test_projects():
+        whole = sizes.evaluator(bench, bench.corpus(project))
+        for module in whole.baseline.modules:
+            if len(found) >= _OPTIMUM_MODULES or module.work > 100_000:
+                continue
+            count = len(whole.compiler.run(module, base.Request(model.HEURISTIC)).trace.sites)
+            if not 2 <= count <= _MOST_DECISIONS:
+                continue
+            library = dataclasses.replace(module, target=store.Target("", "", assumed=True))
+            alone = evaluation.Evaluator(
+                session.Session(store.Corpus((library,)), whole.compiler, whole.executor)
+            )
+            if (best := _smallest(alone)) is not None:
+                out = bench.fresh("optimum") / "tuned.json"
+                result = tuner.tune(
+                    alone, policy, out, time.monotonic(), _OPTIMUM_SECONDS
+                ).comparison
+                found.append((count, result.baseline.linked == best, result.policy.linked == best))
+    counts, by_heuristic, by_tune = zip(*found, strict=True)
+    header = ["Modules", "Decisions, mean", "The heuristic is optimal", "`tune` is optimal"]
+    bench.show(
+        "The optimum",
+        [header, [len(found), f"{sum(counts) / len(found):.1f}", sum(by_heuristic), sum(by_tune)]],
+    )

@@ -1,0 +1,85 @@
+"""Telling apart the effects of the flips that shared a compile."""
+
+import collections
+from collections.abc import Collection, Mapping, Sequence
+
+from compiler_opt.advisor import base
+from compiler_opt.collect import probes
+
+_SPLIT_BYTES = 48  # A change this small that several flips may have caused is split among them.
+
+Claims = dict[str, frozenset[int]]
+
+
+def attribute(
+    flips: Sequence[probes.Flip],
+    before: Sequence[base.Trace],
+    after: Sequence[base.Trace],
+    changes: Mapping[str, float],
+    moved: Collection[str],
+) -> list[float | None]:
+    """Returns by how many bytes each flip grew the code, or None where that cannot be told.
+
+    A flip changes features, so the policy may go on to inline a large body into the reach of
+    another flip. One would then be credited with the whole body, and the other blamed for it.
+
+    Args:
+        flips: What was changed on purpose.
+        before: The decisions without the flips.
+        after: The decisions with them.
+        changes: The growth of each function that changed.
+        moved: Those of them that came or went.
+    """
+    if len(flips) == 1:
+        return [sum(changes.values())]
+    claims = _claims(flips, probes.Holders(before), probes.Holders(after), moved)
+    if not claims.keys() >= changes.keys():
+        _spread(claims, [*before, *after])
+    totals, confounded = [0.0] * len(flips), set[int]()
+    for name, change in changes.items():
+        claimants = claims.get(name, frozenset())
+        if len(claimants) > 1 and abs(change) > _SPLIT_BYTES:
+            confounded |= claimants
+        for index in claimants:
+            totals[index] += change / len(claimants)
+    return [None if i in confounded else round(total, 6) for i, total in enumerate(totals)]
+
+
+def _claims(
+    flips: Sequence[probes.Flip], old: probes.Holders, new: probes.Holders, moved: Collection[str]
+) -> Claims:
+    """Gives each flip its reach, and the functions that traded a body with one in it."""
+    claims = {name: frozenset({index}) for index, flip in enumerate(flips) for name in flip.reach}
+
+    def claim(names: Collection[str], claimants: frozenset[int]) -> None:
+        for name in names if claimants else ():
+            claims[name] = claims.get(name, frozenset()) | claimants
+
+    for index, flip in enumerate(flips):
+        for name in flip.reach:
+            claim(old.of(name) ^ new.of(name), frozenset({index}))
+    known = dict(claims)
+    for name in moved:
+        traders = (old.of(name) ^ new.of(name)) | {name}
+        claimants = known.get(name) or frozenset[int]().union(*(known.get(t, ()) for t in traders))
+        claim(traders, claimants)
+    return claims
+
+
+def _spread(claims: Claims, traces: Sequence[base.Trace]) -> None:
+    """Gives every other function to the flips that are nearest in the call graph."""
+    neighbours = collections.defaultdict(list)
+    for caller, callee in dict.fromkeys(
+        s[:2] for trace in dict.fromkeys(traces) for s in trace.sites
+    ):
+        neighbours[caller].append(callee)
+        neighbours[callee].append(caller)
+    frontier = list(claims)
+    while frontier:
+        reached: Claims = {}
+        for name in frontier:
+            for neighbour in neighbours[name]:
+                if neighbour not in claims:
+                    reached[neighbour] = reached.get(neighbour, frozenset()) | claims[name]
+        claims |= reached
+        frontier = list(reached)

@@ -1,0 +1,29 @@
+"""Every shipped gin file learns the small project's known better answer, or part of it."""
+
+import pytest
+
+from tests import support
+
+
+@pytest.mark.parametrize(
+    ("name", "iterations", "params"),
+    [
+        ("ppo.gin", 3, ["Training.warm_start='random'"]),
+        ("module_reward.gin", 8, ["Cloning.steps=20", "PPO.learning_rate=3e-3", "PPO.averaging=1"]),
+        ("dqn.gin", 3, ["DQN.batches=300"]),
+        (
+            "es.gin",
+            3,
+            ["Cloning.steps=10", "Evolution.deviation=0.2", "Evolution.learning_rate=0.1"],
+        ),
+        ("best_of.gin", 5, ["Cloning.steps=50"]),
+    ],
+)
+def test_a_learner_improves_on_its_start(
+    name, iterations, params, small_corpus, tmp_path, cli_json
+):
+    options = [*support.QUICK, *support.NO_EXPORT, *support.iterations(iterations)]
+    options += [word for param in params for word in ("--gin_param", param)]
+    summary = cli_json("train", small_corpus, "--out", tmp_path, "--gin_file", name, *options)
+    first, *later = (judgement["linked_vs_heuristic"] for judgement in summary["history"])
+    assert min(later) < min(first, 1)

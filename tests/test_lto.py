@@ -1,0 +1,115 @@
+import dataclasses
+
+import pytest
+
+from compiler_opt.policy import file as policy_file
+from compiler_opt.toolchain import readers
+from tests import support
+
+MODES = ["thin", "full"]
+# Only the link can inline `helper`, and the heuristic does not.
+ACROSS = {
+    "helper.c": 'int sink(int);\n__attribute__((visibility("hidden"))) int helper(int x) { return sink(x * 3) + sink(1); }\n',
+    "users.c": "int helper(int);\nint a(int x) { return helper(x); }\nint b(int x) { return helper(x + 1) + 2; }\n",
+    "idle.c": "static int id(int x) { return x; }\nint c(int x) { return id(x); }\n",
+}
+
+
+def build_by_hand(clang, cli, sources, mode, policy, out, *link_flags):
+    flags = [
+        cli("flags", "--policy", policy, "--clang", clang.path, *link).out.strip()
+        for link in ([], ["--link"])
+    ]
+    common = ["-Oz", "-fPIC", "-ffunction-sections", "-fdata-sections", f"-flto={mode}"]
+    link = ["-fuse-ld=lld", "-nostdlib", "-shared", "-Wl,--gc-sections,--icf=all,-Bsymbolic"]
+    support.run(
+        clang.path, *common, *flags, *sorted(sources.glob("*.c")), *link, *link_flags, "-o", out
+    )
+    return sum(readers.section_sizes(out.read_bytes()).values())
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_evaluate_gives_the_size_of_a_real_lto_build(
+    each_clang, mode, tmp_path, policies, cli, cli_json
+):
+    sources = support.write(tmp_path / "src", ACROSS)
+    command = [
+        "evaluate",
+        sources,
+        f"--cflags=-flto={mode}",
+        "--clang",
+        each_clang.path,
+        "--policy",
+    ]
+    result = cli_json(*command, policies["always"])
+    assert result["policy"]["linked"] != result["baseline"]["linked"]
+    for name, side in (("always", "policy"), ("heuristic", "baseline")):
+        assert (
+            build_by_hand(each_clang, cli, sources, mode, policies[name], tmp_path / "so")
+            == result[side]["linked"]
+        )
+
+    unlinked = dataclasses.replace(support.POLICIES["always"], heuristic_stages=(f"{mode}-link",))
+    policy_file.save(tmp_path / "p.json", unlinked)
+    left = cli_json(*command, tmp_path / "p.json")
+    assert left["policy"] == left["baseline"]
+    assert "leaves the link step" in left["warnings"][0]
+
+
+def test_parallel_backends_give_one_binary(each_clang, tmp_path, policies, cli):
+    sources = support.write(
+        tmp_path / "src", {f"m{i}.c": support.small_source(f"m{i}", 2) for i in range(16)}
+    )
+    binaries = set()
+    for jobs in (1, 8, 8):
+        build_by_hand(
+            each_clang,
+            cli,
+            sources,
+            "thin",
+            policies["random"],
+            tmp_path / "so",
+            f"-Wl,--thinlto-jobs={jobs}",
+        )
+        binaries.add((tmp_path / "so").read_bytes())
+    assert len(binaries) == 1
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_tuning_reaches_the_link_step(mode, clang, tmp_path, policies, cli, cli_json):
+    twins = {name: support.small_source(name[0], 1) for name in ("x.c", "y.c")}
+    sources, tuned = support.write(tmp_path / "src", ACROSS | twins), tmp_path / "tuned.json"
+    result = cli_json(
+        "tune",
+        sources,
+        f"--cflags=-flto={mode}",
+        "--policy",
+        policies["heuristic"],
+        "--out",
+        tuned,
+        "--minutes",
+        0.1,
+    )
+    overrides = policy_file.load(tuned).tuning.overrides
+    assert {key.callee for key, one in overrides.items() if one.inline} >= {
+        "small0@x.c",
+        "small0@y.c",
+    } | ({"helper"} if mode == "full" else set())
+    moved = sources.rename(tmp_path / "moved")
+    assert (
+        build_by_hand(clang, cli, moved, mode, tuned, tmp_path / "so") == result["policy"]["linked"]
+    )
+
+
+def test_training_learns_from_the_link_step(tmp_path, cli_json):
+    sources = support.write(tmp_path / "src", ACROSS)
+    options = [
+        *support.QUICK,
+        *support.NO_EXPORT,
+        *support.iterations(3),
+        "--gin_param",
+        "Training.held_out_fraction=0",
+    ]
+    summary = cli_json("train", sources, "--cflags=-flto", "--out", tmp_path / "run", *options)
+    assert summary["policy"]["linked"] < summary["baseline"]["linked"]
+    assert policy_file.load(tmp_path / "run/policy.json").origin.lto == "full"

@@ -1,0 +1,169 @@
+import json
+import shutil
+import sys
+
+import numpy as np
+import pytest
+
+from compiler_opt import api
+from compiler_opt.policy import file as policy_file
+from compiler_opt.policy import model
+from tests import support
+
+FAST = [*support.QUICK, *support.NO_EXPORT]
+
+
+def ratio(sizes):
+    return sizes["policy"]["linked"] / sizes["baseline"]["linked"]
+
+
+@pytest.fixture(scope="module")
+def run(small_corpus, tmp_path_factory):
+    out = tmp_path_factory.mktemp("train") / "run"
+    params = [*support.QUICK[1::2], "Schedule.iterations=4", "Training.held_out_fraction=0.3"]
+    return out, api.train(api.load_corpus(small_corpus), out, gin_params=params)
+
+
+def test_ppo_improves_on_its_warm_start(run, small_corpus, small_sources, tmp_path, cli_json):
+    out, summary = run
+    forced = {
+        path.name: path.read_text().replace(
+            "static int small", "__attribute__((always_inline)) static int small"
+        )
+        for path in small_sources.glob("*.c")
+    }
+    known_best = cli_json("evaluate", support.write(tmp_path, forced), "--policy", out)["baseline"][
+        "linked"
+    ]
+    assert summary["history"][0]["linked_vs_heuristic"] == pytest.approx(1, abs=0.01)
+    assert summary["policy"]["linked"] <= known_best < 0.97 * summary["baseline"]["linked"]
+    assert (summary["trained_on"]["modules"], summary["held_out"]["modules"]) == (3, 1)
+    assert ratio(summary["held_out"]) < 1
+    assert api.evaluate(small_corpus, out)["policy"] == summary["policy"]
+
+
+def test_what_a_run_leaves(run, cli):
+    from tensorboard.backend.event_processing import event_accumulator
+
+    out, summary = run
+    events = event_accumulator.EventAccumulator(str(out / "tensorboard")).Reload()
+    assert {"size/linked_vs_heuristic", "learner/loss"} <= set(events.Tags()["tensors"])
+    assert "PPOAgent.num_epochs = 2" in (out / "operative_config.gin").read_text()
+    assert summary["checked_decisions"] > 50
+    assert summary["flag"] == cli("flags", "--policy", out).out.strip()
+    policy = policy_file.load(out / "saved_policy/policy.json")
+    assert (policy.origin.llvm, policy.origin.lto, policy.feature_set) == (22, "none", "llvm")
+    assert policy.profile["Call insts"] > 0.1
+
+
+def test_a_run_resumes_only_on_its_own_inputs(
+    run, small_corpus, template_corpus, tmp_path, cli, cli_json
+):
+    out = shutil.copytree(run[0], tmp_path / "run")
+    assert "same inputs" in cli("train", template_corpus, "--out", out, status=2).err
+    resumed = cli_json("train", small_corpus, "--out", out, *support.iterations(5))
+    assert resumed["iterations"] == 5
+    assert resumed["history"][:4] == run[1]["history"][:4]
+
+
+def test_a_checkpoint_is_never_unpickled(run, small_corpus, tmp_path, cli):
+    class Trap:
+        def __reduce__(self):
+            return (tmp_path / "sprung").touch, ()
+
+    out = shutil.copytree(run[0], tmp_path / "run")
+    np.savez(out / "checkpoint.npz", state=np.array([Trap()], object))
+    assert "damaged" in cli("train", small_corpus, "--out", out, status=2).err
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_cloning_alone_says_that_it_saves_nothing(small_corpus, tmp_path, cli):
+    said = cli("train", small_corpus, "--out", tmp_path, "--gin_file", "bc.gin", *FAST).out
+    assert "No candidate beat the heuristic" in said
+    assert "-fpass-plugin" not in said
+    assert ratio(json.loads((tmp_path / "summary.json").read_text())) == 1
+
+
+def test_the_channel_route_trains_too(small_corpus, tmp_path, cli):
+    said = cli(
+        "train",
+        small_corpus,
+        "--out",
+        tmp_path,
+        "--route",
+        "channel",
+        *support.QUICK,
+        *support.iterations(8),
+    ).out
+    assert "smaller than with clang's heuristic" in said
+    assert "--route channel" in said
+
+
+def test_the_same_seed_gives_the_same_policy_whatever_the_jobs(template_corpus, tmp_path, cli):
+    def weights(name, *options):
+        cli(
+            "train",
+            template_corpus,
+            "--out",
+            tmp_path / name,
+            *FAST,
+            *support.iterations(2),
+            *options,
+        )
+        return np.load(tmp_path / name / "checkpoint.npz")["learner_0"].tobytes()
+
+    assert weights("a", "--jobs", 1) == weights("b", "--jobs", 3) != weights("c", "--seed", 1)
+
+
+def test_a_loss_that_is_no_number_stops_the_run_and_keeps_the_best(small_corpus, tmp_path, cli):
+    diverging = ["--gin_param", "PPO.learning_rate=1e30", *support.iterations(5)]
+    assert (
+        "not a number"
+        in cli("train", small_corpus, "--out", tmp_path, *FAST, *diverging, status=1).err
+    )
+    assert ratio(api.evaluate(small_corpus, tmp_path)) == 1
+
+
+def test_a_run_can_start_from_the_shipped_policy(template_corpus, tmp_path, cli):
+    from compiler_opt.policy import location
+
+    start = [
+        "--gin_param",
+        "Training.warm_start='shipped'",
+        "--gin_param",
+        "Training.algorithm=None",
+    ]
+    cli("train", template_corpus, "--out", tmp_path, *support.NO_EXPORT, *start)
+    ours, shipped = (
+        json.loads(p.read_text()) for p in (tmp_path / "policy.json", location.shipped("extended"))
+    )
+    assert ours["network"] == shipped["network"]
+
+
+def test_without_tf_agents_the_cure_is_named(small_corpus, tmp_path):
+    script = (
+        "import sys; sys.modules['tf_agents'] = None; from compiler_opt.cli import main; "
+        f"print(main.main(['train', '{small_corpus}', '--out', '{tmp_path}']))"
+    )
+    done = support.run(sys.executable, "-c", script)
+    assert done.stdout == "1\n"
+    assert "--python 3.11" in done.stderr
+
+
+def test_the_environment_is_valid_and_pays_the_bytes_saved(small_corpus, clang):
+    from tf_agents.environments import utils
+
+    from compiler_opt.advisor import base
+
+    module = api.load_corpus(small_corpus).modules[0]
+    with api.environment(module) as environment:
+        utils.validate_py_environment(environment, episodes=2)
+        step = environment.reset()
+        while not step.is_last():
+            step = environment.step(np.int64(1))
+    compiler = support.compiler(clang)
+    sizes = [
+        compiler.run(module, base.Request(p)).contents.size
+        for p in (model.HEURISTIC, support.POLICIES["always"])
+    ]
+    assert step.reward == sizes[0] - sizes[1] != 0
