@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 
 from compiler_opt import console
+from compiler_opt.analysis import trim_policy
 from compiler_opt.corpus import inputs
 from compiler_opt.evaluate import compare
 from compiler_opt.policy import model
@@ -12,6 +13,8 @@ from compiler_opt.policy import model
 
 def deployment(policy_name: object, policy: model.Decider, is_lto: bool) -> list[str]:
     """Returns the lines that put a policy into a build."""
+    if policy_name == trim_policy.NAME:
+        return ["# `trim` is only a yardstick. `compiler-opt tune` writes a policy for a build."]
     option = f" --policy {shlex.quote(str(policy_name))}" if policy_name else ""
     if not isinstance(policy, model.Policy):
         return [

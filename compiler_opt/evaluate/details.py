@@ -77,7 +77,7 @@ def largest_stack_growth(comparison: compare.Comparison) -> Change | None:
 
 def stale_overrides(comparison: compare.Comparison, policy: model.Decider) -> int:
     """Returns how many of a tuned policy's overrides gave no answer."""
-    if not isinstance(policy, model.Policy) or not policy.tuning:
+    if not isinstance(policy, model.Policy) or not policy.tuning or not policy.tuning.files:
         return 0
     applied = {key for row in comparison.rows for t in row.policy.traces for key in t.applied}
     return len(policy.tuning.overrides.keys() - applied)

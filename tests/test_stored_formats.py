@@ -1,0 +1,33 @@
+"""What each release stored still opens. Add a folder for a new version; never change an old one."""
+
+import shutil
+
+import pytest
+
+from compiler_opt.policy import file as policy_file
+from tests import support
+
+VERSIONS = sorted((support.ROOT / "tests/stored").iterdir())
+
+
+@pytest.fixture(params=VERSIONS, ids=lambda path: path.name)
+def stored(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "stored")
+
+
+@pytest.mark.parametrize("policy", ["run", "tuned.json"])
+def test_a_stored_policy_saves_bytes_on_its_stored_corpus(policy, stored, cli_json):
+    result = cli_json("evaluate", stored / "corpus", "--policy", stored / policy)
+    assert (result["modules"], result["stale_overrides"]) == (2, 0)
+    assert result["policy"]["linked"] < result["baseline"]["linked"]
+
+
+def test_a_stored_tuning_is_whole(stored):
+    lines = (stored / "tuned.json").read_text().count('"callee"')
+    assert len(policy_file.load(stored / "tuned.json").tuning.overrides) == lines > 0
+
+
+def test_a_stored_run_resumes(stored, cli_json):
+    summary = cli_json("train", stored / "corpus", "--out", stored / "run", *support.iterations(4))
+    assert [judgement["iteration"] for judgement in summary["history"]] == [0, 1, 2, 3, 4]
+    assert summary["beats_heuristic"]
