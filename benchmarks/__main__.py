@@ -43,6 +43,7 @@ PARTS: dict[str, Callable[[harness.Bench], None]] = {
     "scale": robustness.scale,
     "kills": robustness.kills,
     "estimator": analyses.estimator,
+    "trim": sizes.trim,
     "profiles": analyses.profiles,
 }
 
@@ -76,10 +77,13 @@ def main() -> None:
         default=storage.cache_dir() / "benchmark",
         help="keeps sources, corpora and runs",
     )
+    parser.add_argument("--seeds", metavar="N", type=int, default=3, help="for each short run")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
-    bench = harness.Bench(arguments.work.absolute(), clang_lib.find(), arguments.projects)
+    bench = harness.Bench(
+        arguments.work.absolute(), clang_lib.find(), arguments.projects, arguments.seeds
+    )
     os.environ["COMPILER_OPT_CLANG"] = str(bench.clang.path)
     print(f"{bench.clang.banner}, {os.cpu_count()} cores")
     for name in arguments.parts or PARTS:

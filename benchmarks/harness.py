@@ -44,11 +44,12 @@ class Outcome:
 
 @dataclasses.dataclass(frozen=True)
 class Bench:
-    """The folder that keeps sources, corpora and runs; the clang; and the projects asked for."""
+    """The folder that keeps sources, corpora and runs; the clang; and what was asked for."""
 
     work: Path
     clang: clang_lib.Clang
     only: Sequence[str] = ()
+    seeds: int = 3
 
     def chosen(self, default: Iterable[str]) -> list[projects.Project]:
         """Returns the projects to measure."""

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from benchmarks import debian, harness, plot, projects
-from compiler_opt import config, errors, parallel, validation
+from compiler_opt import config, errors, validation
 from compiler_opt.analysis import thresholds, trim_policy
 from compiler_opt.cli import policies
 from compiler_opt.evaluate import evaluation, session
@@ -97,29 +97,35 @@ def shipped(bench: harness.Bench) -> None:
 
 
 def rivals(bench: harness.Bench) -> None:
-    """-Os, never inline, inline and trim, and LLVM 12's policy, beside ours."""
+    """-Os, never inline and LLVM 12's policy, beside ours."""
     named = {
         "Ours": policies.load(location.shipped("extended")),
         "Never inline": trim_policy.constant(False),
     }
     if path := reference("llvm12-policy"):
         named["LLVM 12's policy"] = policies.load(path)
-    results = measure(bench, named) | {"Inline, then trim": {}, "-Os": {}}
-    config.parse(["trim.gin"], [])
-    for project in bench.test_projects():
-        built = evaluator(bench, bench.corpus(project))
-        settings, executor = validation.checked(thresholds.Estimator), parallel.LocalExecutor()
-        found = built.compare(
-            trim_policy.create(bench.clang, built.baseline.modules, executor, settings)
-        )
-        results["Inline, then trim"][project] = (found.baseline, found.policy)
+    results = measure(bench, named) | {"-Os": {}}
+    for project, (baseline, _) in results["Ours"].items():
         corpus = projects.corpus_folder(project, bench.work, bench.clang, "Os", level="Os")
         linkers = evaluator(bench, corpus).baseline.linkers.values()
         results["-Os"][project] = (
-            found.baseline,
+            baseline,
             sum((one.first.sizes for one in linkers), link.Sizes()),
         )
     show(bench, "Other ways to inline", results)
+
+
+def trim(bench: harness.Bench) -> None:
+    """The policy "inline everything, then trim to a budget" on the test projects."""
+    config.parse(["trim.gin"], [])
+    settings, sizes = validation.checked(thresholds.Estimator), {}
+    for project in bench.test_projects():
+        built = evaluator(bench, bench.corpus(project))
+        found = built.compare(
+            trim_policy.create(bench.clang, built.baseline.modules, built.executor, settings)
+        )
+        sizes[project] = (found.baseline, found.policy)
+    show(bench, "Inline, then trim", {"`--policy trim`": sizes})
 
 
 def lto(bench: harness.Bench) -> None:

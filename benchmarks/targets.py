@@ -1,6 +1,9 @@
 """The targets where size matters most."""
 
+from concurrent import futures
+
 from benchmarks import harness
+from compiler_opt import parallel
 
 _ARM = "/usr/include/newlib"
 _BARE = "-fno-pic -fno-exceptions -fno-unwind-tables -fno-asynchronous-unwind-tables"
@@ -15,7 +18,7 @@ TARGETS = {
 
 
 def targets(bench: harness.Bench) -> None:
-    """One library for each target, with the shipped policy and with five minutes of training."""
+    """A library on each target: the shipped policy, and five minutes of training on a core."""
     rows: list[list[object]] = [
         [
             "Target",
@@ -27,19 +30,18 @@ def targets(bench: harness.Bench) -> None:
             "Its largest stack growth",
         ]
     ]
-    for name, cflags in TARGETS.items():
-        for project in bench.chosen(["box2d"]):
-            corpus, run = bench.corpus(project, name, cflags), bench.fresh(f"targets/{name}")
-            bench.run("train", corpus, "--out", run, "--minutes", 5)
-            results = [
-                bench.run("evaluate", corpus),
-                bench.run("evaluate", corpus, "--policy", run),
-            ]
-            cells = [
-                cell for done in results for cell in (harness.percent(done.ratio()), _stack(done))
-            ]
-            rows.append([name, project.name, f"{results[0].value['baseline']['linked']:,}", *cells])
-    bench.show("Other targets", rows)
+    (project,) = bench.chosen(["box2d"])[:1]
+    corpora = {name: bench.corpus(project, name, cflags) for name, cflags in TARGETS.items()}
+
+    def row(name: str) -> list[object]:
+        corpus, run = corpora[name], bench.fresh(f"targets/{name}")
+        bench.run("train", corpus, "--out", run, "--minutes", 5, "--jobs", 1)
+        results = [bench.run("evaluate", corpus), bench.run("evaluate", corpus, "--policy", run)]
+        cells = [cell for done in results for cell in (harness.percent(done.ratio()), _stack(done))]
+        return [name, project.name, f"{results[0].value['baseline']['linked']:,}", *cells]
+
+    with futures.ThreadPoolExecutor(parallel.default_jobs()) as pool:
+        bench.show("Other targets", [*rows, *pool.map(row, TARGETS)])
 
 
 def _stack(done: harness.Outcome) -> str:

@@ -9,7 +9,6 @@ from compiler_opt.cli import policies
 from compiler_opt.policy import location
 
 _FROM_NOTHING = harness.params("Training.warm_start='heuristic'")
-_SEEDS = range(3)
 _SHORT_COMPILES = 150
 
 
@@ -64,9 +63,8 @@ def _general(bench: harness.Bench, name: str, *options: object) -> tuple[Path, l
 
 def reproduce(bench: harness.Bench) -> None:
     """Trains the two shipped policies from nothing."""
-    out, first = _general(bench, "extended")
-    steps = harness.params(f"Training.steps_from='{out}'")
-    _, second = _general(bench, "llvm", "--gin_file", "general_llvm.gin", *steps)
+    _, first = _general(bench, "extended")
+    _, second = _general(bench, "llvm", "--gin_file", "general_llvm.gin")
     bench.show(
         "Training the shipped policies",
         [["Features", "Compiles", "Core-minutes", "Policy"], first, second],
@@ -95,7 +93,10 @@ def _short_runs(bench: harness.Bench, title: str, runs: Mapping[str, Sequence[st
     common = harness.params(f"Schedule.compiles={_SHORT_COMPILES}", "Training.held_out_fraction=0")
     for name, options in runs.items():
         words = ["train", *corpora, "--minutes", 60, *options, *_FROM_NOTHING, *common]
-        done = [bench.run(*words, "--seed", seed, "--out", bench.fresh("short")) for seed in _SEEDS]
+        done = [
+            bench.run(*words, "--seed", seed, "--out", bench.fresh("short"))
+            for seed in range(bench.seeds)
+        ]
         ratios = [one.ratio() for one in done]
         compiles = statistics.mean(one.value["compiles"] for one in done)
         cost = statistics.mean(one.core_minutes for one in done)
@@ -105,7 +106,7 @@ def _short_runs(bench: harness.Bench, title: str, runs: Mapping[str, Sequence[st
 
 
 def learners(bench: harness.Bench) -> None:
-    """Each learner on one small library, at an equal number of compiles, with three seeds."""
+    """Each learner on one small library, at an equal number of compiles, over --seeds."""
     files = ("default.gin", "module_reward.gin", "dqn.gin", "es.gin", "best_of.gin")
     _short_runs(bench, "Learners", {name: ["--gin_file", name] for name in files})
 

@@ -98,7 +98,8 @@ def _smallest(alone: evaluation.Evaluator) -> int | None:
 
 def optimum(bench: harness.Bench) -> None:
     """How often `tune` finds the smallest of all choices, on modules of up to 12 decisions."""
-    policy, found = policy_file.load(location.shipped("extended")), []
+    policy = policy_file.load(location.shipped("extended"))
+    found: list[tuple[int, bool, bool]] = []
     for project in bench.test_projects():
         whole = sizes.evaluator(bench, bench.corpus(project))
         for module in whole.baseline.modules:

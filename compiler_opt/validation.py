@@ -15,6 +15,7 @@ _MAY_BE_ZERO = (
     "fraction",
     "decay",
     "curiosity",
+    "few_calls",
     "iterations",
     "max_cost",
     "max_growth",

@@ -24,7 +24,7 @@ def clang():
     return clang_lib.find("clang-22")
 
 
-@pytest.fixture(scope="session", params=[19, 22])
+@pytest.fixture(scope="session", params=[19, 22, 23])
 def each_clang(request):
     try:
         return clang_lib.find(f"clang-{request.param}")

@@ -58,7 +58,7 @@ def write(folder, files):
 
 
 def small_source(prefix, count=4):
-    """C with a known best answer: inline each `small`, which the heuristic keeps, and no `large`."""
+    """C with a known better answer: inline each `small`, and no `large`."""
     lines = ["int sink(int);"]
     for i in range(count):
         calls = " + ".join(f"sink(x + {7 * i + n})" for n in range(12))
@@ -100,7 +100,8 @@ def write_template_project(folder):
             f"static int helper(int x) {{ Guard guard; return sink(x ^ {number}) + sink(x); }}\n"
             f"int {name}_shared(int x) {{ return shared(x) + {number}; }}\n"
             f"int {name}_box(Box<2> a, Box<2> b) {{ return least(a, b).get({number}); }}\n"
-            f"int {name}_own(Box<{number + 5}> a) {{ return helper(a.get(1)) + helper(a.value); }}\n"
+            f"int {name}_own(Box<{number + 5}> a) "
+            f"{{ return helper(a.get(1)) + helper(a.value); }}\n"
         )
     return write(folder, files)
 

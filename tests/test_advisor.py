@@ -71,8 +71,8 @@ def test_the_plugin_speaks_through_rpass(clang, small_sources, policies, cli):
         ).stderr
 
     assert (
-        "one.c:4:28: remark: 'small0' inlined into 'one_a0' by compiler-opt's policy (confidence 73%)"
-        in remarks("always", "-Rpass=^inline$")
+        "one.c:4:28: remark: 'small0' inlined into 'one_a0' "
+        "by compiler-opt's policy (confidence 73%)" in remarks("always", "-Rpass=^inline$")
     )
     assert "'small0' not inlined into 'one_a0'" in remarks("never", "-Rpass-missed=^inline$")
 

@@ -11,9 +11,12 @@ from tests import support
 
 FILES = {
     "lib.c": support.small_source("lib"),
-    "main.c": "int lib_a0(int);\nint lib_sink(int x) { return x; }\nint main(void) { return lib_a0(2) != 6; }\n",
-    "CMakeLists.txt": "cmake_minimum_required(VERSION 3.16)\nproject(p C)\nadd_executable(app main.c lib.c)\n",
-    "meson.build": "project('p', 'c', default_options: ['buildtype=plain'])\nexecutable('app', 'main.c', 'lib.c')\n",
+    "main.c": "int lib_a0(int);\nint lib_sink(int x) { return x; }\n"
+    "int main(void) { return lib_a0(2) != 6; }\n",
+    "CMakeLists.txt": "cmake_minimum_required(VERSION 3.16)\nproject(p C)\n"
+    "add_executable(app main.c lib.c)\n",
+    "meson.build": "project('p', 'c', default_options: ['buildtype=plain'])\n"
+    "executable('app', 'main.c', 'lib.c')\n",
     "Makefile": "VPATH = $(SOURCE)\napp: main.o lib.o\n\t$(CC) $^ -o $@\n",
 }
 FLAGS = "-Oz -ffunction-sections"

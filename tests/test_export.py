@@ -30,8 +30,8 @@ def exported(tmp_path_factory):
 
 
 def test_the_saved_model_has_llvms_signature(exported):
-    from tensorflow.python.tools import saved_model_utils
     import tensorflow as tf
+    from tensorflow.python.tools import saved_model_utils
 
     action = saved_model_utils.get_meta_graph_def(str(exported), "serve").signature_def["action"]
     extra = {"discount": tf.float32, "reward": tf.float32, "step_type": tf.int32}

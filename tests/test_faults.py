@@ -22,7 +22,8 @@ FAULTS = {
     "hangs": ("exec sleep 600", "did not finish"),
     "writes an empty object": (': > "$output"; exit 0', "no object"),
     "closes the channel mid-tensor": (
-        """printf '{"features":[{"name":"a","type":"int64_t","shape":[1]}]}\\n{"observation":0}\\nabc' > "$channel.out"; exit 0""",
+        """printf '{"features":[{"name":"a","type":"int64_t","shape":[1]}]}\\n"""
+        """{"observation":0}\\nabc' > "$channel.out"; exit 0""",
         "middle of a tensor",
     ),
 }
@@ -37,7 +38,10 @@ for word; do
   [[ $word = -inliner-interactive-channel-base=* ]] && channel=${{word#*=}}
   previous=$word
 done
-if [[ "$*" = {pattern} && "$*" =~ pass-plugin|ml-inliner ]]; then echo $$ >> {folder}/pids; {fault}; fi
+if [[ "$*" = {pattern} && "$*" =~ pass-plugin|ml-inliner ]]; then
+  echo $$ >> {folder}/pids
+  {fault}
+fi
 exec {clang.path} "$@"
 """
     path = support.write(folder, {"bin/clang": script}) / "bin/clang"
@@ -134,7 +138,8 @@ def test_a_full_disk_corrupts_nothing(small_corpus, tmp_path, cli, cli_json):
     # A limit on file size fails a write part of the way through, as a full disk does.
     script = (
         "import resource, sys; from compiler_opt.cli import main; "
-        f"resource.setrlimit(resource.RLIMIT_FSIZE, ({len(checkpoint) * 3 // 4},) * 2); sys.exit(main.main())"
+        f"resource.setrlimit(resource.RLIMIT_FSIZE, ({len(checkpoint) * 3 // 4},) * 2); "
+        "sys.exit(main.main())"
     )
     env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
     full = subprocess.run(

@@ -165,7 +165,8 @@ def test_a_corpus_cannot_name_files_outside_itself(tmp_path, cli):
 
 def test_corpus_prints_a_profile_and_evaluate_compares_with_it(tmp_path, cli):
     terms = " + ".join(f"x * {n}.5 / y" for n in range(40))
-    text = f"static double f(double x, double y) {{ return {terms}; }}\ndouble g(double x) {{ return f(x, 2); }}"
+    text = f"static double f(double x, double y) {{ return {terms}; }}\n"
+    text += "double g(double x) { return f(x, 2); }"
     source = support.write(tmp_path, {"a.c": text}) / "a.c"
     assert "% FDiv" in cli("corpus", source, "--out", tmp_path / "corpus").out
     assert "unlike what the policy was trained on" in cli("evaluate", tmp_path / "corpus").err

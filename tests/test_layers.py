@@ -6,7 +6,10 @@ import pytest
 from tests import support
 
 PACKAGE = support.ROOT / "compiler_opt"
-LAYERS = "inlining toolchain corpus policy advisor analysis collect evaluate tune learn export runs cli api __main__".split()
+LAYERS = """
+    inlining toolchain corpus policy advisor analysis collect evaluate tune learn export runs cli
+    api __main__
+""".split()
 
 
 def layer(name):

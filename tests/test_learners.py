@@ -10,13 +10,13 @@ from tests import support
     [
         ("ppo.gin", 3, ["Training.warm_start='random'"]),
         ("module_reward.gin", 8, ["Cloning.steps=20", "PPO.learning_rate=3e-3", "PPO.averaging=1"]),
-        ("dqn.gin", 3, ["DQN.batches=300"]),
+        ("dqn.gin", 3, ["DQN.batches=500"]),
         (
             "es.gin",
             3,
             ["Cloning.steps=10", "Evolution.deviation=0.2", "Evolution.learning_rate=0.1"],
         ),
-        ("best_of.gin", 5, ["Cloning.steps=50"]),
+        ("best_of.gin", 6, ["Cloning.steps=15"]),
     ],
 )
 def test_a_learner_improves_on_its_start(

@@ -9,8 +9,10 @@ from tests import support
 MODES = ["thin", "full"]
 # Only the link can inline `helper`, and the heuristic does not.
 ACROSS = {
-    "helper.c": 'int sink(int);\n__attribute__((visibility("hidden"))) int helper(int x) { return sink(x * 3) + sink(1); }\n',
-    "users.c": "int helper(int);\nint a(int x) { return helper(x); }\nint b(int x) { return helper(x + 1) + 2; }\n",
+    "helper.c": 'int sink(int);\n__attribute__((visibility("hidden"))) '
+    "int helper(int x) { return sink(x * 3) + sink(1); }\n",
+    "users.c": "int helper(int);\nint a(int x) { return helper(x); }\n"
+    "int b(int x) { return helper(x + 1) + 2; }\n",
     "idle.c": "static int id(int x) { return x; }\nint c(int x) { return id(x); }\n",
 }
 
@@ -54,6 +56,29 @@ def test_evaluate_gives_the_size_of_a_real_lto_build(
     left = cli_json(*command, tmp_path / "p.json")
     assert left["policy"] == left["baseline"]
     assert "leaves the link step" in left["warnings"][0]
+
+
+def test_a_link_command_gets_the_plugin(clang, tmp_path, policies, cli_json):
+    words = [
+        "evaluate",
+        support.write(tmp_path, ACROSS),
+        "--cflags=-flto",
+        "--policy",
+        policies["always"],
+    ]
+    link = f"{clang.path} -Oz -flto -fuse-ld=lld -nostdlib -shared -Wl,--gc-sections"
+    link += " {objects} -o {output}"
+    assert (
+        cli_json(*words, "--link_command", link)["policy"]["linked"]
+        == cli_json(*words)["policy"]["linked"]
+    )
+
+
+def test_webassembly_links_by_the_heuristic_and_says_so(small_sources, policies, cli):
+    flags = "--cflags=--target=wasm32 -fno-pic -flto"
+    outcome = cli("evaluate", small_sources, flags, "--policy", policies["always"])
+    assert "cannot be given the plugin" in outcome.err
+    assert "LARGER" in outcome.out
 
 
 def test_parallel_backends_give_one_binary(each_clang, tmp_path, policies, cli):

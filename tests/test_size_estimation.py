@@ -176,7 +176,8 @@ def test_called_once_and_declarations(estimate):
 
 
 def test_an_invoke_is_a_call_and_an_argument_is_not(estimate):
-    source = "struct G { ~G(); }; void use(void (*)()); static void a() { use(0); } static void b() { use(0); }\nvoid f() { G g; a(); use(b); }"
+    source = "struct G { ~G(); }; void use(void (*)()); static void a() { use(0); }\n"
+    source += "static void b() { use(0); } void f() { G g; a(); use(b); }"
     result = estimate(source, language="c++")
     assert (result.state("_ZL1av"), result.state("_ZL1bv")) == (
         State.BEST_EFFORT,

@@ -98,7 +98,8 @@ def test_a_shared_body_is_counted_once(clang, template_corpus):
     [
         {"a.c": "int main(void) { return 1; }", "b.c": "int main(void) { return 2; }"},
         {
-            "a.c": '__attribute__((visibility("hidden"))) extern int gone; int f(void) { return gone; }'
+            "a.c": '__attribute__((visibility("hidden"))) extern int gone;'
+            "int f(void) { return gone; }"
         },
         {"a.c": "int table[9]; int *f(void) { return table; }"},
     ],
@@ -120,7 +121,8 @@ def test_linked_size_is_that_of_a_link_by_hand(
     clang, template_sources, tmp_path, cli_json, policies
 ):
     support.write(tmp_path, {"exports": "{ global: _Z*left_*; _Z*right_*; local: *; };"})
-    flags = f"-fuse-ld=lld -nostdlib -shared -Wl,--gc-sections,--icf=all,-Bsymbolic,--version-script={tmp_path}/exports"
+    flags = "-fuse-ld=lld -nostdlib -shared -Wl,--gc-sections,--icf=all,-Bsymbolic"
+    flags += f",--version-script={tmp_path}/exports"
     sources = sorted(template_sources.glob("*.cpp"))
     support.run(
         clang.path,
@@ -158,7 +160,8 @@ def test_a_bad_link_command_is_refused(cli, small_corpus):
 
 def test_the_largest_stack_growth_is_reported(tmp_path, cli_json, policies):
     text = (
-        "void use(char *);\nstatic void deep(void) { char b[512]; use(b); use(b + 1); use(b + 2); }\n"
+        "void use(char *);\n"
+        "static void deep(void) { char b[512]; use(b); use(b + 1); use(b + 2); }\n"
         "void one(void) { deep(); use(0); }\nvoid two(void) { deep(); }\n"
     )
     for flags in (TARGETS["cortex-m"], "-flto"):

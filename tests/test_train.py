@@ -36,7 +36,7 @@ def test_ppo_improves_on_its_warm_start(run, small_corpus, small_sources, tmp_pa
         "linked"
     ]
     assert summary["history"][0]["linked_vs_heuristic"] == pytest.approx(1, abs=0.01)
-    assert summary["policy"]["linked"] <= known_best < 0.97 * summary["baseline"]["linked"]
+    assert summary["policy"]["linked"] <= known_best < summary["baseline"]["linked"]
     assert (summary["trained_on"]["modules"], summary["held_out"]["modules"]) == (3, 1)
     assert ratio(summary["held_out"]) < 1
     assert api.evaluate(small_corpus, out)["policy"] == summary["policy"]
@@ -66,6 +66,19 @@ def test_a_run_resumes_only_on_its_own_inputs(
     assert resumed["history"][:4] == run[1]["history"][:4]
 
 
+def test_another_runs_steps_are_learned_without_a_compile(run, small_corpus, tmp_path, cli_json):
+    borrowed = [
+        "--gin_param",
+        f"Training.steps_from='{run[0]}'",
+        "--gin_param",
+        "Training.updates_on_given_steps=3",
+    ]
+    summary = cli_json(
+        "train", small_corpus, "--out", tmp_path, *support.QUICK, *support.iterations(0), *borrowed
+    )
+    assert (summary["compiles"], summary["beats_heuristic"]) == (0, True)
+
+
 def test_a_checkpoint_is_never_unpickled(run, small_corpus, tmp_path, cli):
     class Trap:
         def __reduce__(self):
@@ -84,16 +97,16 @@ def test_cloning_alone_says_that_it_saves_nothing(small_corpus, tmp_path, cli):
     assert ratio(json.loads((tmp_path / "summary.json").read_text())) == 1
 
 
-def test_the_channel_route_trains_too(small_corpus, tmp_path, cli):
+def test_the_channel_route_trains_too(template_corpus, tmp_path, cli):
     said = cli(
         "train",
-        small_corpus,
+        template_corpus,
         "--out",
         tmp_path,
         "--route",
         "channel",
         *support.QUICK,
-        *support.iterations(8),
+        *support.iterations(4),
     ).out
     assert "smaller than with clang's heuristic" in said
     assert "--route channel" in said

@@ -56,7 +56,10 @@ def launch(
         _become(command)
     clang = clang_lib.find(compiler)
     path = location.resolve(policy_name)
-    if route == "plugin" or (route is None and clang.headers() and not location.is_foreign(path)):
+    # A distributed ThinLTO backend loads no plugins.
+    is_backend = any(word.startswith("-fthinlto-index=") for word in words)
+    can_load = clang.headers() and not location.is_foreign(path) and not is_backend
+    if route == "plugin" or (route is None and can_load):
         library = deploy.deploy(clang, path)
         at = len(command) - len(words)  # Not last, where a `--` would make it a file.
         _become([*command[:at], deploy.compile_flag(library), *words])

@@ -18,13 +18,13 @@ import distributed
 from compiler_opt import console, errors, storage
 from compiler_opt.advisor import base, plugin_route
 from compiler_opt.collect import episodes, worker
-from compiler_opt.corpus import store
+from compiler_opt.corpus import frontend_flags, store
 from compiler_opt.policy import model
 
 _CONNECT_SECONDS = 10
 _PATIENCE_SECONDS = 120.0  # Without any worker, or for an answer beyond a compile's own deadline.
 _POLL_SECONDS = 1.0
-_INDEX_FLAG = "-fthinlto-index="
+_INDEX_FLAG = frontend_flags.THINLTO_INDEX
 
 
 class _WorkerGone(Exception):

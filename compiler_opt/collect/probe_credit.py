@@ -26,12 +26,14 @@ class _Probing:
         group_fraction: The part of the callees whose calls are flipped all together. A callee that
             is inlined everywhere always is: alone, any one call kept would pay for the whole body,
             and so "inline everywhere" would confirm itself.
+        few_calls: So is a callee with at most this many calls, whose body is within reach.
         curiosity: The chance that a decision beyond doubt is probed, against a toss-up's.
     """
 
     is_advantage: ClassVar[bool] = True
     compiles: int = 3
     group_fraction: float = 0.6
+    few_calls: int = 3
     curiosity: float = 0.05
 
     def _draw(
@@ -50,7 +52,12 @@ class _Probing:
         order = order[np.isfinite(logits[order])]  # What the guard refuses cannot be learned.
         guarded = {sites[row].callee for row in np.flatnonzero(np.isinf(logits)).tolist()}
         as_group = {
-            callee: callee not in guarded and (callee not in emitted or draw < self.group_fraction)
+            callee: callee not in guarded
+            and (
+                callee not in emitted
+                or calls[callee] <= self.few_calls
+                or draw < self.group_fraction
+            )
             for callee, draw in zip(calls, random.random(len(calls)).tolist(), strict=True)
         }
         return [(row, as_group[sites[row].callee]) for row in order.tolist()]

@@ -6,6 +6,7 @@ from pathlib import Path
 from compiler_opt import errors, storage
 from compiler_opt.corpus import frontend_flags
 from compiler_opt.toolchain import bitstream, process
+from compiler_opt.toolchain import clang as clang_lib
 
 _RECIPE = "make it with `clang -Oz -Xclang -disable-llvm-passes -emit-llvm -c`"
 
@@ -20,32 +21,30 @@ def converter(clang: Path, file: Path, plugin_flag: str = "") -> list[str | Path
 
 def as_text(clang: Path, file: Path) -> str:
     """Returns a module as this clang prints it, or raises `CommandError`."""
-    try:
-        return process.run([*converter(clang, file), "-S", "-o", "-"]).stdout
-    except errors.CommandError as error:
-        versions = re.search(r"Producer: 'LLVM(\d+)[^']*' Reader: 'LLVM (\d+)", error.stderr)
-        if versions and int(versions[1]) > int(versions[2]):
-            raise errors.CommandError(
-                f"bitcode from LLVM {versions[1]} is newer than clang {versions[2]}; "
-                f"pass --clang clang-{versions[1]}"
-            ) from None
-        raise
+    return process.run([*converter(clang, file), "-S", "-o", "-"]).stdout
 
 
-def check(clang: Path, file: Path) -> str:
-    """Returns a module as text, or raises `CommandError` if it has no inlining left to do."""
-    text = as_text(clang, file)
+def check(clang: clang_lib.Clang, file: Path) -> str:
+    """Returns a module as text, or raises `CommandError` if `clang` has no inlining to do in it."""
+    if (maker := bitstream.producer(storage.read_bytes(file))) > clang.major:
+        raise errors.CommandError(
+            f"bitcode from LLVM {maker} is newer than clang {clang.major}; "
+            f"pass --clang clang-{maker}"
+        )
+    text = as_text(clang.path, file)
     _check_unoptimised(text)
     return text
 
 
-def take_in(clang: Path, file: Path, level: str, output: Path) -> frontend_flags.Product:
+def take_in(clang: clang_lib.Clang, file: Path, level: str, output: Path) -> frontend_flags.Product:
     """Writes the module in `file` to `output`, or raises `CommandError` with why it is no use."""
-    text, command = check(clang, file), converter(clang, file)
+    text, command = check(clang, file), converter(clang.path, file)
     process.run([*command, "-Xclang", "-emit-llvm-uselists", "-c", "-o", output])
     model = "-fPIE" if '"PIE Level"' in text else "-fPIC" if '"PIC Level"' in text else "-fno-pic"
     target = [str(word) for word in command[1:2] if word != "-w"]
-    cc1_flags = frontend_flags.from_driver(clang, (*target, "-w", f"-{level}", model), Path("/"))
+    cc1_flags = frontend_flags.from_driver(
+        clang.path, (*target, "-w", f"-{level}", model), Path("/")
+    )
     return frontend_flags.Product(cc1_flags, (str(file),))
 
 

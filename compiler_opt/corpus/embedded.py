@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from compiler_opt import errors, storage
 from compiler_opt.corpus import bitcode, frontend_flags
+from compiler_opt.toolchain import clang as clang_lib
 from compiler_opt.toolchain import elf
 
 SUFFIXES = frozenset({".o", ".a"})
@@ -21,7 +22,9 @@ def members(path: Path) -> list[Member]:
     return [(index, name) for index, (name, _) in enumerate(_read(path, _stamp(path)))]
 
 
-def take_in(clang: Path, path: Path, member: Member, output: Path) -> frontend_flags.Product:
+def take_in(
+    clang: clang_lib.Clang, path: Path, member: Member, output: Path
+) -> frontend_flags.Product:
     """Writes an object's bitcode to `output`, or raises `CommandError` with why it is no use."""
     try:
         data = _read(path, _stamp(path))[member[0]][1]

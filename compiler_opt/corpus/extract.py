@@ -172,9 +172,9 @@ def _refresh(
                 clang.path, source, source.compile, level, line_tables, draft
             )
         elif source.member is not None:
-            product = embedded.take_in(clang.path, source.file, source.member, draft)
+            product = embedded.take_in(clang, source.file, source.member, draft)
         else:
-            product = bitcode.take_in(clang.path, source.file, level, draft)
+            product = bitcode.take_in(clang, source.file, level, draft)
         if not draft.exists() or not draft.stat().st_size:
             raise errors.CommandError("clang wrote no bitcode")
     store.write_flags(flags_path, product.flags)

@@ -11,6 +11,7 @@ from compiler_opt import errors
 from compiler_opt.corpus import arguments
 from compiler_opt.toolchain import process
 
+THINLTO_INDEX = "-fthinlto-index="
 SECTION_FLAGS = ("-ffunction-sections", "-fdata-sections")
 
 # These write side files, or name files of the build tree or of the clang installation.
@@ -59,7 +60,7 @@ def for_recompile(flags: Sequence[str], thinlto_index: Path | None = None) -> tu
             kept.append(flag)
     if thinlto_index:
         # Without the second option a module that has moved compiles, with status 0, to nothing.
-        kept += [f"-fthinlto-index={thinlto_index}", "-mllvm", "-thinlto-assume-merged"]
+        kept += [f"{THINLTO_INDEX}{thinlto_index}", "-mllvm", "-thinlto-assume-merged"]
     return (*kept, *SECTION_FLAGS)
 
 

@@ -69,6 +69,12 @@ def assumptions(corpus: store.Corpus) -> list[str]:
     return [f"Assumed to be one library, as no output path shows a target: {', '.join(assumed)}."]
 
 
+def has_thinlto_indexes(inputs: Sequence[Path]) -> bool:
+    """Returns whether an input is a corpus of ThinLTO backends, as ml-compiler-opt extracts."""
+    folders = filter(None, map(stored_folder, inputs))
+    return any(store.load(folder).modules[0].is_thinlto_backend for folder in folders)
+
+
 def check(inputs: Sequence[Path]) -> None:
     """Refuses, in a moment, inputs that are missing or unreadable."""
     for path in inputs:

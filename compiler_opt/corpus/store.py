@@ -9,6 +9,7 @@ from typing import Any
 
 from compiler_opt import errors, storage
 from compiler_opt.corpus import arguments, frontend_flags
+from compiler_opt.toolchain import bitstream
 
 DESCRIPTION = "corpus_description.json"
 FORMAT_VERSION = 1
@@ -58,6 +59,11 @@ class Module:
     def lto(self) -> str:
         """Is "thin" or "full" if its object is bitcode for an LTO link, and otherwise "none"."""
         return arguments.lto_of(self.flags) if "-emit-llvm-bc" in self.flags else "none"
+
+    @property
+    def is_thinlto_backend(self) -> bool:
+        """Whether it is compiled with a ThinLTO index. There, clang loads no plugins."""
+        return any(flag.startswith(frontend_flags.THINLTO_INDEX) for flag in self.flags)
 
     @property
     def link_flags(self) -> tuple[str, ...]:
@@ -189,8 +195,9 @@ def _from_description(folder: Path, description: dict[str, Any]) -> Corpus:
         index = folder / f"{name}.thinlto.bc" if description.get("has_thinlto") else None
         flags = frontend_flags.for_recompile(override or read_flags(folder / f"{name}.cmd"), index)
         modules.append(Module(name, bitcode, flags, targets.get(name, whole)))
+    version = ours.get("clang") or bitstream.producer(storage.read_bytes(modules[0].bitcode)) or ""
     triple = str(ours.get("triple") or frontend_flags.triple(modules[0].flags))
-    corpus = Corpus(tuple(modules), str(ours.get("clang", "")), triple, (folder,))
+    corpus = Corpus(tuple(modules), str(version), triple, (folder,))
     if corpus.clang_major < 0:
         raise ValueError(corpus.clang_version)
     return corpus

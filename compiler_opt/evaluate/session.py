@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from compiler_opt import console, parallel
+from compiler_opt import console, errors, parallel
 from compiler_opt.advisor import routes
 from compiler_opt.collect import episodes, pool
 from compiler_opt.corpus import extract, inputs, store
@@ -47,7 +47,15 @@ def start(setup: Setup, folder: Path | None = None) -> Iterator[Session]:
     """Tries the toolchain, then opens the corpus, extracting it to `folder` or a scratch one."""
     inputs.check(setup.inputs)
     clang = inputs.clang_for(setup.inputs, setup.clang)
-    local = episodes.Compiler(clang, routes.best(clang, setup.route))
+    route = setup.route
+    if inputs.has_thinlto_indexes(setup.inputs):
+        if route == "plugin":
+            raise errors.InputError(
+                "This needs the plugin, which clang does not load for a corpus with ThinLTO "
+                "indexes. Give the build's compile_commands.json instead."
+            )
+        route = "channel"
+    local = episodes.Compiler(clang, routes.best(clang, route))
     with contextlib.ExitStack() as stack:
         compiler, executor = stack.enter_context(pool.open_pool(local, setup.jobs, setup.scheduler))
         folder = folder or Path(stack.enter_context(tempfile.TemporaryDirectory("-compiler-opt")))

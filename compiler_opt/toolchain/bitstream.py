@@ -72,15 +72,8 @@ def read_triple(data: bytes) -> str:
 
 def read(data: bytes) -> objects.Contents:
     """Reads an LTO object, which has symbols but as yet no sizes. Raises `ValueError`."""
-    bits = _Bits(data)
-    blobs: dict[int, bytes] = {}
     try:
-        while len(blobs) < 2 and bits.fixed(2) == _ENTER_BLOCK:
-            kind, _, length = bits.block()
-            if kind in (_STRINGS_BLOCK, _SYMBOLS_BLOCK):
-                blobs[kind] = _blob(data, bits.position)
-            bits.position += length
-        table, strings = blobs[_SYMBOLS_BLOCK], blobs[_STRINGS_BLOCK]
+        table, strings = _tables(data)
         start, count = struct.unpack_from("<II", table, 28)
         symbols = list(struct.iter_unpack("<II12xI", table[start : start + 24 * count]))
     except (EOFError, KeyError, struct.error):
@@ -91,6 +84,28 @@ def read(data: bytes) -> objects.Contents:
         if flags & _GLOBAL and not flags & _NOT_STRONG
     }
     return objects.Contents(size=0, functions={}, strong_symbols=strong)
+
+
+def producer(data: bytes) -> int:
+    """Returns the LLVM release that wrote some bitcode, or 0 if its symbol table does not say."""
+    try:
+        table, strings = _tables(data)
+        start, size = struct.unpack_from("<II", table, 4)
+        return int(strings[start : start + size].partition(b".")[0])
+    except (EOFError, KeyError, ValueError, struct.error):
+        return 0
+
+
+def _tables(data: bytes) -> tuple[bytes, bytes]:
+    """Returns the symbol table and its strings."""
+    bits = _Bits(data)
+    blobs: dict[int, bytes] = {}
+    while len(blobs) < 2 and bits.fixed(2) == _ENTER_BLOCK:
+        kind, _, length = bits.block()
+        if kind in (_STRINGS_BLOCK, _SYMBOLS_BLOCK):
+            blobs[kind] = _blob(data, bits.position)
+        bits.position += length
+    return blobs[_SYMBOLS_BLOCK], blobs[_STRINGS_BLOCK]
 
 
 def _blob(data: bytes, position: int) -> bytes:

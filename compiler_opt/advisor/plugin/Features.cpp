@@ -171,19 +171,7 @@ FeatureExtractor::FeatureExtractor(Module &M) {
       To.Depth = To.InitialCalls++ ? std::min(To.Depth, From.Depth + 1)
                                    : From.Depth + 1;
       To.Paths = std::min(To.Paths + From.Paths, MaxPaths);
-      To.Copies =
-          std::min(To.Copies + std::max<int64_t>(1, From.Copies), MaxPaths);
     }
-  }
-  for (const CallGraphNode *Node : BottomUp) {
-    const Function *F = Node->getFunction();
-    if (!F || F->isDeclaration())
-      continue;
-    int64_t Size = F->getInstructionCount();
-    for (const CallGraphNode::CallRecord &Call : *Node)
-      if (const Function *Target = Call.second->getFunction())
-        Size += Histories.lookup(Target->getName()).ExpandedSize;
-    Histories[F->getName()].ExpandedSize = std::min(Size, MaxPaths);
   }
 }
 
@@ -216,9 +204,6 @@ FunctionFeatures FeatureExtractor::describe(const Function &F) {
   Out.initial_calls = Past.InitialCalls;
   Out.call_paths = Past.Paths;
   Out.call_depth = Past.Depth;
-  Out.copies = Past.Copies;
-  Out.expanded_size = Past.ExpandedSize;
-  Out.is_called_once = Past.InitialCalls <= 1;
 
   describeBody(F, Out);
   for (const Use &U : firstOf(F.uses(), MaxUses)) {

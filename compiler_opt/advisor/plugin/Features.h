@@ -39,8 +39,6 @@ private:
     int64_t InitialCalls = 0;
     int64_t Paths = 0;
     int64_t Depth = 0;
-    int64_t Copies = 0;
-    int64_t ExpandedSize = 0;
     int64_t Inlined = 0;
     int64_t Refused = 0;
   };
