@@ -126,7 +126,7 @@ def with_role(*roles: str) -> list[Project]:
 
 def compilers(clang: clang_lib.Clang) -> dict[str, str]:
     """Returns the environment that makes a build use `clang`."""
-    return {"CC": str(clang.path), "CXX": str(clang.path.resolve().with_name("clang++"))}
+    return {"CC": str(clang.path), "CXX": str(clang.home / "clang++")}
 
 
 def configure(project: Project, work: Path, clang: clang_lib.Clang) -> Path:

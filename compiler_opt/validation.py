@@ -15,7 +15,6 @@ _MAY_BE_ZERO = (
     "fraction",
     "decay",
     "curiosity",
-    "few_calls",
     "iterations",
     "max_cost",
     "max_growth",

@@ -11,6 +11,8 @@ from compiler_opt.policy import file as policy_file
 from compiler_opt.toolchain import clang as clang_lib
 from tests import support
 
+OTHER_CLANGS = [major for major in clang_lib.SUPPORTED_MAJORS if shutil.which(f"clang-{major}")]
+
 
 def pytest_configure(config):
     # One cache for all workers and runs, so that each plugin is built once.
@@ -24,12 +26,13 @@ def clang():
     return clang_lib.find("clang-22")
 
 
-@pytest.fixture(scope="session", params=[19, 22, 23])
+@pytest.fixture(scope="session", params=sorted({19, 22, *OTHER_CLANGS}))
 def each_clang(request):
     try:
-        return clang_lib.find(f"clang-{request.param}")
+        found = clang_lib.find(f"clang-{request.param}")
     except errors.InputError:
         pytest.skip(f"clang {request.param} is not installed")
+    return found if found.headers() else pytest.skip(f"clang {found.major} has no headers")
 
 
 @dataclasses.dataclass

@@ -31,7 +31,6 @@ FAULTS = {
 
 def faulty_clang(folder, clang, fault, pattern="*one.c.o.bc*"):
     """Returns a clang that is the real one, but for advised compiles of some modules."""
-    prefix = clang.path.resolve().parent.parent
     script = f"""#!/bin/bash
 for word; do
   [ "$previous" = -o ] && output=$word
@@ -46,7 +45,6 @@ exec {clang.path} "$@"
 """
     path = support.write(folder, {"bin/clang": script}) / "bin/clang"
     path.chmod(0o755)
-    (folder / "bin/ld.lld").symlink_to(prefix / "bin/ld.lld")
     return path
 
 

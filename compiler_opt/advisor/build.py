@@ -19,7 +19,7 @@ _FLAGS = """
 def key(clang: clang_lib.Clang, sources: Path = _ADVISOR) -> str:
     """Returns a name that changes with the plugin's source and with the clang."""
     texts = [path.read_bytes() for path in sorted(sources.iterdir())]
-    return storage.digest(clang.banner, str(clang.path.resolve()), *_FLAGS, *texts)
+    return storage.digest(clang.banner, str(clang.home), *_FLAGS, *texts)
 
 
 def plugin(clang: clang_lib.Clang, sources: Path = _ADVISOR) -> Path:
@@ -32,7 +32,7 @@ def plugin(clang: clang_lib.Clang, sources: Path = _ADVISOR) -> Path:
     if not headers:
         raise errors.ToolchainError(
             f"The plugin needs LLVM {clang.major}'s headers, and {clang.path} has none. "
-            f"Install them: {clang_lib.install_command(clang.major)}"
+            f"Install them: {clang_lib.install_command(clang.major, clang.banner)}"
         )
     import filelock  # Slow to import, and not needed once the plugin exists.
 

@@ -5,16 +5,15 @@ This runs once for every file of a build, so on the plugin route it loads next t
 
 import os
 import re
+import shutil
 import signal
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from compiler_opt import errors
-from compiler_opt.advisor import deploy
+from compiler_opt import errors, storage
 from compiler_opt.corpus import arguments
 from compiler_opt.policy import location
-from compiler_opt.toolchain import clang as clang_lib
 
 if TYPE_CHECKING:
     from compiler_opt.policy import model
@@ -54,23 +53,47 @@ def launch(
     compiler, *words = arguments.without_launchers(command)
     if not optimises(words):
         _become(command)
-    clang = clang_lib.find(compiler)
     path = location.resolve(policy_name)
     # A distributed ThinLTO backend loads no plugins.
     is_backend = any(word.startswith("-fthinlto-index=") for word in words)
-    can_load = clang.headers() and not location.is_foreign(path) and not is_backend
-    if route == "plugin" or (route is None and can_load):
-        library = deploy.deploy(clang, path)
+    may_load = route is None and not location.is_foreign(path) and not is_backend
+    if (may_load or route == "plugin") and (flag := _plugin_flag(compiler, path, not may_load)):
         at = len(command) - len(words)  # Not last, where a `--` would make it a file.
-        _become([*command[:at], deploy.compile_flag(library), *words])
+        _become([*command[:at], flag, *words])
 
     from compiler_opt.advisor import base, channel_route
+    from compiler_opt.toolchain import clang as clang_lib
 
     request = base.Request(load(location.resolve(policy_name, "llvm")))
     # Other launchers are left out: a cache cannot know what the channel would have answered.
-    host = channel_route.ChannelAdvisor(clang.major).host
+    host = channel_route.ChannelAdvisor(clang_lib.find(compiler).major).host
     _, status = host([compiler, *words], request, _CHANNEL_TIMEOUT, log=None)
     return status if status >= 0 else 128 - status
+
+
+def _plugin_flag(compiler: str, policy: Path, is_required: bool) -> str:
+    """Returns the flag that loads the policy, or "" if clang has no headers to build it with.
+
+    Asking clang for its version takes longer than all the rest, so the answer is remembered for
+    as long as compiler, policy and plugin stay the same.
+    """
+    program = Path(shutil.which(compiler) or compiler).resolve()
+    files = [program, *sorted(Path(__file__).with_name("plugin").iterdir())]
+    stamps = [f"{file} {file.stat().st_ctime_ns}" for file in files if file.exists()]
+    memo = storage.cache_dir() / "launches" / storage.digest(*stamps, location.read_bytes(policy))
+    if memo.exists() and Path((flag := os.fsdecode(memo.read_bytes())).partition("=")[2]).exists():
+        return flag
+
+    from compiler_opt.advisor import deploy
+    from compiler_opt.toolchain import clang as clang_lib
+
+    clang = clang_lib.find(compiler)
+    if not is_required and not clang.headers():
+        return ""
+    flag = deploy.compile_flag(deploy.deploy(clang, policy))
+    if program.parent == clang.home:  # A wrapper may run another clang tomorrow.
+        storage.write(memo, flag)
+    return flag
 
 
 def _become(command: Sequence[str]) -> NoReturn:

@@ -6,7 +6,7 @@ import shlex
 from compiler_opt import config, console, errors, validation
 from compiler_opt.analysis import thresholds, trim_policy
 from compiler_opt.cli import options, policies, reports
-from compiler_opt.evaluate import details, job, text
+from compiler_opt.evaluate import job, text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
     setup = options.setup(arguments, arguments.route)
     result = job.evaluate(setup, policy, policies.load, arguments.link_command)
     comparison, value, notes = result.comparison, result.to_json(), []
-    if (stack := details.largest_stack_growth(comparison)) and stack.growth > 0:
+    if (stack := result.stack_growth) and stack.growth > 0:
         notes.append(
             f"The stack frame that grew most is that of {stack.name}: "
             f"{stack.baseline:,} to {stack.policy:,} bytes."

@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from compiler_opt import spreadsheet
-
 if TYPE_CHECKING:
     from compiler_opt.evaluate import session
 
@@ -160,6 +158,8 @@ def report(
 ) -> None:
     """Prints a command's result: `lines`, or `value` as JSON or `rows` as CSV if asked for."""
     if vars(arguments).get("csv"):
+        from compiler_opt import spreadsheet  # `cc` imports this module, and must start fast.
+
         text = spreadsheet.to_csv(rows)
     else:
         text = (json.dumps(value, indent=1) if arguments.json else "\n".join(lines)) + "\n"

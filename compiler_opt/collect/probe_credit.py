@@ -15,6 +15,7 @@ from compiler_opt.corpus import store
 from compiler_opt.policy import model, tuning
 
 _STEPS_FROM_A_GROUP = 3  # Of first calls, and again of later ones.
+_CALL_COST, _BODY_COST = 5, 60  # In the units of `cost_estimate`, five to an instruction.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,38 +27,38 @@ class _Probing:
         group_fraction: The part of the callees whose calls are flipped all together. A callee that
             is inlined everywhere always is: alone, any one call kept would pay for the whole body,
             and so "inline everywhere" would confirm itself.
-        few_calls: So is a callee with at most this many calls, whose body is within reach.
         curiosity: The chance that a decision beyond doubt is probed, against a toss-up's.
     """
 
     is_advantage: ClassVar[bool] = True
     compiles: int = 3
     group_fraction: float = 0.6
-    few_calls: int = 3
     curiosity: float = 0.05
 
     def _draw(
         self,
-        sites: Sequence[tuning.Site],
-        logits: model.Floats,
+        found: base.Trace | link_probes.Decisions,
+        policy: model.Policy,
         emitted: Container[str],
         random: np.random.Generator,
     ) -> list[tuple[int, bool]]:
-        """Returns the decisions, doubtful ones first, and whether to flip each with its group."""
+        """Returns the decisions in the order to probe them, and whether with their whole group.
+
+        A decision's chance is its doubt times what a flip could gain. A wrong "inline" can cost
+        the whole callee at each call; by doubt alone, such rare losses would go unseen.
+        """
+        sites, logits = found.sites, policy.logits(found.observations)
         chance = model.probabilities(logits)
         calls = collections.Counter(site.callee for site in sites)
+        cost = found.observations.column("cost_estimate").clip(0)
         crowding = np.sqrt([calls[site.callee] for site in sites])
-        weights = (4 * chance * (1 - chance) + self.curiosity) / crowding
+        stake = np.where(found.inlined, _CALL_COST + cost, _BODY_COST / crowding)
+        weights = (4 * chance * (1 - chance) + self.curiosity) * stake
         order = np.argsort(random.exponential(size=len(weights)) / (weights + 1e-9))
         order = order[np.isfinite(logits[order])]  # What the guard refuses cannot be learned.
         guarded = {sites[row].callee for row in np.flatnonzero(np.isinf(logits)).tolist()}
         as_group = {
-            callee: callee not in guarded
-            and (
-                callee not in emitted
-                or calls[callee] <= self.few_calls
-                or draw < self.group_fraction
-            )
+            callee: callee not in guarded and (callee not in emitted or draw < self.group_fraction)
             for callee, draw in zip(calls, random.random(len(calls)).tolist(), strict=True)
         }
         return [(row, as_group[sites[row].callee]) for row in order.tolist()]
@@ -123,8 +124,7 @@ class ProbeCredit(_Probing):
         jobs: list[tuple[store.Module, credit.Job]] = []
         for episode in batch.greedy:
             trace, flipper = episode.trace, probes.Flipper(episode.trace)
-            logits = batch.policy.logits(trace.observations)
-            drawn = self._draw(trace.sites, logits, episode.contents.functions, batch.random)
+            drawn = self._draw(trace, batch.policy, episode.contents.functions, batch.random)
             flips = (flipper.group(i) if as_group else flipper.single(i) for i, as_group in drawn)
             probe = functools.partial(_probe, batch, episode, shares(episode.module.target))
             for chosen in probes.pack(flips, self.compiles):
@@ -161,8 +161,7 @@ class LinkCredit(_Probing):
         changes, plans = [], []
         for linker in batch.link():
             found = link_probes.Decisions(linker.first)
-            logits = batch.policy.logits(found.observations)
-            drawn = self._draw(found.sites, logits, linker.first.functions, batch.random)
+            drawn = self._draw(found, batch.policy, linker.first.functions, batch.random)
             flips = (
                 found.flip(
                     tuning.every_call(found.sites[i].callee) if as_group else found.sites[i],

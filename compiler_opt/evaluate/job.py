@@ -13,7 +13,7 @@ from compiler_opt.corpus import store
 from compiler_opt.evaluate import compare, details, evaluation
 from compiler_opt.evaluate import session as session_lib
 from compiler_opt.policy import fit, location, model
-from compiler_opt.toolchain import link
+from compiler_opt.toolchain import demangle, link
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Evaluation:
     Attributes:
         policy: The policy.
         comparison: Its builds and the heuristic's.
+        stack_growth: The stack frame that grew most, demangled, if frames are known.
         set_aside: The modules that failed, which count as no saving.
         warnings: What the user was told of the policy's fit.
         seconds_by_phase: Where the time went.
@@ -30,16 +31,16 @@ class Evaluation:
 
     policy: model.Decider
     comparison: compare.Comparison
+    stack_growth: details.Change | None
     set_aside: list[faults.Fault]
     warnings: list[str]
     seconds_by_phase: dict[str, float]
 
     def to_json(self) -> dict[str, Any]:
         """Returns the result as `evaluate --json` prints it."""
-        stack = details.largest_stack_growth(self.comparison)
         return {
             **self.comparison.to_json(),
-            "largest_stack_growth": stack and stack._asdict(),
+            "largest_stack_growth": self.stack_growth and self.stack_growth._asdict(),
             "stale_overrides": details.stale_overrides(self.comparison, self.policy),
             "set_aside": [dataclasses.asdict(fault) for fault in self.set_aside],
             "warnings": self.warnings,
@@ -88,7 +89,9 @@ def evaluate(
         comparison = evaluator.compare(policy)
     seconds["building with the heuristic"] = evaluator.seconds
     seconds["building with the policy"] = time.monotonic() - started - sum(seconds.values())
-    return Evaluation(policy, comparison, evaluator.faults.as_list(), warnings, seconds)
+    if stack := details.largest_stack_growth(comparison):
+        stack = stack._replace(name=demangle.demangled(clang, [stack.name])[stack.name])
+    return Evaluation(policy, comparison, stack, evaluator.faults.as_list(), warnings, seconds)
 
 
 def warn_of_fit(policy: model.Decider, session: session_lib.Session) -> list[str]:

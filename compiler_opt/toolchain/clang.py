@@ -13,9 +13,9 @@ SUPPORTED_MAJORS = range(19, 24)
 REFERENCE_MAJOR = 22
 
 
-def install_command(major: int = REFERENCE_MAJOR) -> str:
+def install_command(major: int = REFERENCE_MAJOR, banner: str = "") -> str:
     """Returns the command that installs clang, lld and LLVM's headers on this machine."""
-    if shutil.which("apt-get"):
+    if shutil.which("apt-get") and "conda-forge" not in banner:
         return f"sudo apt-get install clang-{major} lld-{major} llvm-{major}-dev"
     return f"conda install -c conda-forge clangxx={major} lld={major} llvmdev={major}"
 
@@ -29,12 +29,14 @@ class Clang:
         version: For example "22.1.8".
         banner: The first line of `--version`, which tells one vendor's build from another's.
         target: The default target triple.
+        home: The folder of the real program, which `path` may be a link to or a wrapper of.
     """
 
     path: Path
     version: str
     banner: str
     target: str
+    home: Path
 
     @property
     def major(self) -> int:
@@ -43,7 +45,7 @@ class Clang:
 
     def headers(self) -> Path | None:
         """Returns the include folder with this release's LLVM headers, if they are installed."""
-        include = self.path.resolve().parent.parent / "include"
+        include = self.home.parent / "include"
         try:
             config = (include / "llvm/Config/llvm-config.h").read_text()
         except OSError:
@@ -51,14 +53,15 @@ class Clang:
         return include if f"LLVM_VERSION_MAJOR {self.major}\n" in config else None
 
     def lld(self) -> Path:
-        """Returns the lld beside this clang, or else one on the PATH."""
-        beside = self.path.resolve().parent / "ld.lld"
-        for name in (str(beside), f"ld.lld-{self.major}", "ld.lld"):
+        """Returns the lld beside this clang, or else any on the PATH, which will do but for LTO."""
+        beside = self.home / "ld.lld"
+        others = (f"ld.lld-{major}" for major in reversed(SUPPORTED_MAJORS))
+        for name in (str(beside), f"ld.lld-{self.major}", "ld.lld", *others):
             if found := shutil.which(name):
                 return Path(found)
         raise errors.ToolchainError(
             f"Found no lld for {self.path}, and sizes are measured by linking. "
-            f"Install it: {install_command(self.major)}"
+            f"Install it: {install_command(self.major, self.banner)}"
         )
 
 
@@ -77,7 +80,9 @@ def _inspect(name: str) -> Clang:
     target = re.search(r"^Target: (\S+)", text, re.MULTILINE)
     if not version or not target:
         raise errors.InputError(f"{found}: not a clang. Install one: {install_command()}")
-    clang = Clang(Path(found).absolute(), version[1], text.splitlines()[0], target[1])
+    installed = re.search(r"^InstalledDir: (.+)", text, re.MULTILINE)
+    home = (Path(installed[1], "clang") if installed else Path(found)).resolve().parent
+    clang = Clang(Path(found).absolute(), version[1], text.splitlines()[0], target[1], home)
     if clang.major not in SUPPORTED_MAJORS or clang.banner.startswith("Apple"):
         raise errors.InputError(
             f"{found}: {clang.banner} is not supported; LLVM's clang {SUPPORTED_MAJORS[0]} to "

@@ -14,7 +14,7 @@ def demangled(clang: clang_lib.Clang, symbols: Iterable[str]) -> dict[str, str]:
     """Returns a name for each symbol. Without llvm-cxxfilt or c++filt, that is the symbol."""
     names = {symbol: symbol for symbol in symbols}
     mangled = [name for name in names if name.startswith("_Z") and name.isidentifier()]
-    beside = str(clang.path.resolve().with_name("llvm-cxxfilt"))
+    beside = str(clang.home / "llvm-cxxfilt")
     program = next(filter(shutil.which, (beside, "llvm-cxxfilt", "c++filt")), None)
     if program and mangled:
         with tempfile.NamedTemporaryFile(prefix="compiler-opt-") as file:
