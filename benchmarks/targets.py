@@ -3,7 +3,6 @@
 from concurrent import futures
 
 from benchmarks import harness
-from compiler_opt import parallel
 
 _ARM = "/usr/include/newlib"
 _BARE = "-fno-pic -fno-exceptions -fno-unwind-tables -fno-asynchronous-unwind-tables"
@@ -18,7 +17,7 @@ TARGETS = {
 
 
 def targets(bench: harness.Bench) -> None:
-    """A library on each target: the shipped policy, and five minutes of training on a core."""
+    """A library on each target: the shipped policy, and five minutes of training, all at once."""
     rows: list[list[object]] = [
         [
             "Target",
@@ -40,7 +39,7 @@ def targets(bench: harness.Bench) -> None:
         cells = [cell for done in results for cell in (harness.percent(done.ratio()), _stack(done))]
         return [name, project.name, f"{results[0].value['baseline']['linked']:,}", *cells]
 
-    with futures.ThreadPoolExecutor(parallel.default_jobs()) as pool:
+    with futures.ThreadPoolExecutor(len(TARGETS)) as pool:
         bench.show("Other targets", [*rows, *pool.map(row, TARGETS)])
 
 
