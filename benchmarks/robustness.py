@@ -90,13 +90,15 @@ def kills(bench: harness.Bench) -> None:
         bench.fresh("kills/run"),
         random.Random(0),
     )
-    words = ["train", str(sources), "--out", str(run), "--minutes", "0.25"]
+    words = ["train", str(sources), "--out", str(run), "--minutes", "0.4"]
     survivors = damaged = setbacks = iteration = 0
     for kill in range(_KILLS):
         with process.start(
             [*harness.COMMAND, *words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         ) as child:
-            time.sleep(dice.uniform(3, 8 if kill < 3 else 20))  # The early ones hit extraction.
+            time.sleep(
+                dice.uniform(*(2, 8) if kill < 8 else (9, 24))
+            )  # The early ones hit the set-up.
             if child.poll():
                 raise errors.Error(f"The command failed after {kill} kills.")
             child.kill()
