@@ -175,7 +175,7 @@ def test_embeddings_go_from_collection_to_export(small_corpus, tmp_path, referen
         "clang-22",
         "-Oz",
         summary["flag"],
-        "-Rpass-missed=^inline$",
+        "-Rpass=^inline$",
         "-c",
         source,
         "-o",

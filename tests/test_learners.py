@@ -8,7 +8,7 @@ from tests import support
 @pytest.mark.parametrize(
     ("name", "iterations", "params"),
     [
-        ("ppo.gin", 3, ["Training.warm_start='random'"]),
+        ("ppo.gin", 3, ["Training.warm_start='random'", "Architecture.hidden_units=(32,)"]),
         ("module_reward.gin", 8, ["Cloning.steps=20", "PPO.learning_rate=3e-3", "PPO.averaging=1"]),
         ("dqn.gin", 3, ["DQN.batches=500"]),
         (

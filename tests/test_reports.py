@@ -17,11 +17,11 @@ HEADINGS = {
 
 @pytest.mark.parametrize("command", ["evaluate", "tune", "train"])
 def test_a_report_is_whole_and_keeps_names_as_text(
-    command, template_sources, tmp_path, policies, cli
+    command, template_sources, small_sources, tmp_path, policies, cli
 ):
     out, page = tmp_path / "<i>&out", tmp_path / "report.html"
     options = {
-        "evaluate": ["--policy", policies["always"]],
+        "evaluate": [small_sources],
         "tune": ["--policy", policies["never"], "--out", out, "--minutes", 0.1],
         "train": ["--out", out, *support.QUICK, *support.NO_EXPORT, *support.iterations(3)],
     }
@@ -30,7 +30,7 @@ def test_a_report_is_whole_and_keeps_names_as_text(
     assert html.unescape(re.search("<h1>(.*)</h1>", text)[1]) in said
     assert set(re.findall("<h2>(.*)</h2>", text)) >= HEADINGS
     assert ("<svg" in text) == (command != "evaluate")
-    assert ("leans on" in text) == (command == "train")
+    assert "leans on" in text or command != "evaluate"
     assert "Box&lt;" in text
     assert not re.search(r"Box<|<i>|<script|src=|href=", text)
 

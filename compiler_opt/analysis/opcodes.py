@@ -28,15 +28,19 @@ _INSTRUCTION = re.compile(
     r"([a-z_]+)\b",
     re.MULTILINE,
 )
-# From LLVM 21, clang emits an OpenCL kernel's body a second time, for other kernels to call.
-_KERNEL_TWIN = re.compile(
-    r"^define [^@]*(@__clang_ocl_kern_imp_\w+\().*?^}", re.MULTILINE | re.DOTALL
-)
+_KERNEL_BODY = "__clang_ocl_kern_imp_"
+
+
+def _without_kernel_twins(text: str) -> str:
+    """From LLVM 21, clang emits an OpenCL kernel as a body and a stub, which may be a copy."""
+    for name in re.findall(rf"^define [^@]*@{_KERNEL_BODY}(\w+)\(", text, re.MULTILINE):
+        text = re.sub(rf"(?ms)^define [^@]*@{name}\(.*?^}}", "", text)
+    return text
 
 
 def count(text: str) -> dict[str, int]:
     """Returns totals over the functions that `text` defines, without the zero ones."""
-    text = _KERNEL_TWIN.sub(lambda twin: twin[0] if text.count(twin[1]) > 1 else "", text)
+    text = _without_kernel_twins(text)
     opcodes = collections.Counter(_BY_KEYWORD.get(w, w) for w in _INSTRUCTION.findall(text))
     counts = {f"{name} insts": number for name, number in sorted(opcodes.items())}
     counts[BLOCKS] = sum(opcodes[name] for name in _TERMINATORS)
