@@ -9,8 +9,8 @@ from compiler_opt.corpus import bitcode, store
 from compiler_opt.toolchain import clang as clang_lib
 
 # Half the sum of the differences between two mixes: the part of the instructions that would have
-# to change their opcode. docs/analyses.md says how this limit compares with real projects.
-UNLIKE = 0.25
+# to change their opcode. Every project that the shipped policy knows lies nearer than this.
+UNLIKE = 0.4
 
 _MODULES = 24
 _SHOWN = 6

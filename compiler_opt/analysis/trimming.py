@@ -20,18 +20,23 @@ def collapse_leaves(nodes: Sequence[Node], settings: thresholds.Estimator) -> No
             node.become(State.FORCED, "a small leaf")
 
 
+def _holds_over(root: Node, limit: int, by_unit: bool) -> bool:
+    """Returns whether what `root` reaches is over `limit` even with nothing inlined."""
+    found, pending, size = {root}, [root], root.size
+    while pending and size <= limit:  # Stops early, so that a long chain is not quadratic.
+        for callee in pending.pop().callees:
+            if callee not in found and not (by_unit and callee.state is State.STACK_CALL):
+                found.add(callee)
+                pending.append(callee)
+                size += callee.size
+    return size > limit
+
+
 def partition(nodes: Sequence[Node], limit: int, cold_below: float | None) -> None:
     """Turns functions into stack calls, bottom-up, wherever a unit has grown beyond `limit`."""
 
     def is_large(node: Node) -> bool:
-        found, pending, size = {node}, [node], node.size
-        while pending and size <= limit:  # Stops early, so that a long chain is not quadratic.
-            for callee in pending.pop().callees:
-                if callee not in found and callee.state is not State.STACK_CALL:
-                    found.add(callee)
-                    pending.append(callee)
-                    size += callee.size
-        return size > limit
+        return _holds_over(node, limit, by_unit=True)
 
     starts = [node for node in nodes if node.is_root or node.state is State.STACK_CALL]
     inside = call_graph.reach(filter(is_large, starts), lambda n: n.state is not State.STACK_CALL)
@@ -39,6 +44,10 @@ def partition(nodes: Sequence[Node], limit: int, cold_below: float | None) -> No
         is_cold = cold_below is None or node.frequency < cold_below
         if node.state in (State.BEST_EFFORT, State.TRIMMED) and is_cold and is_large(node):
             node.become(State.STACK_CALL, f"its unit was over {limit:,} instructions")
+
+
+def _reason(root: Node, target: int) -> str:
+    return f"the heaviest while {root.name} was over {target:,}"
 
 
 class Scope:
@@ -129,10 +138,21 @@ class Trimmer:
         visited: set[Node] = set()
         unexplored = set(nodes)
         work = 0
+        is_plain = not (
+            by_unit
+            or settings.size_contribution
+            or settings.profile_guided_trimming
+            or settings.force_inline_external_functions
+        )
         for root in largest_first:
             if root in visited or sizes[root] <= target:
                 continue
-            if not any(map(self._may_trim, call_graph.reach([root], unexplored.__contains__))):
+            fresh = call_graph.reach([root], unexplored.__contains__) - {root}
+            candidates = list(filter(self._may_trim, fresh))
+            if not candidates or (is_plain and _holds_over(root, target, by_unit)):
+                for node in candidates:  # The target is out of reach, so all of them go.
+                    node.become(State.TRIMMED, _reason(root, target))
+                unexplored -= fresh
                 continue
             scope = Scope(root, members_of(root))
             if scope.size > target:
@@ -176,7 +196,7 @@ class Trimmer:
 
         # Trimming never adds copies, so a stored priority can only be too high.
         heap = [(-priority(n), n.name, n) for n in self._candidates(scope) if self._may_trim(n)]
-        reason = f"the heaviest while {scope.root.name} was over {target:,}"
+        reason = _reason(scope.root, target)
         if not settings.size_contribution:
             scope.trim_first(
                 [node for stored, _, node in sorted(heap) if -stored >= least], target, reason
