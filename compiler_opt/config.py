@@ -38,7 +38,7 @@ def read(name: str) -> str:
 def _parse(origin: str, text: str) -> None:
     logging.disable()  # Gin logs an error for each place where an included file is not.
     try:
-        gin.parse_config(text.replace("\r\n", "\n").replace("\r", "\n"))
+        gin.parse_config("\n".join(map(str.rstrip, text.splitlines())))
     except (
         ValueError,
         SyntaxError,
