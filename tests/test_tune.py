@@ -10,7 +10,7 @@ from tests import support
 
 @pytest.fixture
 def tune(cli_json, policies, tmp_path):
-    def run(sources, start="heuristic", minutes=0.1):
+    def run(sources, start="heuristic", minutes=0.2):
         return cli_json(
             "tune",
             sources,
