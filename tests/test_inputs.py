@@ -35,7 +35,7 @@ def extract_ir(*arguments):
 
 def test_a_corpus_that_mlgo_utils_extracted(clang, small_sources, small_corpus, tmp_path, sizes):
     compile_all(clang, small_sources, tmp_path / "objects", *FLAGS, *EMBED, "-MD", "-fstack-usage")
-    corpus, objcopy = tmp_path / "corpus", clang.path.resolve().with_name("llvm-objcopy")
+    corpus, objcopy = tmp_path / "corpus", clang.home / "llvm-objcopy"
     extract_ir(
         "--input",
         tmp_path / "objects",

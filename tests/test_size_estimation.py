@@ -278,7 +278,7 @@ def test_expanded_size_is_what_inlining_really_gives(clang, estimate, graph):
         re.sub(r"(@(\w+)\(\) \w+ \{\n)", r'\1  fence syncscope("\2") acquire\n', text)
         for text in module_of(graph)
     ]
-    passes = [clang.path.resolve().with_name("opt"), "-S", "-passes=always-inline,globaldce"]
+    passes = [clang.home / "opt", "-S", "-passes=always-inline,globaldce"]
     inlined = support.run(*passes, input="".join(marked)).stdout
     removed_calls = sum(
         inlined.count(f'"f{i}"') for i, (_, _, is_kept) in enumerate(graph) if i and not is_kept

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from compiler_opt.policy import model
 
 _CHANNEL_TIMEOUT = 3600.0
-_NO_CODE = frozenset({"-E", "-M", "-MM", "-fsyntax-only", "--precompile", "-###"})
+_NO_CODE = arguments.NO_CODE_OPTIONS | {"-###"}
 
 
 def optimises(words: Sequence[str]) -> bool:
@@ -31,7 +31,7 @@ def optimises(words: Sequence[str]) -> bool:
     levels = [word for word in words if re.fullmatch(r"-O(\d*|[sgz]|fast)", word)]
     if not levels or levels[-1] == "-O0" or not _NO_CODE.isdisjoint(words):
         return False
-    suffixes = arguments.SOURCE_SUFFIXES | {".bc", ".ll"}
+    suffixes = arguments.SOURCE_SUFFIXES | arguments.BITCODE_SUFFIXES
     stated = re.search(r"(^| )-x ?(c|c\+\+|ir)( |$)", " ".join(words))
     return bool(stated) or any(w[:1] != "-" and Path(w).suffix in suffixes for w in words)
 

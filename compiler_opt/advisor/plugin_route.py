@@ -12,7 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from compiler_opt import errors
-from compiler_opt.advisor import base
+from compiler_opt.advisor import base, deploy
 from compiler_opt.policy import file as policy_file
 from compiler_opt.policy import model, tuning
 from compiler_opt.toolchain import process
@@ -30,7 +30,7 @@ class PluginAdvisor:
     def compile(self, command: Sequence[str], request: base.Request, timeout: float) -> base.Trace:
         """See `Advisor.compile`."""
         with serving(request) as (env, traces):
-            process.run([*command, f"-fpass-plugin={self.library}"], env=env, timeout=timeout)
+            process.run([*command, deploy.compile_flag(self.library)], env=env, timeout=timeout)
         return traces[0] if traces else base.NO_DECISIONS  # At -O0 the inliner never runs.
 
 

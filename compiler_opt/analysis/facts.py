@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from compiler_opt import errors, storage
-from compiler_opt.advisor import build
+from compiler_opt.advisor import build, deploy
 from compiler_opt.analysis import module_features, thresholds
 from compiler_opt.corpus import bitcode
 from compiler_opt.toolchain import clang as clang_lib
@@ -113,7 +113,7 @@ class Input:
                 )
             promote = self.is_raw or self.language != "ir"
             question.write_text(json.dumps({**request, "output": str(answer), "promote": promote}))
-            command = bitcode.converter(self.clang.path, module, f"-fpass-plugin={plugin}")
+            command = bitcode.converter(self.clang.path, module, deploy.compile_flag(plugin))
             try:
                 process.run(
                     [*command, "-c", "-o", Path(scratch, "out.bc")],

@@ -12,7 +12,7 @@ from compiler_opt.toolchain import bitstream
 def language(path: Path, stated: str | None) -> str:
     """Returns the value of clang's `-x` for a file that exists."""
     storage.read_bytes(path)
-    if path.suffix in (".bc", ".ll"):
+    if path.suffix in arguments.BITCODE_SUFFIXES:
         return "ir"
     if stated or path.suffix == ".cl":
         return stated or "cl"

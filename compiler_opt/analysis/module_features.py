@@ -14,7 +14,6 @@ from compiler_opt.toolchain import bitstream, process
 from compiler_opt.toolchain import clang as clang_lib
 
 OPENCL_TARGET = "nvptx64-nvidia-nvcl"
-LANGUAGES = ("cl", "c", "c++", "ir")
 
 _OPCODES = """
     AShr Add Alloca And Br Call FAdd FCmp FDiv FMul FPExt FPToSI FSub GetElementPtr ICmp InsertValue

@@ -14,6 +14,8 @@ from compiler_opt.corpus import database
 
 C_SUFFIXES = frozenset({".c", ".i"})
 SOURCE_SUFFIXES = C_SUFFIXES | {".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".CPP", ".ii"}
+BITCODE_SUFFIXES = frozenset({".bc", ".ll"})
+NO_CODE_OPTIONS = frozenset({"-E", "-M", "-MM", "-fsyntax-only", "--precompile"})
 MAX_RESPONSE_DEPTH = 16
 MAX_ARGUMENTS = 200_000
 
@@ -105,7 +107,7 @@ def parse(entry: database.Entry) -> Compile:
 
     for argument, for_frontend in stream:
         wrap = _for_frontend if for_frontend else _for_driver
-        if argument in ("-E", "-M", "-MM", "-fsyntax-only", "--precompile"):
+        if argument in NO_CODE_OPTIONS:
             raise Unusable(f"generates no code ({argument})")
         if argument == "-emit-pch":
             raise Unusable("a precompiled header")

@@ -9,8 +9,6 @@ from pathlib import Path
 from compiler_opt import errors
 from compiler_opt.corpus import arguments, database, embedded, store
 
-BITCODE_SUFFIXES = frozenset({".bc", ".ll"})
-
 _GENERIC_FOLDER = re.compile(r"\.?_?(build|out|obj|src|debug|release)([-_.].*)?", re.IGNORECASE)
 _TARGET_IN_OUTPUT = re.compile(
     r"""(?:^|/)CMakeFiles/([^/]+)\.dir/   # CMake
@@ -79,7 +77,10 @@ def discover(inputs: Sequence[Path], cflags: Sequence[str] = ()) -> list[Source 
         elif path.is_dir():
             includes = [f"-I{folder}" for folder in (path, path / "include") if folder.is_dir()]
             found += _from_files(_walk(path), project(path), [*includes, *cflags])
-        elif path.suffix in arguments.SOURCE_SUFFIXES | BITCODE_SUFFIXES | embedded.SUFFIXES:
+        elif (
+            path.suffix
+            in arguments.SOURCE_SUFFIXES | arguments.BITCODE_SUFFIXES | embedded.SUFFIXES
+        ):
             single_files.append(path)
         elif path.suffix.lower() == ".json":
             found += _from_entries(database.read(path), project(path.parent), cflags)
@@ -101,7 +102,7 @@ def _walk(folder: Path) -> list[Path]:
             continue  # Neither is a corpus that was stored among the sources.
         files += [Path(parent, name) for name in names]
     # Objects beside sources were made from them, and archives beside objects from those.
-    for suffixes in (arguments.SOURCE_SUFFIXES | BITCODE_SUFFIXES, {".o"}, {".a"}):
+    for suffixes in (arguments.SOURCE_SUFFIXES | arguments.BITCODE_SUFFIXES, {".o"}, {".a"}):
         if wanted := [file for file in files if file.suffix in suffixes]:
             return sorted(wanted)
     raise errors.InputError(
@@ -115,7 +116,7 @@ def _from_files(
 ) -> Iterator[Source | Skipped]:
     here = Path.cwd()
     for file in files:
-        if file.suffix in BITCODE_SUFFIXES:
+        if file.suffix in arguments.BITCODE_SUFFIXES:
             yield Source(file, here, None, store.Target(project, project, assumed=True))
         elif file.suffix in embedded.SUFFIXES:
             is_archive = file.suffix == ".a"

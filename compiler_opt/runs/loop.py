@@ -65,7 +65,8 @@ class Loop:
                     self._judge(compiled)
             show(f"iteration {state.iteration}, best {self.best_ratio - 1:+.2%} linked")
 
-            greedy = [episode for episode in compiled if episode.module in set(batch)]
+            drawn = set(batch)
+            greedy = [episode for episode in compiled if episode.module in drawn]
             with self._timing("probing"):
                 steps, compiles = learner.collect(
                     workload.batch(state.current, greedy, random, deadline)
