@@ -57,11 +57,11 @@ def load_corpus(
 
     The result has `modules`, each with a `name`, and serves as an input below.
     """
-    paths = _paths(inputs)
-    if out is None and not all(map(inputs_lib.stored_folder, paths)):
+    given = inputs_lib.Inputs(_paths(inputs))
+    if out is None and given.others:
         raise InputError("Some inputs are no stored corpus. Name a folder for them with out=.")
-    found, executor = inputs_lib.clang_for(paths, clang), parallel.LocalExecutor()
-    return inputs_lib.open_all(paths, Path(out or ""), found, executor, extract.Options())
+    found, executor = given.clang(clang), parallel.LocalExecutor()
+    return given.open(Path(out or ""), found, executor, extract.Options())
 
 
 def train(

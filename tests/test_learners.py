@@ -1,5 +1,8 @@
 """Every shipped gin file learns the small project's known better answer, or part of it."""
 
+import dataclasses
+
+import numpy as np
 import pytest
 
 from tests import support
@@ -27,3 +30,14 @@ def test_a_learner_improves_on_its_start(
     summary = cli_json("train", small_corpus, "--out", tmp_path, "--gin_file", name, *options)
     first, *later = (judgement["linked_vs_heuristic"] for judgement in summary["history"])
     assert min(later) < min(first, 1)
+
+
+def test_input_decay_switches_off_weak_inputs_and_shortens_the_rest():
+    from compiler_opt.learn import networks
+
+    start = support.random_network(["strong", "weak", "off"], hidden=2)
+    kernel = np.float32([[3, -3], [0.5, 0.1], [0, 0]])
+    layers = ((kernel, start.layers[0][1]), start.layers[1])
+    perceptron = networks.Perceptron(dataclasses.replace(start, layers=layers))
+    perceptron.shrink_inputs(1.0)
+    np.testing.assert_allclose(perceptron.snapshot().layers[0][0], [[2, -2], [0, 0], [0, 0]], 1e-6)

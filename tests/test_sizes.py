@@ -55,7 +55,8 @@ def test_credit_is_what_each_flip_alone_does_to_the_link(target, clang, small_so
     alone = [flipped([flip]).sizes.linked - before.sizes.linked for flip in flips]
     assert alone[2] > 100
     slack = 0 if target == "wasm32" else 4  # Alignment.
-    assert link_probes.growth(before, together, flips) == pytest.approx(alone, abs=slack)
+    growths = found.probe(None, model.HEURISTIC, flips).growths(together)
+    assert list(growths.values()) == pytest.approx(alone, abs=slack)
 
     ledger = sharing.Ledger()
     ledger.record(old)
@@ -217,8 +218,11 @@ def test_a_body_that_moves_between_two_flips_is_credited_to_neither():
     before, after = trace(False, False, False, False), trace(True, True, True, True)
     flips = [probes.Flipper(before).single(index) for index in range(3)]
     changes = {"big": -2000, "outer": 1990, "other": -7}
-    assert attribution.attribute(flips, [before], [after], changes, ["big"]) == [None, None, -7]
-    assert attribution.attribute(flips[::2], [before], [after], changes, ["big"]) == [-10, -7]
+    together = attribution.attribute(flips, [before], [after], changes, ["big"])
+    assert together == {frozenset({0, 1}): -10, frozenset({2}): -7}
+    assert attribution.of_each(together, 3) == [None, None, -7]
+    apart = attribution.attribute(flips[::2], [before], [after], changes, ["big"])
+    assert attribution.of_each(apart, 2) == [-10, -7]
 
 
 NAMES = st.frozensets(st.sampled_from("abcdefgh"), max_size=3)

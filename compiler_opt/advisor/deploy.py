@@ -24,7 +24,7 @@ def deploy(clang: clang_lib.Clang, policy_path: Path) -> Path:
         built = build.plugin(clang)
         policy_file.save(library.with_name(location.FILE_NAME), policy)
         if policy.vocabulary:
-            storage.write(library.with_name("vocabulary.json"), policy.vocabulary)
+            storage.write(library.with_name(location.VOCABULARY_FILE), policy.vocabulary)
         with storage.replacing(library) as draft:
             shutil.copy(built, draft)
     return library

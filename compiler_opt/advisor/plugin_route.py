@@ -14,7 +14,7 @@ import numpy as np
 from compiler_opt import errors
 from compiler_opt.advisor import base, deploy
 from compiler_opt.policy import file as policy_file
-from compiler_opt.policy import model, tuning
+from compiler_opt.policy import location, model, tuning
 from compiler_opt.toolchain import process
 
 _KEY_COLUMNS = 5  # Caller, callee, place, occurrence and answer; see plugin/Trace.h.
@@ -45,7 +45,8 @@ def serving(request: base.Request) -> Iterator[tuple[dict[str, str], list[base.T
             "The plugin runs only compiler-opt's own policies. Use --route channel."
         )
     with tempfile.TemporaryDirectory(prefix="compiler-opt-") as scratch:
-        request_path, vocabulary = Path(scratch, "request.json"), Path(scratch, "vocabulary.json")
+        request_path = Path(scratch, "request.json")
+        vocabulary = Path(scratch, location.VOCABULARY_FILE)
         if request.policy.vocabulary:
             vocabulary.write_text(request.policy.vocabulary)
         rest = {

@@ -6,6 +6,8 @@ from typing import Literal
 
 import gin
 
+from compiler_opt import validation
+
 
 @gin.configurable
 @dataclasses.dataclass(frozen=True)
@@ -44,31 +46,31 @@ class Estimator:
     """
 
     level: Literal["module", "kernel"] = "module"
-    subroutine_threshold: int = 110_000
+    subroutine_threshold: validation.Count = 110_000
     selective_trimming: Sequence[str] = ()
     control_kernel_total_size: bool = True
-    kernel_total_size_threshold: int = 50_000
+    kernel_total_size_threshold: validation.Count = 50_000
     control_unit_size: bool = False
-    expanded_unit_size_threshold: int = 50_000
-    tiny_size: int = 200
+    expanded_unit_size_threshold: validation.Count = 50_000
+    tiny_size: validation.Count = 200
     force_inline_external_functions: bool = False
     size_contribution: bool = False
-    skip_one_copy_size: int = 3000
+    skip_one_copy_size: validation.Count = 3000
     leaf_collapsing: bool = False
     loop_counts: bool = False
     max_unroll_count: int = 16
     profile_guided_trimming: bool = False
-    profile_tiny_size: int = 300
+    profile_tiny_size: validation.Count = 300
     use_frequency: bool = True
-    size_weight: int = 3
-    frequency_weight: int = 2
+    size_weight: validation.Count = 3
+    frequency_weight: validation.Count = 2
     block_frequency_sampling: bool = True
     cold_metric: Literal["normal", "percentile", "mean"] = "percentile"
-    cold_parameter: int = 80
+    cold_parameter: validation.Count = 80
     greedy_trimming: bool = False
     partition_units: bool = False
     profile_guided_partitioning: bool = False
-    unit_size_threshold: int = 3000
+    unit_size_threshold: validation.Count = 3000
     inline_implicit_arguments: bool = True
     inline_stack_calls_with_implicit_arguments: bool = False
 

@@ -50,5 +50,5 @@ def write(
         shlex.join(["compiler-opt", *arguments.words]),
         notes,
     )
-    report.write(arguments.report, page, inputs.clang_for(arguments.inputs, arguments.clang))
+    report.write(arguments.report, page, inputs.Inputs(arguments.inputs).clang(arguments.clang))
     console.note(f"Wrote {arguments.report}.")

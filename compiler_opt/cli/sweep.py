@@ -51,7 +51,7 @@ def _seeds(text: str) -> list[int]:
 
 def run(arguments: argparse.Namespace) -> int:
     """Runs the trials and ranks them. Fails only if all of them do."""
-    inputs.check(arguments.inputs)
+    inputs.Inputs(arguments.inputs)
     from compiler_opt.runs import ranking, sweep, train
 
     out, setup = arguments.out, options.setup(arguments, arguments.route)

@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     """Trains a policy."""
     started = time.monotonic()
-    inputs.check(arguments.inputs)  # Before the seconds that TensorFlow takes to load.
+    inputs.Inputs(arguments.inputs)  # Refuses bad ones before TensorFlow takes seconds to load.
     from compiler_opt.runs import train
 
     result = train.train(

@@ -9,6 +9,8 @@ from compiler_opt.collect import probes
 _SPLIT_BYTES = 48  # A change this small that several flips may have caused is split among them.
 
 Claims = dict[str, frozenset[int]]
+# By how many bytes some flips, given by their positions, grew the code between them.
+Effects = dict[frozenset[int], float]
 
 
 def attribute(
@@ -17,11 +19,12 @@ def attribute(
     after: Sequence[base.Trace],
     changes: Mapping[str, float],
     moved: Collection[str],
-) -> list[float | None]:
-    """Returns by how many bytes each flip grew the code, or None where that cannot be told.
+) -> Effects:
+    """Returns by how many bytes each flip grew the code, alone if that can be told.
 
     A flip changes features, so the policy may go on to inline a large body into the reach of
     another flip. One would then be credited with the whole body, and the other blamed for it.
+    Such flips have only one effect between them.
 
     Args:
         flips: What was changed on purpose.
@@ -31,18 +34,25 @@ def attribute(
         moved: Those of them that came or went.
     """
     if len(flips) == 1:
-        return [sum(changes.values())]
+        return {frozenset({0}): sum(changes.values())}
     claims = _claims(flips, probes.Holders(before), probes.Holders(after), moved)
     if not claims.keys() >= changes.keys():
         _spread(claims, [*before, *after])
-    totals, confounded = [0.0] * len(flips), set[int]()
+    totals, groups = [0.0] * len(flips), [frozenset({index}) for index in range(len(flips))]
     for name, change in changes.items():
         claimants = claims.get(name, frozenset())
         if len(claimants) > 1 and abs(change) > _SPLIT_BYTES:
-            confounded |= claimants
+            joined = claimants.union(*(groups[index] for index in claimants))
+            for index in joined:
+                groups[index] = joined
         for index in claimants:
             totals[index] += change / len(claimants)
-    return [None if i in confounded else round(total, 6) for i, total in enumerate(totals)]
+    return {g: round(sum(totals[index] for index in sorted(g)), 6) for g in dict.fromkeys(groups)}
+
+
+def of_each(effects: Effects, count: int) -> list[float | None]:
+    """Returns the effect of each of `count` flips, or None for one that shares it with others."""
+    return [effects.get(frozenset({index})) for index in range(count)]
 
 
 def _claims(

@@ -5,15 +5,46 @@ calls in every module at once, which is the only way to learn whether its body c
 """
 
 import collections
-from collections.abc import Collection, Iterable, Sequence
+import dataclasses
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from compiler_opt.advisor import base
 from compiler_opt.collect import attribution, builds, probes
 from compiler_opt.corpus import store
 from compiler_opt.policy import model, tuning
 
 _CALLS_THAT_PIN = 3  # With this many calls kept, flipping one will not remove the callee.
+
+
+@dataclasses.dataclass(frozen=True)
+class Probe(builds.Change):
+    """A build to make, in which `flips` are carried out."""
+
+    flips: Sequence[probes.Flip]
+
+    def effects(self, after: builds.Build | None) -> attribution.Effects:
+        """Returns by how many linked bytes the flips grew the build; nothing if it failed."""
+        before = self.start
+        if not after:
+            return {}
+        if len(self.flips) == 1:
+            return {frozenset({0}): after.sizes.linked - before.sizes.linked}
+        old, new = _bodies(before), _bodies(after)
+        changes: dict[str, float] = collections.defaultdict(float)
+        for sign, bodies, others in ((-1, old, new), (1, new, old)):
+            for (body, size), names in bodies.items():
+                for name in names if (body, size) not in others else ():
+                    changes[name] += sign * size / len(names)
+        moved = before.functions.keys() ^ after.functions.keys()
+        changed = {name: change for name, change in changes.items() if change}
+        return attribution.attribute(self.flips, before.traces, after.traces, changed, moved)
+
+    def growths(self, after: builds.Build | None) -> dict[probes.Flip, float | None]:
+        """Returns each flip's own effect, or None where that cannot be told."""
+        each = attribution.of_each(self.effects(after), len(self.flips))
+        return dict(zip(self.flips, each, strict=True))
 
 
 class Decisions:
@@ -23,6 +54,7 @@ class Decisions:
         sites: Each decision. A shared caller's may be there once for each module.
         inlined: Its answer.
         observations: Its features.
+        holders: The functions in the binary that hold its caller's body.
         places: Its file and line, if the module has debug information.
     """
 
@@ -32,7 +64,7 @@ class Decisions:
         self.inlined: list[bool] = []
         self.places: list[str] = []
         self._modules: list[store.Module | None] = []
-        self._holders: list[frozenset[str]] = []
+        self.holders: list[frozenset[str]] = []
         self._covered: dict[tuning.Site, list[int]] = collections.defaultdict(list)
         self._kept_calls: collections.Counter[str] = collections.Counter()
         self._flips: dict[tuple[tuning.Site, bool], probes.Flip] = {}
@@ -52,7 +84,6 @@ class Decisions:
                 )
                 for caller in {site.caller for site in trace.sites}
             }
-            reach = {caller: found | {caller} for caller, found in live.items()}
             rows = [row for row, site in enumerate(trace.sites) if live[site.caller]]
             for row, inlined in zip(rows, trace.inlined[rows].tolist(), strict=True):
                 site = trace.sites[row]
@@ -63,7 +94,7 @@ class Decisions:
                 self.inlined.append(inlined)
                 self.places.append(trace.places[row])
                 self._modules.append(module)
-                self._holders.append(reach[site.caller])
+                self.holders.append(live[site.caller])
             if rows:
                 names = trace.observations.names
                 parts.append(trace.observations.values[rows])
@@ -84,7 +115,8 @@ class Decisions:
         """Returns the flip that gives the answer `inline` to all that `key` covers."""
         if (key, inline) not in self._flips:
             changed = tuple(row for row in self._covered[key] if self.inlined[row] != inline)
-            reach = frozenset[str]().union(*{self._holders[row] for row in changed})
+            callers = frozenset(self.sites[row].caller for row in changed)
+            reach = callers.union(*{self.holders[row] for row in changed})
             others = self._kept_calls[key.callee] - inline * len(changed)
             stays = others >= _CALLS_THAT_PIN and key.callee in self._build.functions
             callee = frozenset({key.callee})
@@ -93,31 +125,26 @@ class Decisions:
             )
         return self._flips[key, inline]
 
+    def calls_left(self, flip: probes.Flip) -> int:
+        """Returns how many calls of its callee the binary has that a flip does not cover."""
+        callee = self.sites[flip.decisions[0]].callee
+        return self._kept_calls[callee] - sum(
+            not self.inlined[row] and self.sites[row].caller in self.holders[row]
+            for row in flip.decisions
+        )
+
     def modules_of(self, flip: probes.Flip) -> set[store.Module]:
         """Returns the modules to compile again for `flip` to show in the binary."""
         return {module for row in flip.decisions if (module := self._modules[row])}
 
-    def modules(self, flips: Iterable[probes.Flip]) -> list[store.Module]:
-        """Returns the same for many flips, in link order."""
+    def probe(
+        self, linker: builds.Linker, policy: model.Decider, flips: Sequence[probes.Flip]
+    ) -> Probe:
+        """Returns the probe of `flips`, for a build that `policy` and `linker` made."""
         wanted = set[store.Module]().union(*map(self.modules_of, flips))
-        return [module for module in self._build.episodes if module in wanted]
-
-
-def growth(
-    before: builds.Build, after: builds.Build, flips: Sequence[probes.Flip]
-) -> list[float | None]:
-    """Returns by how many linked bytes each flip grew the build, where that can be told."""
-    if len(flips) == 1:
-        return [after.sizes.linked - before.sizes.linked]
-    old, new = _bodies(before), _bodies(after)
-    changes: dict[str, float] = collections.defaultdict(float)
-    for sign, bodies, others in ((-1, old, new), (1, new, old)):
-        for (body, size), names in bodies.items():
-            for name in names if (body, size) not in others else ():
-                changes[name] += sign * size / len(names)
-    moved = before.functions.keys() ^ after.functions.keys()
-    changed = {name: change for name, change in changes.items() if change}
-    return attribution.attribute(flips, before.traces, after.traces, changed, moved)
+        modules = [module for module in self._build.episodes if module in wanted]
+        request = base.Request(policy, probes.overrides(flips))
+        return Probe(linker, self._build, modules, request, flips)
 
 
 def _bodies(build: builds.Build) -> dict[tuple[int, int], list[str]]:

@@ -9,9 +9,11 @@ from typing import ClassVar
 import gin
 import numpy as np
 
+from compiler_opt import validation
 from compiler_opt.advisor import base
-from compiler_opt.collect import builds, credit, episodes, link_probes, probes, sharing
+from compiler_opt.collect import credit, episodes, link_probes, probes, sharing
 from compiler_opt.corpus import store
+from compiler_opt.inlining import features
 from compiler_opt.policy import model, tuning
 
 _STEPS_FROM_A_GROUP = 3  # Of first calls, and again of later ones.
@@ -28,12 +30,18 @@ class _Probing:
             is inlined everywhere always is: alone, any one call kept would pay for the whole body,
             and so "inline everywhere" would confirm itself.
         curiosity: The chance that a decision beyond doubt is probed, against a toss-up's.
+        defers: Whether a callee's only call is flipped alone all the same. The inliner asks again
+            wherever the caller is inlined, so the policy can learn to wait until it knows more.
+        caution: Credit is multiplied by this where the heuristic's answer won. Above 1, the policy
+            leaves the heuristic only where that pays clearly. It needs the plugin.
     """
 
     is_advantage: ClassVar[bool] = True
     compiles: int = 3
-    group_fraction: float = 0.6
-    curiosity: float = 0.05
+    group_fraction: validation.Fraction = 0.6
+    curiosity: validation.Amount = 0.05
+    defers: bool = False
+    caution: float = 1.0
 
     def _draw(
         self,
@@ -57,8 +65,9 @@ class _Probing:
         order = np.argsort(random.exponential(size=len(weights)) / (weights + 1e-9))
         order = order[np.isfinite(logits[order])]  # What the guard refuses cannot be learned.
         guarded = {sites[row].callee for row in np.flatnonzero(np.isinf(logits)).tolist()}
+        alone = guarded | {callee for callee in calls if self.defers and calls[callee] == 1}
         as_group = {
-            callee: callee not in guarded and (callee not in emitted or draw < self.group_fraction)
+            callee: callee not in alone and (callee not in emitted or draw < self.group_fraction)
             for callee, draw in zip(calls, random.random(len(calls)).tolist(), strict=True)
         }
         return [(row, as_group[sites[row].callee]) for row in order.tolist()]
@@ -69,6 +78,7 @@ def _steps(
     after: Sequence[base.Trace],
     growths: Mapping[probes.Flip, float | None],
     names: Sequence[str],
+    caution: float,
     random: np.random.Generator,
 ) -> credit.Steps:
     """Returns the winning answer of each flip, with the features that it saw where it won.
@@ -99,8 +109,11 @@ def _steps(
             actions += [inline] * len(chosen)
             rewards += [abs(growth) / len(chosen) / len(groups)] * len(chosen)
     offered = next((trace.observations.names for trace in before if trace.sites), ())
-    observations = model.Observations(offered, np.array(rows, np.int64)).select(names)
-    return credit.Steps(observations, np.array(actions, bool), np.array(rewards, np.float32))
+    seen = model.Observations(offered, np.array(rows, np.int64))
+    steps = credit.Steps(seen.select(names), np.array(actions, bool), np.array(rewards, np.float32))
+    if caution != 1:
+        steps.rewards[seen.column(features.DEFAULT_DECISION) == steps.actions] *= caution
+    return steps
 
 
 def _calls(traces: Sequence[base.Trace]) -> dict[str, dict[base.Trace, list[int]]]:
@@ -114,9 +127,15 @@ def _calls(traces: Sequence[base.Trace]) -> dict[str, dict[base.Trace, list[int]
 @gin.configurable
 @dataclasses.dataclass(frozen=True)
 class ProbeCredit(_Probing):
-    """Probes each module alone, and estimates its share of the code that the linker merges."""
+    """Probes each module alone, and estimates its share of the code that the linker merges.
+
+    Attributes:
+        pooled_fraction: The part of the credit that is reckoned as if all targets were linked into
+            one program. A larger project shares more of the standard library's code.
+    """
 
     links: ClassVar[bool] = False
+    pooled_fraction: validation.Fraction = 0.0
 
     def collect(self, batch: credit.Batch) -> credit.Collected:
         """See `Reward.collect`."""
@@ -126,24 +145,33 @@ class ProbeCredit(_Probing):
             trace, flipper = episode.trace, probes.Flipper(episode.trace)
             drawn = self._draw(trace, batch.policy, episode.contents.functions, batch.random)
             flips = (flipper.group(i) if as_group else flipper.single(i) for i, as_group in drawn)
-            probe = functools.partial(_probe, batch, episode, shares(episode.module.target))
+            parts = {episode.module.target: 1 - self.pooled_fraction, None: self.pooled_fraction}
+            blend = {shares(target): part for target, part in parts.items() if part}
+            probe = functools.partial(self._probe, batch, episode, blend)
             for chosen in probes.pack(flips, self.compiles):
                 seed = int(batch.random.integers(1 << 31))  # The order of work must not matter.
                 jobs.append((episode.module, functools.partial(probe, chosen, seed)))
         return batch.run(jobs)
 
-
-def _probe(
-    batch: credit.Batch,
-    before: episodes.Episode,
-    shares: sharing.Shares,
-    flips: list[probes.Flip],
-    seed: int,
-) -> credit.Steps:
-    after = batch.compiler.run(before.module, base.Request(batch.policy, probes.overrides(flips)))
-    growths = dict(zip(flips, shares.growth(before, after, flips), strict=True))
-    random = np.random.default_rng(seed)
-    return _steps([before.trace], [after.trace], growths, batch.policy.features, random)
+    def _probe(
+        self,
+        batch: credit.Batch,
+        before: episodes.Episode,
+        blend: Mapping[sharing.Shares, float],
+        flips: list[probes.Flip],
+        seed: int,
+    ) -> credit.Steps:
+        request = base.Request(batch.policy, probes.overrides(flips))
+        after = batch.compiler.run(before.module, request)
+        growths: dict[probes.Flip, float] = dict.fromkeys(flips, 0.0)
+        for shares, part in blend.items():
+            for flip, growth in zip(flips, shares.growth(before, after, flips), strict=True):
+                if growth is None:
+                    growths.pop(flip, None)
+                elif flip in growths:
+                    growths[flip] += part * growth
+        names, random = batch.policy.features, np.random.default_rng(seed)
+        return _steps([before.trace], [after.trace], growths, names, self.caution, random)
 
 
 @gin.configurable
@@ -158,7 +186,7 @@ class LinkCredit(_Probing):
 
     def collect(self, batch: credit.Batch) -> credit.Collected:
         """See `Reward.collect`."""
-        changes, plans = [], []
+        planned = []
         for linker in batch.link():
             found = link_probes.Decisions(linker.first)
             drawn = self._draw(found, batch.policy, linker.first.functions, batch.random)
@@ -169,18 +197,18 @@ class LinkCredit(_Probing):
                 )
                 for i, as_group in drawn
             )
-            for chosen in probes.pack(flips, self.compiles):
-                request = base.Request(batch.policy, probes.overrides(chosen))
-                changes.append(builds.Change(linker, linker.first, found.modules(chosen), request))
-                plans.append(chosen)
+            planned += [
+                found.probe(linker, batch.policy, chosen)
+                for chosen in probes.pack(flips, self.compiles)
+            ]
         parts, compiles, names = [], 0, batch.policy.features
-        for change, chosen, after in zip(changes, plans, batch.rebuild(changes), strict=True):
+        for probe, after in zip(planned, batch.rebuild(planned), strict=True):
             if after:
-                growths = dict(
-                    zip(chosen, link_probes.growth(change.start, after, chosen), strict=True)
-                )
+                growths = probe.growths(after)
                 parts.append(
-                    _steps(change.start.traces, after.traces, growths, names, batch.random)
+                    _steps(
+                        probe.start.traces, after.traces, growths, names, self.caution, batch.random
+                    )
                 )
-                compiles += len(change.modules)
+                compiles += len(probe.modules)
         return credit.Collected(credit.concatenate(parts, len(names)), compiles)

@@ -22,9 +22,9 @@ class _Seen(NamedTuple):
 
 
 class Shares:
-    """The shares of one target's functions."""
+    """The shares of the functions of modules that link together."""
 
-    def __init__(self, modules: dict[str, _Seen]) -> None:
+    def __init__(self, modules: dict[store.Module, _Seen]) -> None:
         self._modules = modules
         self._emitters: collections.Counter[str] = collections.Counter()
         self._hold_of_emitters: collections.Counter[str] = collections.Counter()
@@ -47,7 +47,7 @@ class Shares:
         copies = self._emitters[name] if function.is_shared else 1
         return 1 / (max(copies, 1) * max(self._twins[function.body], 1))
 
-    def of_presence(self, module: str, name: str, function: objects.Function) -> float:
+    def of_presence(self, module: store.Module, name: str, function: objects.Function) -> float:
         """Returns the part that a module is charged when its copy comes or goes.
 
         The body leaves the binary only when every module stops calling it, so the credit goes
@@ -72,11 +72,12 @@ class Shares:
         moved, changes = old.keys() ^ new.keys(), {}
         for name, function in (new | old).items():
             if name in moved:
-                share = self.of_presence(before.module.name, name, function)
+                share = self.of_presence(before.module, name, function)
                 changes[name] = share * (function.size if name in new else -function.size)
             elif new[name].size != old[name].size:
                 changes[name] = self.of_size(name, function) * (new[name].size - old[name].size)
-        return attribution.attribute(flips, [before.trace], [after.trace], changes, moved)
+        effects = attribution.attribute(flips, [before.trace], [after.trace], changes, moved)
+        return attribution.of_each(effects, len(flips))
 
 
 def _hold(seen: _Seen, name: str) -> int:
@@ -88,7 +89,7 @@ class Ledger:
     """Remembers what each module emitted when it was last compiled."""
 
     def __init__(self) -> None:
-        self._seen: dict[store.Target, dict[str, _Seen]] = collections.defaultdict(dict)
+        self._seen: dict[store.Module, _Seen] = {}
 
     def record(self, episode: episodes.Episode) -> None:
         """Replaces what is known of the episode's module."""
@@ -104,9 +105,13 @@ class Ledger:
         if "" in calls:  # The channel has no names, so each copy counts as called once.
             kept_calls = collections.Counter(shared.keys())
         unique = [f.body for f in functions.values() if not f.is_shared]
-        seen = _Seen(shared, unique, dict(calls), dict(kept_calls))
-        self._seen[episode.module.target][episode.module.name] = seen
+        self._seen[episode.module] = _Seen(shared, unique, dict(calls), dict(kept_calls))
 
-    def shares(self, target: store.Target) -> Shares:
-        """Returns the shares in a target, as far as its modules have been seen."""
-        return Shares(dict(sorted(self._seen[target].items())))
+    def shares(self, target: store.Target | None) -> Shares:
+        """Returns the shares in a target, as far as its modules have been seen.
+
+        For None, they are those in one large program made of every target.
+        """
+        members = [module for module in self._seen if target in (None, module.target)]
+        members.sort(key=lambda module: (module.name, module.bitcode))
+        return Shares({module: self._seen[module] for module in members})

@@ -17,39 +17,55 @@ def stored_folder(path: Path) -> Path | None:
     return path if (path / store.DESCRIPTION).exists() else None
 
 
-def clang_for(inputs: Sequence[Path], name: str | None) -> clang_lib.Clang:
-    """Returns the clang called `name`, or else one that suits the corpora among the inputs."""
-    makers = {
-        path: store.load(stored).clang_major for path in inputs if (stored := stored_folder(path))
-    }
-    clang = clang_lib.find(name, prefer_major=max(makers.values(), default=0))
-    for path, major in makers.items():
+class Inputs:
+    """A command's inputs. Making one refuses, in a moment, those that are missing or unreadable.
+
+    Attributes:
+        corpora: The inputs that are stored corpora.
+        others: Those that are still to be extracted.
+    """
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        folders = [(path, stored_folder(path)) for path in paths]
+        self.corpora = [store.load(folder) for _, folder in folders if folder]
+        self.others = [path for path, folder in folders if not folder]
+        sources.discover(self.others)
+
+    @property
+    def has_thinlto_indexes(self) -> bool:
+        """Whether one is a corpus of ThinLTO backends, as ml-compiler-opt extracts."""
+        return any(corpus.modules[0].is_thinlto_backend for corpus in self.corpora)
+
+    def clang(self, name: str | None) -> clang_lib.Clang:
+        """Returns the clang called `name`, or else one that suits the corpora."""
+        newest = max(self.corpora, key=lambda corpus: corpus.clang_major, default=store.Corpus(()))
+        major = newest.clang_major
+        clang = clang_lib.find(name, prefer_major=major)
         if major > clang.major:
             raise errors.InputError(
-                f"{path}: the bitcode is from clang {major}, which clang {clang.major} cannot "
-                f"read. Pass --clang clang-{major}, or extract the corpus again."
+                f"{newest.folders[0]}: the bitcode is from clang {major}, which clang "
+                f"{clang.major} cannot read. Pass --clang clang-{major}, or extract the corpus "
+                "again."
             )
-    return clang
+        return clang
 
-
-def open_all(
-    inputs: Sequence[Path],
-    folder: Path,
-    clang: clang_lib.Clang,
-    executor: parallel.Executor,
-    options: extract.Options,
-) -> store.Corpus:
-    """Opens the inputs that are corpora, and extracts the others into `folder`."""
-    corpora = [store.load(stored) for path in inputs if (stored := stored_folder(path))]
-    notes = []
-    if others := [path for path in inputs if not stored_folder(path)]:
-        extraction = extract.extract(others, folder, clang, executor, options)
-        notes = describe(extraction)
-        corpora.append(extraction.corpus)
-    corpus = store.merge(corpora)
-    for line in [*notes, *assumptions(corpus)]:
-        console.note(line)
-    return corpus
+    def open(
+        self,
+        folder: Path,
+        clang: clang_lib.Clang,
+        executor: parallel.Executor,
+        options: extract.Options,
+    ) -> store.Corpus:
+        """Returns all as one corpus, extracting the others into `folder`."""
+        corpora, notes = list(self.corpora), []
+        if self.others:
+            extraction = extract.extract(self.others, folder, clang, executor, options)
+            notes = describe(extraction)
+            corpora.append(extraction.corpus)
+        corpus = store.merge(corpora)
+        for line in [*notes, *assumptions(corpus)]:
+            console.note(line)
+        return corpus
 
 
 def describe(extraction: extract.Extraction) -> list[str]:
@@ -67,17 +83,3 @@ def assumptions(corpus: store.Corpus) -> list[str]:
     if not assumed:
         return []
     return [f"Assumed to be one library, as no output path shows a target: {', '.join(assumed)}."]
-
-
-def has_thinlto_indexes(inputs: Sequence[Path]) -> bool:
-    """Returns whether an input is a corpus of ThinLTO backends, as ml-compiler-opt extracts."""
-    folders = filter(None, map(stored_folder, inputs))
-    return any(store.load(folder).modules[0].is_thinlto_backend for folder in folders)
-
-
-def check(inputs: Sequence[Path]) -> None:
-    """Refuses, in a moment, inputs that are missing or unreadable."""
-    for path in inputs:
-        if stored := stored_folder(path):
-            store.load(stored)
-    sources.discover([path for path in inputs if not stored_folder(path)])

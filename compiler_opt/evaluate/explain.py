@@ -116,13 +116,8 @@ def _measure(
             alone.update(flip for (flip,) in packed)
         if not packed:
             break
-        requests = [base.Request(built.request.policy, probes.overrides(some)) for some in packed]
-        changes = [
-            builds.Change(built.linker, built.start, found.modules(some), request)
-            for some, request in zip(packed, requests, strict=True)
-        ]
-        made = builds.rebuild(evaluator.compiler, evaluator.executor, changes, evaluator.faults.add)
-        for some, after in zip(packed, made, strict=True):
-            results = link_probes.growth(built.start, after, some) if after else [None] * len(some)
-            growth.update(zip(some, results, strict=True))
+        planned = [found.probe(built.linker, built.request.policy, some) for some in packed]
+        made = builds.rebuild(evaluator.compiler, evaluator.executor, planned, evaluator.faults.add)
+        for probe, after in zip(planned, made, strict=True):
+            growth |= probe.growths(after)
     return growth

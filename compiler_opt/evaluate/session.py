@@ -45,10 +45,9 @@ class Session:
 @contextlib.contextmanager
 def start(setup: Setup, folder: Path | None = None) -> Iterator[Session]:
     """Tries the toolchain, then opens the corpus, extracting it to `folder` or a scratch one."""
-    inputs.check(setup.inputs)
-    clang = inputs.clang_for(setup.inputs, setup.clang)
-    route = setup.route
-    if inputs.has_thinlto_indexes(setup.inputs):
+    given = inputs.Inputs(setup.inputs)
+    clang, route = given.clang(setup.clang), setup.route
+    if given.has_thinlto_indexes:
         if route == "plugin":
             raise errors.InputError(
                 "This needs the plugin, which clang does not load for a corpus with ThinLTO "
@@ -60,7 +59,7 @@ def start(setup: Setup, folder: Path | None = None) -> Iterator[Session]:
         compiler, executor = stack.enter_context(pool.open_pool(local, setup.jobs, setup.scheduler))
         folder = folder or Path(stack.enter_context(tempfile.TemporaryDirectory("-compiler-opt")))
         here = parallel.LocalExecutor(None if setup.scheduler else setup.jobs)
-        corpus = inputs.open_all(setup.inputs, folder, clang, here, setup.extraction)
+        corpus = given.open(folder, clang, here, setup.extraction)
         has_no_plugin = local.advisor.feature_set == "llvm" or corpus.triple.startswith("wasm")
         if corpus.lto != "none" and has_no_plugin:
             console.note("This linker cannot be given the plugin, so it inlines by the heuristic.")

@@ -46,7 +46,7 @@ def export(path: Path, kind: str, out: Path, triple: str | None, clang: str | No
         if kind == "aot":
             triple = triple or clang_lib.find(clang).target
             folder = _compile_ahead_of_time(folder, triple)
-        lite = (location.TFLITE_FILE, saved_model.OUTPUT_SPEC_FILE, saved_model.VOCABULARY_FILE)
+        lite = (location.TFLITE_FILE, saved_model.OUTPUT_SPEC_FILE, location.VOCABULARY_FILE)
         with storage.owning(out, _MARKER, "export"):
             for item in list(folder.iterdir()):
                 if kind != "tflite" or item.name in lite:
@@ -98,8 +98,8 @@ def _compile_ahead_of_time(folder: Path, triple: str) -> Path:
             "Check --target_triple."
         ) from None
     (output / f"{_AOT_NAME}_makefile.inc").unlink()  # It names scratch files.
-    if (folder / saved_model.VOCABULARY_FILE).exists():
-        shutil.copy(folder / saved_model.VOCABULARY_FILE, output)
+    if (folder / location.VOCABULARY_FILE).exists():
+        shutil.copy(folder / location.VOCABULARY_FILE, output)
     return output
 
 

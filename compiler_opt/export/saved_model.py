@@ -24,7 +24,6 @@ from compiler_opt.policy import location, model
 
 SIGNATURE = "action"
 OUTPUT_SPEC_FILE = "output_spec.json"
-VOCABULARY_FILE = "vocabulary.json"
 
 
 class GuardedActor(networks.Perceptron):
@@ -91,7 +90,7 @@ def write(policy: model.Policy, folder: Path) -> None:
     add_tflite(folder)
     policy_file.save(folder / location.FILE_NAME, policy)
     if policy.vocabulary:
-        storage.write(folder / VOCABULARY_FILE, policy.vocabulary)
+        storage.write(folder / location.VOCABULARY_FILE, policy.vocabulary)
 
 
 def add_tflite(folder: Path) -> None:

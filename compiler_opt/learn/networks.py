@@ -116,6 +116,12 @@ class Perceptron(network.Network):
         """The weight matrices and biases, in a fixed order."""
         return [variable for layer in self._dense for variable in layer]
 
+    def shrink_inputs(self, amount: float) -> None:
+        """Takes `amount` off the root mean square of each input's weights: a group lasso."""
+        kernel = self.kernels[0]
+        size = tf.sqrt(tf.reduce_mean(tf.square(kernel), axis=1, keepdims=True))
+        kernel.assign(kernel * tf.math.divide_no_nan(tf.nn.relu(size - amount), size))
+
     def snapshot(self) -> model.Network:
         """Returns the current weights as plain arrays."""
         layers = tuple((kernel.numpy(), bias.numpy()) for kernel, bias in self._dense)

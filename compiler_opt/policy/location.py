@@ -5,6 +5,7 @@ from pathlib import Path
 from compiler_opt import errors, storage
 
 FILE_NAME = "policy.json"
+VOCABULARY_FILE = "vocabulary.json"
 TFLITE_FILE = "model.tflite"
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 MAX_BYTES = 1 << 26

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 import numpy.typing as npt
 
-from compiler_opt import errors
+from compiler_opt import errors, validation
 from compiler_opt.inlining import features
 from compiler_opt.policy import tuning as tuning_lib
 
@@ -106,8 +106,8 @@ class Guard:
         max_growth: The most that `cost_estimate * (callee_users - 2)` may otherwise be.
     """
 
-    max_cost: int = 25
-    max_growth: int = 200
+    max_cost: validation.Count = 25
+    max_growth: validation.Count = 200
 
     def refuses(self, cost_estimate: Any, callee_users: Any) -> Any:
         """Returns whether each call is refused. Takes NumPy arrays or TensorFlow tensors."""

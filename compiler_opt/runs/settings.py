@@ -43,7 +43,7 @@ class Training:
     heuristic_stages: Sequence[
         Literal["thin-compile", "thin-link", "full-compile", "full-link"]
     ] = ()
-    held_out_fraction: float = 0.15
+    held_out_fraction: validation.Fraction = 0.15
     validation_projects: Sequence[str] = ()
     steps_from: str | None = None
     updates_on_given_steps: int = 20
@@ -66,12 +66,12 @@ class Schedule:
         compile_timeout: Seconds after which a compile is killed and its module set aside.
     """
 
-    iterations: int | None = None
+    iterations: validation.Count | None = None
     compiles: int | None = None
     iteration_megabytes: float = 3.0
     survey_megabytes: float = 8.0
     judging_megabytes: float = 8.0
-    judging_fraction: float = 0.25
+    judging_fraction: validation.Fraction = 0.25
     max_module_megabytes: float = 4.0
     compile_timeout: float = 60.0
 

@@ -10,11 +10,14 @@ import numpy as np
 from compiler_opt.collect import builds, link_probes, probes
 from compiler_opt.corpus import store
 from compiler_opt.policy import model, tuning
+from compiler_opt.tune import forecast as forecast_lib
 
 _RETRY = 0.15  # What a flip is still worth for each time it has lost, once its functions change.
 _DUPLICATE = 0.03  # The worth of a narrower key for the same decisions as a wider one.
 _POOR = 0.25  # A module that promises less than this part of the mean waits for its turn.
-_CHANCES = (0.02, 0.1, 0.3, 0.6)
+_CHANCES = (0.05, 0.25)
+_ODDS = (-1.5, -0.5, 0.5)
+_TRUST = 60.0  # A kind of flip is taken at its forecast until about this many bytes were at stake.
 _MOST_COMPOUNDS = 2000
 
 _Key = frozenset[tuple[tuning.Site, bool]]
@@ -25,7 +28,8 @@ _Kind = tuple[object, ...]
 class _Move:
     flip: probes.Flip
     kind: _Kind
-    worth: float
+    guess: float  # The bytes that it is forecast to save.
+    worth: float = 0.0  # The same, after what earlier probes have shown.
 
 
 class Chooser:
@@ -35,8 +39,8 @@ class Chooser:
         self._random = random
         self._tried: dict[_Key, tuple[int, int]] = {}  # In which surroundings, and how often.
         self._gains: dict[_Kind, float] = collections.defaultdict(float)
-        self._trials: collections.Counter[_Kind] = collections.Counter()
-        self._kinds: dict[probes.Flip, _Kind] = {}
+        self._promises: dict[_Kind, float] = collections.defaultdict(float)
+        self._proposed: dict[probes.Flip, _Move] = {}
 
     def propose(
         self,
@@ -57,35 +61,36 @@ class Chooser:
             probe_count: How many probes to fill.
             most_work: The bitcode that one probe may compile.
         """
-        simple = list(_simple_moves(decisions, policy, rows))
+        simple = list(_simple_moves(build, decisions, policy, rows))
         moves = self._rate(build, simple)
         if sum(move.worth > 0 for move in moves) < len(simple) / 4:
             moves += self._rate(build, list(self._compound_moves(simple)))
         moves = _affordable([move for move in moves if move.worth > 0], decisions, most_work)
         noise = self._random.lognormal(0, 0.3, len(moves))
         scores = noise * [move.worth / len(move.flip.reach) ** 0.5 for move in moves]
-        self._kinds = {move.flip: move.kind for move in moves}
+        self._proposed = {move.flip: move for move in moves}
         return probes.pack((moves[i].flip for i in np.argsort(-scores).tolist()), probe_count)
 
     def record(self, build: builds.Build, flip: probes.Flip, growth: float | None) -> None:
         """Takes in what a proposed flip did to `build`; None if that could not be told."""
-        key, kind = frozenset(flip.answers.items()), self._kinds[flip]
+        key, move = frozenset(flip.answers.items()), self._proposed[flip]
         if growth is None:
             self._tried[key] = (-1, self._tried.get(key, (0, -1))[1] + 1)
             return
         losses = self._tried.get(key, (0, 0))[1] + (growth >= 0)
         self._tried[key] = (_surroundings(build, flip), losses)
-        self._gains[kind] += max(0.0, -growth)
-        self._trials[kind] += 1
+        self._gains[move.kind] += max(0.0, -growth)
+        self._promises[move.kind] += move.guess
 
     def _rate(self, build: builds.Build, moves: Sequence[_Move]) -> list[_Move]:
         rated = []
         for move in moves:
-            worth = (self._gains[move.kind] + 3 * move.worth) / (self._trials[move.kind] + 3)
+            trust = (self._gains[move.kind] + _TRUST) / (self._promises[move.kind] + _TRUST)
+            worth = move.guess * trust
             if earlier := self._tried.get(frozenset(move.flip.answers.items())):
                 is_same = earlier[0] == _surroundings(build, move.flip)
                 worth *= 0 if is_same else _RETRY ** earlier[1]
-            rated.append(_Move(move.flip, move.kind, worth))
+            rated.append(_Move(move.flip, move.kind, move.guess, worth))
         return rated
 
     def _compound_moves(self, simple: Sequence[_Move]) -> Iterator[_Move]:
@@ -109,14 +114,14 @@ class Chooser:
 
 
 def _simple_moves(
-    decisions: link_probes.Decisions, policy: model.Policy, rows: Sequence[int]
+    build: builds.Build, decisions: link_probes.Decisions, policy: model.Policy, rows: Sequence[int]
 ) -> Iterator[_Move]:
     """Yields flips of all calls of a callee, of those in one caller, and of single calls."""
     odds = np.zeros(len(decisions.sites), np.float32)
     if policy.network:
         odds = policy.network.logits(decisions.observations)
     doubt = model.probabilities(np.where(decisions.inlined, -odds, odds)).tolist()
-    keys, covered = set(), set()
+    keys, covered, forecast = set(), set(), forecast_lib.Forecast(build, decisions)
     for width, row in itertools.product(range(3), rows):
         site, inline = decisions.sites[row], not decisions.inlined[row]
         key = site.override_keys()[width]
@@ -125,18 +130,17 @@ def _simple_moves(
         keys.add((key, inline))
         flip = decisions.flip(key, inline)
         chance = sum(doubt[index] for index in flip.decisions) / len(flip.decisions)
-        is_duplicate, moves_body = flip.decisions in covered, site.callee in flip.reach
+        is_duplicate = flip.decisions in covered
         covered.add(flip.decisions)
-        breadth = min(len(flip.decisions).bit_length(), 5)
+        saving = forecast.saving(flip)
         kind = (
             is_duplicate,
             not width,
             inline,
-            moves_body,
-            breadth,
+            sum(saving.odds > odds for odds in _ODDS),
             sum(chance > c for c in _CHANCES),
         )
-        guess = (chance + 0.03) * breadth * (30 if moves_body else 10)
+        guess = saving.worth + (chance + 0.02) * saving.deviation / 4
         yield _Move(flip, kind, guess * (_DUPLICATE if is_duplicate else 1))
 
 

@@ -1,13 +1,15 @@
 """The search: probe many flips, keep those that won, and confirm them by a real link."""
 
+import functools
 import math
+import operator
 import time
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from compiler_opt.advisor import base
-from compiler_opt.collect import builds, link_probes, probes
+from compiler_opt.collect import attribution, link_probes, probes
 from compiler_opt.corpus import store
 from compiler_opt.tune import moves
 from compiler_opt.tune import state as state_lib
@@ -76,23 +78,20 @@ class Search:
         decisions = link_probes.Decisions(build)
         focus = {module for module in self._focus if module not in self._project.faults}
         packed = chooser.propose(build, decisions, policy, decisions.rows(focus), count, most_work)
-        changes = [
-            builds.Change(
-                linker,
-                build,
-                decisions.modules(flips),
-                base.Request(policy, probes.overrides(flips)),
-            )
-            for flips in packed
-        ]
+        planned = [decisions.probe(linker, policy, flips) for flips in packed]
         winners = []
-        results = self._project.rebuild(changes, lambda: time.monotonic() > deadline)
-        for change, flips, after in zip(changes, packed, results, strict=True):
-            self.compiles += len(change.modules)
-            growths = link_probes.growth(build, after, flips) if after else [None] * len(flips)
-            for flip, growth in zip(flips, growths, strict=True):
+        results = self._project.rebuild(planned, lambda: time.monotonic() > deadline)
+        for probe, after in zip(planned, results, strict=True):
+            self.compiles += len(probe.modules)
+            effects = probe.effects(after)
+            own = attribution.of_each(effects, len(probe.flips))
+            for flip, growth in zip(probe.flips, own, strict=True):
                 chooser.record(build, flip, growth)
-                winners += [(growth, flip)] if growth and growth < 0 else []
+            winners += [
+                (growth, functools.reduce(operator.or_, (probe.flips[i] for i in sorted(group))))
+                for group, growth in effects.items()
+                if growth < 0
+            ]
         best_first = [flip for _, flip in sorted(winners, key=lambda pair: pair[0])]
         chosen = _compatible(best_first)
         while chosen and not self._confirm(chosen) and time.monotonic() < deadline:

@@ -13,7 +13,10 @@ namespace compiler_opt {
 static constexpr unsigned MaxInstructions = 400;
 static constexpr unsigned MaxUses = 64;
 static constexpr unsigned MaxWrapperInstructions = 16;
+static constexpr unsigned MaxLivenessDepth = 3;
+static constexpr unsigned MaxLivenessUses = 4;
 static constexpr int64_t MaxPaths = 1 << 16;
+static constexpr int64_t UnwindEntryBytes = 36;
 
 void CallFeatures::forEach(
     function_ref<void(StringRef, const int64_t &)> Visit) const {
@@ -86,6 +89,7 @@ static void describeBody(const Function &F, FunctionFeatures &Out) {
       const Function *Target = CB->getCalledFunction();
       ++Out.calls;
       Out.invokes += isa<InvokeInst>(CB);
+      Out.throwing_calls += !CB->doesNotThrow();
       Out.calls_to_discardable += Target && Target->isDiscardableIfUnused();
     }
   }
@@ -146,6 +150,39 @@ static void describeArguments(const CallBase &CB, CallFeatures &Out) {
   }
 }
 
+/// The inliner leaves a dead function that has a comdat in place for a while,
+/// so LLVM's counts of users include calls that will never be emitted.
+static bool isLive(const Function &F, unsigned Depth = MaxLivenessDepth) {
+  if (!F.isDiscardableIfUnused() || F.hasNUsesOrMore(MaxLivenessUses))
+    return true;
+  return any_of(F.uses(), [&](const Use &U) {
+    const CallBase *Call = asDirectCall(U);
+    return !Call || !Depth || isLive(*Call->getCaller(), Depth - 1);
+  });
+}
+
+void FeatureExtractor::countLiveCalls(const CallBase &CB,
+                                      CallFeatures &Out) const {
+  Out.live_calls = 1;
+  for (const Use &U : firstOf(CB.getCalledFunction()->uses(), MaxUses)) {
+    const CallBase *Other = asDirectCall(U);
+    if (Other && Other != &CB && isLive(*Other->getCaller())) {
+      ++Out.live_calls;
+      Out.kept_calls += RefusedCalls.count(Other);
+    }
+  }
+}
+
+static void guessGrowth(const CallBase &CB, CallFeatures &Out) {
+  const FunctionFeatures &Callee = Out.Callee;
+  Out.growth_here = Callee.native_size - guessBytes(CB);
+  Out.growth_everywhere = Out.growth_here * (Out.live_calls - Out.kept_calls);
+  if (CB.getCalledFunction()->isDiscardableIfUnused() && !Out.kept_calls &&
+      !Callee.is_address_taken)
+    Out.growth_everywhere -=
+        Callee.native_size + UnwindEntryBytes * Out.has_unwind_tables;
+}
+
 FeatureExtractor::FeatureExtractor(Module &M) {
   CallGraph Graph(M);
   std::vector<const CallGraphNode *> BottomUp;
@@ -157,8 +194,14 @@ FeatureExtractor::FeatureExtractor(Module &M) {
     if (!F || F->isDeclaration())
       continue;
     History &From = Histories[F->getName()];
-    if (!F->isDiscardableIfUnused())
-      ++DefinitionsInScope[Names.lookup(F->getName()).Scope];
+    const NameFacts &Name = Names.lookup(F->getName());
+    From.InitialInstructions = F->getInstructionCount();
+    ++Functions;
+    ++Instantiations[Name.Routine];
+    if (!F->isDiscardableIfUnused()) {
+      ++Definitions;
+      ++DefinitionsInScope[Name.Scope];
+    }
     if (!F->isDiscardableIfUnused() || F->hasAddressTaken()) {
       ++From.Paths;
       From.Depth = 0;
@@ -198,10 +241,16 @@ FunctionFeatures FeatureExtractor::describe(const Function &F) {
     Out.project_types = Name.ProjectTypes.size();
     for (const std::string &Type : Name.ProjectTypes)
       Out.own_types += DefinitionsInScope.contains(Type);
+    Out.signature_types = Name.SignatureTypes.size();
+    for (const std::string &Type : Name.SignatureTypes)
+      Out.own_signature_types += DefinitionsInScope.lookup(Type);
+    Out.instantiations = Instantiations.lookup(Name.Routine);
+    Out.value_types = Name.ValueTypes;
   }
 
   const History &Past = Histories[F.getName()];
   Out.initial_calls = Past.InitialCalls;
+  Out.initial_instructions = Past.InitialInstructions;
   Out.call_paths = Past.Paths;
   Out.call_depth = Past.Depth;
 
@@ -220,6 +269,8 @@ CallFeatures FeatureExtractor::describe(const CallBase &CB) {
   Out.Callee = describe(*CB.getCalledFunction());
   Out.Caller = describe(*CB.getCaller());
   Out.has_unwind_tables = CB.getCaller()->hasUWTable();
+  Out.module_definitions = Definitions;
+  Out.module_functions = Functions;
   if (const std::string &Scope = Names.lookup(Callee).Scope; !Scope.empty()) {
     Out.same_scope = Scope == Names.lookup(Caller).Scope;
     Out.common_name_prefix = std::mismatch(Callee.begin(), Callee.end(),
@@ -235,12 +286,16 @@ CallFeatures FeatureExtractor::describe(const CallBase &CB) {
   describeOtherCalls(CB, Out);
   describeSite(CB, Out);
   describeArguments(CB, Out);
+  countLiveCalls(CB, Out);
+  guessGrowth(CB, Out);
   return Out;
 }
 
 void FeatureExtractor::recordDecision(const CallBase &CB, bool Inline) {
   History &Past = Histories[CB.getCalledFunction()->getName()];
   ++(Inline ? Past.Inlined : Past.Refused);
+  if (!Inline)
+    RefusedCalls[&CB] = true;
 }
 
 } // namespace compiler_opt

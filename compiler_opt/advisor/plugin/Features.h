@@ -7,6 +7,7 @@
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/IR/InstrTypes.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/ValueMap.h"
 
 namespace compiler_opt {
 
@@ -37,6 +38,7 @@ public:
 private:
   struct History {
     int64_t InitialCalls = 0;
+    int64_t InitialInstructions = 0;
     int64_t Paths = 0;
     int64_t Depth = 0;
     int64_t Inlined = 0;
@@ -44,11 +46,16 @@ private:
   };
 
   FunctionFeatures describe(const llvm::Function &F);
+  void countLiveCalls(const llvm::CallBase &CB, CallFeatures &Out) const;
 
   NameTable Names;
   /// By name, since a deleted function's address may be used again.
   llvm::StringMap<History> Histories;
   llvm::StringMap<int64_t> DefinitionsInScope;
+  llvm::StringMap<int64_t> Instantiations;
+  llvm::ValueMap<const llvm::Value *, bool> RefusedCalls;
+  int64_t Definitions = 0;
+  int64_t Functions = 0;
 };
 
 } // namespace compiler_opt

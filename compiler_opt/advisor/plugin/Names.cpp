@@ -36,6 +36,31 @@ static std::vector<std::string> findProjectTypes(StringRef Scope) {
   return Types;
 }
 
+static unsigned countValueTypes(StringRef Arguments) {
+  return count_if(findProjectTypes(Arguments), [&](const std::string &Type) {
+    StringRef Rest = Arguments.split(Type).second;
+    return !Rest.starts_with("*") && !Rest.starts_with(" const*");
+  });
+}
+
+/// Returns "vector" for "std::vector<int>".
+static std::string innermostScope(StringRef Scope) {
+  std::string Plain;
+  int Depth = 0;
+  for (char C : Scope) {
+    Depth += C == '<';
+    if (!Depth)
+      Plain += C;
+    Depth -= C == '>' && Depth;
+  }
+  return Plain.substr(Plain.rfind(':') + 1);
+}
+
+/// Returns the template arguments, if any, in a function's qualified name.
+static StringRef templateArguments(StringRef Name, StringRef Scope) {
+  return Name.substr(std::min(Name.find('<', Scope.size()), Name.size()));
+}
+
 const NameFacts &NameTable::lookup(StringRef Mangled) {
   auto [Entry, IsNew] = Known.try_emplace(Mangled);
   NameFacts &Facts = Entry->second;
@@ -48,6 +73,13 @@ const NameFacts &NameTable::lookup(StringRef Mangled) {
   StringRef Scope = Facts.Scope, Base = BaseName;
   Facts.InStd = isFromStd(Scope);
   Facts.ProjectTypes = findProjectTypes(Scope);
+  std::string Name = adopt(Demangler.getFunctionName(nullptr, nullptr));
+  std::string Types = (Scope + " " + templateArguments(Name, Scope)).str();
+  Facts.ValueTypes = countValueTypes(
+      StringRef(Types).drop_until([](char C) { return C == '<'; }));
+  Facts.SignatureTypes = findProjectTypes(
+      Types + adopt(Demangler.getFunctionParameters(nullptr, nullptr)));
+  Facts.Routine = innermostScope(Scope) + "::" + BaseName;
   Facts.IsReserved = Base.starts_with("_") || Scope.starts_with("std::_");
   // Only a function template has its return type in its name.
   Facts.HasTemplateArguments =

@@ -16,6 +16,14 @@ struct NameFacts {
   /// The types in Scope that are neither built in nor from the standard
   /// library.
   std::vector<std::string> ProjectTypes;
+  /// The same for the whole name, with its template arguments and parameters.
+  std::vector<std::string> SignatureTypes;
+  /// How many template arguments name such a type other than through a
+  /// pointer. With none, the linker is likely to fold it with its like.
+  unsigned ValueTypes = 0;
+  /// The innermost scope and the name, without template arguments. All
+  /// instantiations of a template have the same.
+  std::string Routine;
   bool InStd = false;
   bool IsReserved = false;
   bool HasTemplateArguments = false;

@@ -1,0 +1,76 @@
+"""What a flip is likely to save, from facts about the whole binary that no one compile has."""
+
+import collections
+import math
+from typing import NamedTuple
+
+from compiler_opt.collect import builds, link_probes, probes
+
+_UNWIND_BYTES = 36
+_FRAME_BYTES = 10  # The prologue, epilogue and return, which an inlined copy does without.
+# A forecast's error: for any flip, for each copy that it moves, and for each byte of those.
+_FLIP_ERROR, _COPY_ERROR, _BYTE_ERROR = 12.0, 6.0, 0.2
+
+
+class Saving(NamedTuple):
+    """Bytes saved, as a normal distribution."""
+
+    mean: float
+    deviation: float
+
+    @property
+    def odds(self) -> float:
+        """How many deviations the mean is above 0."""
+        return self.mean / self.deviation
+
+    @property
+    def worth(self) -> float:
+        """What a try is expected to save, as a flip that loses is not kept."""
+        density = math.exp(-(self.odds**2) / 2) / math.sqrt(2 * math.pi)
+        return self.deviation * density + self.mean * (1 + math.erf(self.odds / math.sqrt(2))) / 2
+
+
+class Forecast:
+    """Weighs a callee's body against its copies in the functions that the linker kept."""
+
+    def __init__(self, build: builds.Build, decisions: link_probes.Decisions) -> None:
+        self._functions = build.functions
+        self._decisions = decisions
+        self._twins = collections.Counter((f.body, f.size) for f in build.functions.values())
+        column = decisions.observations.column
+        self._growth: list[int] = column("growth_here").tolist()
+        self._guessed_size: list[int] = column("callee_native_size").tolist()
+        self._overhead = (_FRAME_BYTES + _UNWIND_BYTES * column("has_unwind_tables")).tolist()
+        self._is_elsewhere = column("is_callee_avail_external").tolist()
+        is_discardable = column("callee_is_local") | column("callee_is_linkonce")
+        self._can_go = (is_discardable & ~column("callee_is_address_taken")).tolist()
+
+    def saving(self, flip: probes.Flip) -> Saving:
+        """Returns the forecast for a flip of one callee's calls."""
+        ((key, inline),) = flip.answers.items()
+        first, body = flip.decisions[0], self._functions.get(key.callee)
+        # A body in the binary shows by how much the guess at its size is off.
+        size = body.size if body else self._guessed_size[first] + self._overhead[first]
+        correction = size - self._overhead[first] - self._guessed_size[first]
+        copies = {row: self._copies(row) for row in flip.decisions}
+        growth = sum(n * (self._growth[row] + correction) for row, n in copies.items())
+        count = sum(copies.values())
+        if inline:
+            goes = body and self._can_go[first] and not self._decisions.calls_left(flip)
+            moved = size * self._share(key.callee) if goes else 0.0
+        else:
+            moved = 0.0 if body or self._is_elsewhere[first] else size
+        error = _FLIP_ERROR + _COPY_ERROR * count + _BYTE_ERROR * abs(abs(growth) - moved / 2)
+        return Saving((moved - growth) * (1 if inline else -1), error)
+
+    def _copies(self, row: int) -> float:
+        """Returns in how many places of the binary a decision shows."""
+        caller, holders = self._decisions.sites[row].caller, self._decisions.holders[row]
+        if self._decisions.inlined[row]:
+            return sum(map(self._share, holders))
+        return self._share(caller) if caller in holders else 0.0  # Elsewhere it was asked again.
+
+    def _share(self, name: str) -> float:
+        """Returns a function's part in its body, which the linker may have folded with others."""
+        function = self._functions[name]
+        return 1 / self._twins[function.body, function.size]

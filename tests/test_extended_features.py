@@ -1,0 +1,64 @@
+"""The features that only the plugin supplies, on code whose answers are known."""
+
+import pytest
+
+from compiler_opt.advisor import base
+from compiler_opt.corpus import store
+from compiler_opt.policy import tuning
+from tests import support
+
+SOURCE = """
+int sink(int);
+inline int deep(int x) { return sink(x) + sink(x + 1) + sink(x + 2); }
+inline int wrapper(int x) { return deep(x + 1); }
+int through_wrapper(int x) { return wrapper(x); }
+
+inline int twice(int x) { return sink(x) * sink(-x); }
+int both(int x) { return twice(x) + twice(x + 1); }
+
+namespace lib { struct Item { int value; int own(); }; }
+int lib::Item::own() { return sink(value); }
+namespace std {
+template <class T> struct box { T held; int peek() { return sink(sizeof held); } };
+}
+int boxes(std::box<lib::Item> a, std::box<const lib::Item *> b, std::box<int> c) {
+  return a.peek() + b.peek() + c.peek();
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def seen(each_clang, tmp_path_factory):
+    folder = support.write(tmp_path_factory.mktemp("features"), {"a.cpp": SOURCE})
+    corpus = support.extract(folder / "a.cpp", folder / "corpus", clang=each_clang)
+    request = base.Request(support.POLICIES["never"], {tuning.every_call("_Z7wrapperi"): True})
+    trace = support.compiler(each_clang).run(store.load(corpus).modules[0], request).trace
+
+    def rows(callee, *names):
+        found = zip(trace.sites, trace.observations.select(names).tolist(), strict=True)
+        return [tuple(row) for site, row in found if callee in site.callee]
+
+    return rows
+
+
+def test_a_call_in_a_dead_wrapper_is_not_live(seen):
+    in_wrapper, asked_again = seen("deep", "calls_refused", "live_calls", "kept_calls")
+    assert (in_wrapper, asked_again) == ((0, 1, 0), (1, 1, 0))
+    assert len(set(seen("deep", "growth_everywhere"))) == 1
+
+
+def test_a_kept_call_keeps_the_body(seen):
+    assert seen("twice", "live_calls", "kept_calls") == [(2, 0), (2, 1)]
+    first, second = seen("twice", "growth_here", "growth_everywhere", "callee_native_size")
+    assert first[1] == 2 * first[0] - first[2] - 36
+    assert second[1] == second[0] > 0
+
+
+def test_what_a_name_tells_of_sharing(seen):
+    names = ("instantiations", "signature_types", "own_signature_types", "value_types")
+    assert seen("peek", *(f"callee_{name}" for name in names)) == [
+        (3, 1, 1, 1),
+        (3, 1, 1, 0),
+        (3, 0, 0, 0),
+    ]
+    assert set(seen("peek", "module_definitions", "module_functions")) == {(4, 10)}
