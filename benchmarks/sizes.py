@@ -4,7 +4,7 @@ import dataclasses
 import os
 from pathlib import Path
 
-from benchmarks import debian, harness, plot, projects
+from benchmarks import debian, general, harness, plot, projects
 from compiler_opt import config, errors, validation
 from compiler_opt.analysis import thresholds, trim_policy
 from compiler_opt.cli import policies
@@ -97,10 +97,11 @@ def shipped(bench: harness.Bench) -> None:
 
 
 def rivals(bench: harness.Bench) -> None:
-    """-Os, never inline and LLVM 12's policy, beside ours."""
+    """-Os, never inline, MLGO's recipe and LLVM 12's policy, beside ours."""
     named = {
         "Ours": policies.load(location.shipped("extended")),
         "Never inline": trim_policy.constant(False),
+        "MLGO's recipe": policies.load(general.module_reward_policy(bench)),
     }
     if path := reference("llvm12-policy"):
         named["LLVM 12's policy"] = policies.load(path)

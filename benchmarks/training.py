@@ -2,11 +2,8 @@
 
 import statistics
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from benchmarks import harness, projects, sizes
-from compiler_opt.cli import policies
-from compiler_opt.policy import location
 
 _FROM_NOTHING = harness.params("Training.warm_start='heuristic'")
 _SHORT_COMPILES = 150
@@ -52,47 +49,16 @@ def own_project(bench: harness.Bench) -> None:
     )
 
 
-def _general(bench: harness.Bench, name: str, *options: object) -> tuple[Path, list[object]]:
-    corpora = map(bench.corpus, projects.with_role("training", "validation"))
-    out = bench.fresh(f"general/{name}")
-    done = bench.run(
-        "train", *corpora, "--out", out, "--minutes", 240, "--gin_file", "general.gin", *options
-    )
-    return out, [name, done.value["compiles"], f"{done.core_minutes:.0f}", out / location.FILE_NAME]
-
-
-def reproduce(bench: harness.Bench) -> None:
-    """Trains the two shipped policies from nothing."""
-    _, first = _general(bench, "extended")
-    _, second = _general(bench, "llvm", "--gin_file", "general_llvm.gin")
-    bench.show(
-        "Training the shipped policies",
-        [["Features", "Compiles", "Core-minutes", "Policy"], first, second],
-    )
-
-
-def module_reward(bench: harness.Bench) -> None:
-    """MLGO's recipe, with the shipped policy's projects and number of compiles."""
-    out, row = _general(bench, "module-reward", "--gin_file", "module_reward.gin")
-    bench.show(
-        "Training with one reward a module", [["Run", "Compiles", "Core-minutes", "Policy"], row]
-    )
-    named = {"Ours": location.shipped("extended"), "One reward a module": out / location.FILE_NAME}
-    sizes.show(
-        bench,
-        "MLGO's recipe",
-        sizes.measure(bench, {n: policies.load(p) for n, p in named.items()}),
-    )
-
-
-def _short_runs(bench: harness.Bench, title: str, runs: Mapping[str, Sequence[str]]) -> None:
+def _short_runs(
+    bench: harness.Bench, title: str, runs: Mapping[str, Sequence[str]], project: str = "tinyxml"
+) -> None:
     rows: list[list[object]] = [
         ["Learner", "Linked, mean", "Best seed", "Worst seed", "Compiles", "Core-minutes"]
     ]
-    corpora = list(map(bench.corpus, bench.chosen(["tinyxml"])))
+    corpora = list(map(bench.corpus, bench.chosen([project])))
     common = harness.params(f"Schedule.compiles={_SHORT_COMPILES}", "Training.held_out_fraction=0")
     for name, options in runs.items():
-        words = ["train", *corpora, "--minutes", 60, *options, *_FROM_NOTHING, *common]
+        words = ["train", *corpora, "--minutes", 60, *_FROM_NOTHING, *common, *options]
         done = [
             bench.run(*words, "--seed", seed, "--out", bench.fresh("short"))
             for seed in range(bench.seeds)
@@ -109,6 +75,14 @@ def learners(bench: harness.Bench) -> None:
     """Each learner on one small library, at an equal number of compiles, over --seeds."""
     files = ("default.gin", "module_reward.gin", "dqn.gin", "es.gin", "best_of.gin")
     _short_runs(bench, "Learners", {name: ["--gin_file", name] for name in files})
+
+
+def warm_start(bench: harness.Bench) -> None:
+    """Short runs from the heuristic and from the shipped policy, which never trained there."""
+    starts = {
+        name: harness.params(f"Training.warm_start='{name}'") for name in ("heuristic", "shipped")
+    }
+    _short_runs(bench, "Warm starts", starts, "ninja-build")
 
 
 def embeddings(bench: harness.Bench) -> None:

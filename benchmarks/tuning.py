@@ -7,7 +7,9 @@ import time
 from pathlib import Path
 
 from benchmarks import debian, harness, projects, sizes
+from compiler_opt import errors
 from compiler_opt.advisor import base
+from compiler_opt.collect import builds, episodes
 from compiler_opt.corpus import store
 from compiler_opt.evaluate import evaluation, session
 from compiler_opt.policy import file as policy_file
@@ -17,6 +19,7 @@ from compiler_opt.tune import tuner
 _MOST_DECISIONS = 12
 _OPTIMUM_MODULES = 30
 _OPTIMUM_SECONDS = 10
+_WAVE = 16
 
 
 def _moved(bench: harness.Bench, project: projects.Project) -> Path:
@@ -83,17 +86,26 @@ def _smallest(alone: evaluation.Evaluator) -> int | None:
     """Tries every sequence of answers. None if some sequence has too many decisions."""
     ((linker,), (module,)) = alone.baseline.linkers.values(), alone.baseline.modules
     pending: list[dict[tuning.Site, bool]] = [{}]
-    sizes_found = []
+    distinct: dict[bytes, episodes.Episode] = {}
+
+    def answer(fixed: dict[tuning.Site, bool]) -> episodes.Episode:
+        return alone.compiler.run(module, base.Request(model.HEURISTIC, fixed))
+
     while pending:
-        fixed = pending.pop()
-        episode = alone.compiler.run(module, base.Request(model.HEURISTIC, fixed))
-        answers = list(zip(episode.trace.sites, episode.trace.inlined.tolist(), strict=True))
-        if len(answers) > _MOST_DECISIONS:
-            return None
-        sizes_found.append(linker.link({module: episode}, None).sizes.linked)
-        for index in range(len(fixed), len(answers)):  # An answer can change what is asked next.
-            pending.append(dict(answers[:index]) | {answers[index][0]: not answers[index][1]})
-    return min(sizes_found)
+        wave, pending = pending[-_WAVE:], pending[:-_WAVE]
+        for fixed, episode in zip(wave, alone.executor.map(answer, wave), strict=True):
+            if isinstance(episode, errors.CommandError):
+                raise episode
+            answers = list(zip(episode.trace.sites, episode.trace.inlined.tolist(), strict=True))
+            if len(answers) > _MOST_DECISIONS:
+                return None
+            distinct[episode.data] = episode
+            for index in range(len(fixed), len(answers)):  # An answer can change what comes next.
+                pending.append(dict(answers[:index]) | {answers[index][0]: not answers[index][1]})
+    linked = alone.executor.map(
+        lambda one: linker.link({module: one}, None), list(distinct.values())
+    )
+    return min(build.sizes.linked for build in linked if isinstance(build, builds.Build))
 
 
 def optimum(bench: harness.Bench) -> None:

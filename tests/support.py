@@ -47,7 +47,9 @@ POLICIES = {
     "always": trim_policy.constant(True),
     "never": trim_policy.constant(False),
     "heuristic": model.HEURISTIC,
-    "random": model.Policy(random_network(features.names(), seed=1), model.Guard()),
+    "random": model.Policy(
+        random_network(features.names(), seed=1), model.Guard(max_callee_cost=100)
+    ),
 }
 
 

@@ -41,7 +41,7 @@ def test_both_routes_see_the_same_features(each_clang, module):
 def test_the_plugin_decides_as_numpy_does(each_clang, module):
     compiler = support.compiler(each_clang)
     offered = compiler.run(module, base.Request(model.HEURISTIC)).trace.observations.names
-    policy = model.Policy(support.random_network(offered[::-1], seed=5), model.Guard(5, 10))
+    policy = model.Policy(support.random_network(offered[::-1], seed=5), model.Guard(5, 10, 60))
     trace = compiler.run(module, base.Request(policy)).trace
     assert policy.refuses(trace.observations).any()
     assert trace.inlined.any()

@@ -55,6 +55,7 @@ class Decisions:
         inlined: Its answer.
         observations: Its features.
         holders: The functions in the binary that hold its caller's body.
+        is_kept: Whether its call is in the binary, and was not asked about again.
         places: Its file and line, if the module has debug information.
     """
 
@@ -62,6 +63,7 @@ class Decisions:
         self._build = build
         self.sites: list[tuning.Site] = []
         self.inlined: list[bool] = []
+        self.is_kept: list[bool] = []
         self.places: list[str] = []
         self._modules: list[store.Module | None] = []
         self.holders: list[frozenset[str]] = []
@@ -89,7 +91,9 @@ class Decisions:
                 site = trace.sites[row]
                 for key in site.override_keys():
                     self._covered[key].append(len(self.sites))
-                self._kept_calls[site.callee] += not inlined and site.caller in live[site.caller]
+                is_last = site.at_link or not build.link_traces
+                self.is_kept.append(not inlined and is_last and site.caller in live[site.caller])
+                self._kept_calls[site.callee] += self.is_kept[-1]
                 self.sites.append(site)
                 self.inlined.append(inlined)
                 self.places.append(trace.places[row])
@@ -128,10 +132,7 @@ class Decisions:
     def calls_left(self, flip: probes.Flip) -> int:
         """Returns how many calls of its callee the binary has that a flip does not cover."""
         callee = self.sites[flip.decisions[0]].callee
-        return self._kept_calls[callee] - sum(
-            not self.inlined[row] and self.sites[row].caller in self.holders[row]
-            for row in flip.decisions
-        )
+        return self._kept_calls[callee] - sum(self.is_kept[row] for row in flip.decisions)
 
     def modules_of(self, flip: probes.Flip) -> set[store.Module]:
         """Returns the modules to compile again for `flip` to show in the binary."""

@@ -1,12 +1,14 @@
 """Behavioural cloning, with TF-Agents' agent."""
 
 import dataclasses
+from typing import Any
 
 import gin
 import numpy as np
 import tensorflow as tf
 from tf_agents.agents.behavioral_cloning import behavioral_cloning_agent
 
+from compiler_opt import validation
 from compiler_opt.collect import credit, module_reward
 from compiler_opt.learn import base, networks, replay
 from compiler_opt.policy import model
@@ -17,17 +19,30 @@ from compiler_opt.policy import model
 class Cloning:
     """Teaches a network to imitate recorded decisions: as a warm start, or as the algorithm.
 
+    With measured credit it imitates the answers that won, each as often as the bytes that it won
+    by. Unlike a policy gradient, that keeps pulling where the network is sure and wrong, so rare
+    large losses get their full weight.
+
     Attributes:
         steps: Gradient steps; as the algorithm, in each iteration.
         batch_size: Decisions in each.
         learning_rate: For Adam.
         replay_capacity: As the algorithm, the number of decisions that are kept.
+        reward_bytes: A step with measured credit counts as one decision for each this many bytes.
+        weight_decay: The part of each weight that is lost in a step.
+        input_decay: What the weights of each input lose in a step, as a root mean square. An input
+            that does not earn as much back is switched off, which helps on unseen code.
+        averaging: The weights that are used are a moving average over about this many steps.
     """
 
     steps: int = 600
     batch_size: int = 256
     learning_rate: float = 3e-3
     replay_capacity: int = 30_000
+    reward_bytes: float = 8.0
+    weight_decay: validation.Fraction = 0.0
+    input_decay: validation.Amount = 0.0
+    averaging: int = 1
 
     def start(
         self, network: model.Network, reward: credit.Reward, random: np.random.Generator
@@ -51,7 +66,9 @@ class _Learner(base.Learner):
         self, settings: Cloning, start: model.Network, reward: credit.Reward, capacity: int
     ) -> None:
         super().__init__(reward)
+        self._settings = settings
         self._actor = networks.Actor(start)
+        self._average = networks.Actor(start) if settings.averaging > 1 else self._actor
         self._optimizer = tf.keras.optimizers.Adam(settings.learning_rate)
         self._optimizer.build(self._actor.parameters)
         agent = behavioral_cloning_agent.BehavioralCloningAgent(
@@ -64,23 +81,30 @@ class _Learner(base.Learner):
         agent.initialize()
         self._replay = replay.Replay(len(start.features), capacity)
 
-        @tf.function
-        def train() -> tf.Tensor:
-            total = tf.constant(0.0)
-            for _ in tf.range(settings.steps):
-                total += agent.train(self._replay.sample(settings.batch_size)).loss
-            return total / settings.steps
+        def step(batch: Any) -> tf.Tensor:
+            loss = agent.train(batch).loss
+            if settings.weight_decay:
+                self._actor.decay(settings.weight_decay)
+            if settings.input_decay:
+                self._actor.shrink_inputs(settings.input_decay)
+            if self._average is not self._actor:
+                self._average.follow(self._actor, settings.averaging)
+            return loss
 
-        self._train = train.get_concrete_function()
+        self._train = self._replay.trainer(step, settings.steps, settings.batch_size)
 
     def observe(self, steps: credit.Steps, random: np.random.Generator) -> None:
+        if self._reward.is_advantage:
+            copies = steps.rewards / self._settings.reward_bytes + random.random(len(steps))
+            steps = steps.take(np.repeat(np.arange(len(steps)), copies.astype(np.int64)))
         self._replay.add(steps, random)
 
     def update(self) -> dict[str, float]:
-        return {"loss": float(self._train()) if len(self._replay) else 0.0}
+        return {"loss": self._train(), "replay_steps": len(self._replay)}
 
     def network(self) -> model.Network:
-        return self._actor.snapshot()
+        return self._average.snapshot()
 
     def variables(self) -> list[tf.Variable]:
-        return [*self._actor.parameters, *self._optimizer.variables]
+        average = [] if self._average is self._actor else self._average.parameters
+        return [*self._actor.parameters, *self._optimizer.variables, *average]

@@ -73,18 +73,11 @@ class _Learner(base.Learner):
         agent.initialize()
         self._replay = replay.Replay(len(start.features), settings.replay_capacity)
 
-        @tf.function
-        def train() -> tf.Tensor:
-            total = tf.constant(0.0)
-            for _ in tf.range(settings.batches):
-                # The agent wants a next step. Its discount is 0, so any will do.
-                steps = self._replay.sample(settings.batch_size)
-                total += agent.train(
-                    tf.nest.map_structure(lambda x: tf.repeat(x, 2, 1), steps)
-                ).loss
-            return total / settings.batches
+        def step(batch: Any) -> tf.Tensor:
+            # The agent wants a next step. Its discount is 0, so any will do.
+            return agent.train(tf.nest.map_structure(lambda x: tf.repeat(x, 2, 1), batch)).loss
 
-        self._train = train.get_concrete_function()
+        self._train = self._replay.trainer(step, settings.batches, settings.batch_size)
 
     def observe(self, steps: credit.Steps, random: np.random.Generator) -> None:
         saved = np.where(steps.actions, steps.rewards, -steps.rewards) / self._settings.reward_bytes
@@ -92,7 +85,7 @@ class _Learner(base.Learner):
         self._replay.add(credit.Steps(steps.observations, inlining, saved.astype("f4")), random)
 
     def update(self) -> dict[str, float]:
-        return {"loss": float(self._train()) if len(self._replay) else 0.0}
+        return {"loss": self._train()}
 
     def network(self) -> model.Network:
         return self._target.snapshot()  # A moving average, and so the steadier of the two.

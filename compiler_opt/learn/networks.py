@@ -116,6 +116,16 @@ class Perceptron(network.Network):
         """The weight matrices and biases, in a fixed order."""
         return [variable for layer in self._dense for variable in layer]
 
+    def decay(self, fraction: float) -> None:
+        """Takes a part off every weight."""
+        for kernel in self.kernels:
+            kernel.assign(kernel * (1 - fraction))
+
+    def follow(self, other: "Perceptron", span: int) -> None:
+        """Takes a step as the moving average of `other` over about `span` steps."""
+        for mean, now in zip(self.parameters, other.parameters, strict=True):
+            mean.assign_add((now - mean) / span)
+
     def shrink_inputs(self, amount: float) -> None:
         """Takes `amount` off the root mean square of each input's weights: a group lasso."""
         kernel = self.kernels[0]

@@ -24,8 +24,6 @@ class PPO:
         batch_size: Steps in each.
         learning_rate: For Adam.
         weight_decay: The part of each weight that is lost in a batch.
-        input_decay: What the weights of each input lose in a batch, as a root mean square. An input
-            that does not earn as much back is switched off, which helps on unseen code.
         averaging: The weights that are used are a moving average over about this many batches.
         replay_capacity: The number of steps that are kept.
         reward_bytes: Measured credit is counted in this unit. A larger credit is never clipped,
@@ -36,7 +34,6 @@ class PPO:
     batch_size: int = 256
     learning_rate: float = 2e-3
     weight_decay: validation.Fraction = 0.0
-    input_decay: validation.Amount = 0.0
     averaging: int = 100
     replay_capacity: int = 100_000
     reward_bytes: float = 32.0
@@ -139,12 +136,8 @@ class _Learner(base.Learner):
             }
             result = self._agent.train(batch.replace(policy_info=info))
             totals += tf.stack([result.loss, result.extra.clip_fraction])
-            for kernel in self._actor.kernels:
-                kernel.assign(kernel * (1 - settings.weight_decay))
-            if settings.input_decay:
-                self._actor.shrink_inputs(settings.input_decay)
-            for mean, now in zip(self._average.parameters, self._actor.parameters, strict=True):
-                mean.assign_add((now - mean) / settings.averaging)
+            self._actor.decay(settings.weight_decay)
+            self._average.follow(self._actor, settings.averaging)
         return {"loss": totals[0] / settings.batches, "clip_fraction": totals[1] / settings.batches}
 
     def network(self) -> model.Network:

@@ -1,5 +1,7 @@
 """The replay buffer, which holds steps as TF-Agents trajectories."""
 
+from collections.abc import Callable
+
 import numpy as np
 import tensorflow as tf
 from tf_agents.replay_buffers import tf_uniform_replay_buffer
@@ -70,6 +72,21 @@ class Replay:
         """Returns `count` steps, shaped as trajectories of length 1."""
         steps, _ = self._buffer.get_next(sample_batch_size=count)
         return tf.nest.map_structure(lambda field: field[:, tf.newaxis], steps)
+
+    def trainer(
+        self, step: Callable[[trajectory.Trajectory], tf.Tensor], batches: int, batch_size: int
+    ) -> Callable[[], float]:
+        """Returns a function that gives `step` some batches, and returns its mean loss on them."""
+
+        @tf.function
+        def train() -> tf.Tensor:
+            total = tf.constant(0.0)
+            for _ in tf.range(batches):
+                total += step(self.sample(batch_size))
+            return total / batches
+
+        compiled = train.get_concrete_function()
+        return lambda: float(compiled()) if len(self) else 0.0
 
     def clear(self) -> None:
         """Forgets every step."""

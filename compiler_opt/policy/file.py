@@ -137,7 +137,11 @@ def _tuning(value: dict[str, Any]) -> tuning.Tuning:
 def _record(kind: type[_Record], value: dict[str, Any]) -> _Record:
     record = kind(**value)
     for field in dataclasses.fields(kind):
-        _of_type(type(field.default), getattr(record, field.name))
+        item = getattr(record, field.name)
+        if field.default is not None:
+            _of_type(type(field.default), item)
+        elif item is not None:  # The only optional fields are limits.
+            _of_type(int, item)
     return record
 
 

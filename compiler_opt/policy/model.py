@@ -102,17 +102,24 @@ class Guard:
     """Refuses to copy a large callee into many callers, which is how rare disasters start.
 
     Attributes:
-        max_cost: Calls with a `cost_estimate` up to this are never refused.
+        max_cost: Calls with a `cost_estimate` up to this are exempt from `max_growth`.
         max_growth: The most that `cost_estimate * (callee_users - 2)` may otherwise be.
+        max_callee_cost: The most that `cost_estimate` may be even for a callee's only call. That
+            saves some 45 bytes, and loses the whole body if another module needs it too. The last
+            call of a static function is exempt, as LLVM's bonus for it makes the cost negative.
     """
 
     max_cost: validation.Count = 25
     max_growth: validation.Count = 200
+    max_callee_cost: validation.Count | None = None
 
     def refuses(self, cost_estimate: Any, callee_users: Any) -> Any:
         """Returns whether each call is refused. Takes NumPy arrays or TensorFlow tensors."""
         growth = cost_estimate * (callee_users - 2)
-        return (cost_estimate > self.max_cost) & (growth > self.max_growth)
+        refused = (cost_estimate > self.max_cost) & (growth > self.max_growth)
+        if self.max_callee_cost is None:
+            return refused
+        return refused | (cost_estimate > self.max_callee_cost)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -67,7 +67,7 @@ class Schedule:
     """
 
     iterations: validation.Count | None = None
-    compiles: int | None = None
+    compiles: validation.Count | None = None
     iteration_megabytes: float = 3.0
     survey_megabytes: float = 8.0
     judging_megabytes: float = 8.0

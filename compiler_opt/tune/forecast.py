@@ -52,7 +52,9 @@ class Forecast:
         # A body in the binary shows by how much the guess at its size is off.
         size = body.size if body else self._guessed_size[first] + self._overhead[first]
         correction = size - self._overhead[first] - self._guessed_size[first]
-        copies = {row: self._copies(row) for row in flip.decisions}
+        # Under LTO, a shared caller's decision is there once for each module.
+        rows = {self._decisions.sites[row]: row for row in flip.decisions}.values()
+        copies = {row: self._copies(row) for row in rows}
         growth = sum(n * (self._growth[row] + correction) for row, n in copies.items())
         count = sum(copies.values())
         if inline:
@@ -65,10 +67,10 @@ class Forecast:
 
     def _copies(self, row: int) -> float:
         """Returns in how many places of the binary a decision shows."""
-        caller, holders = self._decisions.sites[row].caller, self._decisions.holders[row]
-        if self._decisions.inlined[row]:
-            return sum(map(self._share, holders))
-        return self._share(caller) if caller in holders else 0.0  # Elsewhere it was asked again.
+        found = self._decisions
+        if found.inlined[row]:
+            return math.fsum(map(self._share, found.holders[row]))
+        return self._share(found.sites[row].caller) if found.is_kept[row] else 0.0
 
     def _share(self, name: str) -> float:
         """Returns a function's part in its body, which the linker may have folded with others."""

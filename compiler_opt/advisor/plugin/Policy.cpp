@@ -82,7 +82,9 @@ static bool fromJSON(const json::Value &V, Network &N, json::Path P) {
 
 static bool fromJSON(const json::Value &V, Guard &G, json::Path P) {
   json::ObjectMapper O(V, P);
-  return O && O.map("max_cost", G.MaxCost) && O.map("max_growth", G.MaxGrowth);
+  return O && O.map("max_cost", G.MaxCost) &&
+         O.map("max_growth", G.MaxGrowth) &&
+         O.map("max_callee_cost", G.MaxCalleeCost);
 }
 
 static bool fromJSON(const json::Value &V, Policy &Out, json::Path P) {

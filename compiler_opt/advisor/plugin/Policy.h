@@ -38,8 +38,11 @@ struct Network {
 struct Guard {
   int64_t MaxCost = 0;
   int64_t MaxGrowth = 0;
+  std::optional<int64_t> MaxCalleeCost;
 
   bool refuses(int64_t CostEstimate, int64_t CalleeUsers) const {
+    if (MaxCalleeCost && CostEstimate > *MaxCalleeCost)
+      return true;
     return CostEstimate > MaxCost &&
            CostEstimate * (CalleeUsers - 2) > MaxGrowth;
   }
