@@ -62,3 +62,16 @@ def test_what_a_name_tells_of_sharing(seen):
         (3, 0, 0, 0),
     ]
     assert set(seen("peek", "module_definitions", "module_functions")) == {(4, 10)}
+
+
+def test_float_arithmetic_without_hardware_is_guessed_larger(each_clang, tmp_path):
+    source = "static float f(float a, float b) { return a * b + (a < b ? a : a / b); }\n"
+    support.write(tmp_path, {"a.c": source + "float g(float a) { return f(a, a); }"})
+    found = []
+    for name, flags in (("soft", "-march=rv32imac"), ("hard", "-march=rv32imafc")):
+        target = ("--target=riscv32-unknown-elf", "-fno-pic", flags)
+        corpus = support.extract(tmp_path / "a.c", tmp_path / name, *target, clang=each_clang)
+        request = base.Request(support.POLICIES["never"])
+        trace = support.compiler(each_clang).run(store.load(corpus).modules[0], request).trace
+        found += trace.observations.column("callee_native_size").tolist()
+    assert found[0] - found[1] == 4 * 8

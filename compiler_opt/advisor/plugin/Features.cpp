@@ -3,6 +3,7 @@
 #include "Features.h"
 #include "llvm/ADT/SCCIterator.h"
 #include "llvm/Analysis/CallGraph.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 
@@ -17,6 +18,7 @@ static constexpr unsigned MaxLivenessDepth = 3;
 static constexpr unsigned MaxLivenessUses = 4;
 static constexpr int64_t MaxPaths = 1 << 16;
 static constexpr int64_t UnwindEntryBytes = 36;
+static constexpr int64_t EmulationBytes = 8; // Beyond guessBytes.
 
 void CallFeatures::forEach(
     function_ref<void(StringRef, const int64_t &)> Visit) const {
@@ -65,7 +67,22 @@ static int64_t guessBytes(const Instruction &I) {
   return isa<LoadInst>(I) || I.getType()->isFPOrFPVectorTy() ? 4 : 3;
 }
 
-static void describeBody(const Function &F, FunctionFeatures &Out) {
+/// Without floating-point hardware, each operation is a library call.
+static int64_t countEmulatedOperations(const Instruction &I,
+                                       const TargetTransformInfo &TTI) {
+  const auto *Intrinsic = dyn_cast<IntrinsicInst>(&I);
+  bool IsTwo = Intrinsic && Intrinsic->getIntrinsicID() == Intrinsic::fmuladd;
+  if (!IsTwo && !isa<BinaryOperator, FCmpInst>(I))
+    return 0;
+  Type *Ty = I.getOperand(0)->getType();
+  if (!Ty->isFloatingPointTy() ||
+      TTI.getFPOpCost(Ty) != TargetTransformInfo::TCC_Expensive)
+    return 0;
+  return 1 + IsTwo;
+}
+
+static void describeBody(const Function &F, const TargetTransformInfo &TTI,
+                         FunctionFeatures &Out) {
   unsigned Seen = 0;
   for (const Instruction &I : instructions(F)) {
     if (++Seen > MaxInstructions)
@@ -74,7 +91,8 @@ static void describeBody(const Function &F, FunctionFeatures &Out) {
     if (isFree(I))
       continue;
     ++Out.instructions;
-    Out.native_size += guessBytes(I);
+    Out.native_size +=
+        guessBytes(I) + EmulationBytes * countEmulatedOperations(I, TTI);
     Out.landing_pads += I.isEHPad();
     Out.loads += isa<LoadInst>(I);
     Out.stores += isa<StoreInst>(I);
@@ -183,7 +201,8 @@ static void guessGrowth(const CallBase &CB, CallFeatures &Out) {
         Callee.native_size + UnwindEntryBytes * Out.has_unwind_tables;
 }
 
-FeatureExtractor::FeatureExtractor(Module &M) {
+FeatureExtractor::FeatureExtractor(Module &M, FunctionAnalysisManager &FAM)
+    : FAM(FAM) {
   CallGraph Graph(M);
   std::vector<const CallGraphNode *> BottomUp;
   for (auto SCC = scc_begin(&Graph); !SCC.isAtEnd(); ++SCC)
@@ -218,7 +237,7 @@ FeatureExtractor::FeatureExtractor(Module &M) {
   }
 }
 
-FunctionFeatures FeatureExtractor::describe(const Function &F) {
+FunctionFeatures FeatureExtractor::describe(Function &F) {
   FunctionFeatures Out;
   Out.is_local = F.hasLocalLinkage();
   Out.is_linkonce = F.hasLinkOnceLinkage();
@@ -254,7 +273,7 @@ FunctionFeatures FeatureExtractor::describe(const Function &F) {
   Out.call_paths = Past.Paths;
   Out.call_depth = Past.Depth;
 
-  describeBody(F, Out);
+  describeBody(F, FAM.getResult<TargetIRAnalysis>(F), Out);
   for (const Use &U : firstOf(F.uses(), MaxUses)) {
     Out.direct_calls += asDirectCall(U) != nullptr;
     Out.is_address_taken |= !asDirectCall(U);
@@ -262,7 +281,7 @@ FunctionFeatures FeatureExtractor::describe(const Function &F) {
   return Out;
 }
 
-CallFeatures FeatureExtractor::describe(const CallBase &CB) {
+CallFeatures FeatureExtractor::describe(CallBase &CB) {
   StringRef Callee = CB.getCalledFunction()->getName();
   StringRef Caller = CB.getCaller()->getName();
   CallFeatures Out;

@@ -7,6 +7,7 @@
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/IR/InstrTypes.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/PassManager.h"
 #include "llvm/IR/ValueMap.h"
 
 namespace compiler_opt {
@@ -29,10 +30,10 @@ struct CallFeatures {
 /// Computes CallFeatures for one module, in time that is bounded for each call.
 class FeatureExtractor {
 public:
-  explicit FeatureExtractor(llvm::Module &M);
+  FeatureExtractor(llvm::Module &M, llvm::FunctionAnalysisManager &FAM);
 
   /// Computes all but inlining_default.
-  CallFeatures describe(const llvm::CallBase &CB);
+  CallFeatures describe(llvm::CallBase &CB);
   void recordDecision(const llvm::CallBase &CB, bool Inline);
 
 private:
@@ -45,9 +46,10 @@ private:
     int64_t Refused = 0;
   };
 
-  FunctionFeatures describe(const llvm::Function &F);
+  FunctionFeatures describe(llvm::Function &F);
   void countLiveCalls(const llvm::CallBase &CB, CallFeatures &Out) const;
 
+  llvm::FunctionAnalysisManager &FAM;
   NameTable Names;
   /// By name, since a deleted function's address may be used again.
   llvm::StringMap<History> Histories;

@@ -96,7 +96,7 @@ public:
         P.Tuned ? P.Tuned->fileAt(Source) : Tuning().fileAt(Source);
     UsesHeuristic = leavesToHeuristic(P, Stage) || File.UsesHeuristic;
     if ((ReadsExtended && !UsesHeuristic) || isTracing())
-      Extractor.emplace(M);
+      Extractor.emplace(M, FAM);
     if (P.Tuned || isTracing())
       Ids.emplace(M, File.Key, Stage.ends_with("compile"));
   }
