@@ -15,6 +15,7 @@ from compiler_opt.tune import forecast as forecast_lib
 _RETRY = 0.15  # What a flip is still worth for each time it has lost, once its functions change.
 _DUPLICATE = 0.03  # The worth of a narrower key for the same decisions as a wider one.
 _POOR = 0.25  # A module that promises less than this part of the mean waits for its turn.
+_BEST_ONE_IN, _LONG_SHOT = 25, 0.25  # A long shot is worth under this part of any of the best.
 _CHANCES = (0.05, 0.25)
 _ODDS = (-1.5, -0.5, 0.5)
 _TRUST = 60.0  # A kind of flip is taken at its forecast until about this many bytes were at stake.
@@ -65,7 +66,7 @@ class Chooser:
         moves = self._rate(build, simple)
         if sum(move.worth > 0 for move in moves) < len(simple) / 4:
             moves += self._rate(build, list(self._compound_moves(simple)))
-        moves = _affordable([move for move in moves if move.worth > 0], decisions, most_work)
+        moves = _affordable(_promising(moves, probe_count), decisions, most_work)
         noise = self._random.lognormal(0, 0.3, len(moves))
         scores = noise * [move.worth / len(move.flip.reach) ** 0.5 for move in moves]
         self._proposed = {move.flip: move for move in moves}
@@ -148,6 +149,13 @@ def _surroundings(build: builds.Build, flip: probes.Flip) -> int:
     """Returns a number that changes when a function that the flip touches does."""
     functions = build.functions
     return sum(functions[name].size for name in flip.reach | flip.needs if name in functions)
+
+
+def _promising(moves: Sequence[_Move], probe_count: int) -> list[_Move]:
+    """Leaves long shots for later, as each flip in a probe may blur the result of another."""
+    ranked = sorted((move.worth for move in moves if move.worth > 0), reverse=True)
+    best = ranked[: max(probe_count, len(ranked) // _BEST_ONE_IN)]
+    return [move for move in moves if best and move.worth >= _LONG_SHOT * best[-1]]
 
 
 def _affordable(
