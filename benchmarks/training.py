@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from benchmarks import harness, projects, sizes
 
 _FROM_NOTHING = harness.params("Training.warm_start='heuristic'")
-_SHORT_COMPILES = 150
 
 
 def own_project(bench: harness.Bench) -> None:
@@ -50,13 +49,17 @@ def own_project(bench: harness.Bench) -> None:
 
 
 def _short_runs(
-    bench: harness.Bench, title: str, runs: Mapping[str, Sequence[str]], project: str = "tinyxml"
+    bench: harness.Bench,
+    title: str,
+    runs: Mapping[str, Sequence[str]],
+    project: str = "tinyxml",
+    budget: int = 150,
 ) -> None:
     rows: list[list[object]] = [
         ["Learner", "Linked, mean", "Best seed", "Worst seed", "Compiles", "Core-minutes"]
     ]
     corpora = list(map(bench.corpus, bench.chosen([project])))
-    common = harness.params(f"Schedule.compiles={_SHORT_COMPILES}", "Training.held_out_fraction=0")
+    common = harness.params(f"Schedule.compiles={budget}", "Training.held_out_fraction=0")
     for name, options in runs.items():
         words = ["train", *corpora, "--minutes", 60, *_FROM_NOTHING, *common, *options]
         done = [
@@ -82,7 +85,7 @@ def warm_start(bench: harness.Bench) -> None:
     starts = {
         name: harness.params(f"Training.warm_start='{name}'") for name in ("heuristic", "shipped")
     }
-    _short_runs(bench, "Warm starts", starts, "ninja-build")
+    _short_runs(bench, "Warm starts", starts, "ninja-build", 400)
 
 
 def embeddings(bench: harness.Bench) -> None:

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import shutil
+import sys
 import time
 from pathlib import Path
 
@@ -59,6 +60,7 @@ def _tune(bench: harness.Bench, title: str, variant: str, cflags: str) -> None:
             difference = clean.value["policy"]["linked"] - done.value["policy"]["linked"]
             changes = (harness.percent(done.ratio(size)) for size in ("linked", "objects", "text"))
             costs = (done.value["overrides"], done.value["compiles"], round(done.seconds))
+            print(f"{project.name}: {harness.percent(done.ratio())}, {costs}", file=sys.stderr)
             rows.append(
                 [
                     project.name,

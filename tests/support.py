@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from compiler_opt import parallel
-from compiler_opt.advisor import routes
+from compiler_opt.advisor import base, routes
 from compiler_opt.analysis import trim_policy
-from compiler_opt.collect import episodes
+from compiler_opt.collect import builds, episodes, probes
 from compiler_opt.corpus import extract as extract_lib
+from compiler_opt.corpus import store
 from compiler_opt.inlining import features
 from compiler_opt.policy import model
 from compiler_opt.toolchain import clang as clang_lib
@@ -118,6 +119,20 @@ def extract(sources, out, *cflags, clang=None):
 
 def compiler(clang, route="plugin"):
     return episodes.Compiler(clang, routes.open_route(clang, route))
+
+
+def probing(clang, corpus):
+    """Returns a corpus as the heuristic builds it, and a function that builds it with flips."""
+    builder, request = compiler(clang), base.Request(model.HEURISTIC)
+    compiled = [builder.run(module, request) for module in store.load(corpus).modules]
+    linker = builds.Linker(builder, compiled, request)
+
+    def flipped(flips):
+        asked = base.Request(model.HEURISTIC, probes.overrides(flips))
+        change = builds.Change(linker, linker.first, list(linker.first.episodes), asked)
+        return builds.rebuild(builder, parallel.LocalExecutor(), [change], print)[0]
+
+    return linker.first, flipped
 
 
 def run(*command, **options):

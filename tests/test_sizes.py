@@ -7,10 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compiler_opt import parallel
 from compiler_opt.advisor import base
-from compiler_opt.collect import attribution, builds, link_probes, probes, sharing
-from compiler_opt.corpus import store
+from compiler_opt.collect import attribution, link_probes, probes, sharing
 from compiler_opt.policy import model, tuning
 from compiler_opt.toolchain import readers
 from tests import support
@@ -24,22 +22,9 @@ TARGETS = {
 }
 
 
-def start(clang, corpus):
-    compiler, request = support.compiler(clang), base.Request(model.HEURISTIC)
-    compiled = [compiler.run(module, request) for module in store.load(corpus).modules]
-    linker = builds.Linker(compiler, compiled, request)
-
-    def flipped(flips):
-        asked = base.Request(model.HEURISTIC, probes.overrides(flips))
-        change = builds.Change(linker, linker.first, list(linker.first.episodes), asked)
-        return builds.rebuild(compiler, parallel.LocalExecutor(), [change], print)[0]
-
-    return linker.first, flipped
-
-
 @pytest.mark.parametrize("target", TARGETS)
 def test_credit_is_what_each_flip_alone_does_to_the_link(target, clang, small_sources, tmp_path):
-    before, flipped = start(
+    before, flipped = support.probing(
         clang,
         support.extract(
             small_sources / "one.c", tmp_path, *TARGETS[target].split(), "-mno-outline"
@@ -66,7 +51,7 @@ def test_credit_is_what_each_flip_alone_does_to_the_link(target, clang, small_so
 
 @pytest.mark.parametrize("target", ["cortex-m", "riscv32", "aarch64"])
 def test_outlined_code_is_charged_to_its_callers(target, clang, small_sources, tmp_path):
-    build, _ = start(
+    build, _ = support.probing(
         clang, support.extract(small_sources / "one.c", tmp_path, *TARGETS[target].split())
     )
     (episode,) = build.episodes.values()
@@ -78,7 +63,7 @@ def test_outlined_code_is_charged_to_its_callers(target, clang, small_sources, t
 
 
 def test_a_shared_body_is_counted_once(clang, template_corpus):
-    before, flipped = start(clang, template_corpus)
+    before, flipped = support.probing(clang, template_corpus)
     ledger, name = sharing.Ledger(), "_Z6sharedi"
     for episode in before.episodes.values():
         ledger.record(episode)

@@ -10,6 +10,7 @@ _UNWIND_BYTES = 36
 _FRAME_BYTES = 10  # The prologue, epilogue and return, which an inlined copy does without.
 # A forecast's error: for any flip, for each copy that it moves, and for each byte of those.
 _FLIP_ERROR, _COPY_ERROR, _BYTE_ERROR = 12.0, 6.0, 0.2
+_ORDER_ERROR = 3.0
 
 
 class Saving(NamedTuple):
@@ -57,6 +58,8 @@ class Forecast:
         copies = {row: self._copies(row) for row in rows}
         growth = sum(n * (self._growth[row] + correction) for row, n in copies.items())
         count = sum(copies.values())
+        if not count:  # The call is asked about again, so the flip only changes the order.
+            return Saving(0.0, _ORDER_ERROR)
         if inline:
             goes = body and self._can_go[first] and not self._decisions.calls_left(flip)
             moved = size * self._share(key.callee) if goes else 0.0
