@@ -88,7 +88,7 @@ def compile_time(bench: harness.Bench) -> None:
             _, *words = entry.get("arguments") or shlex.split(entry["command"])
             command = [str(bench.clang.path), *words, "-Oz", "-o", os.devnull]
             folder = Path(entry["directory"])
-            pair = _medians([_runner(command, folder), _runner([*command, flag], folder)], 1)
+            pair = _medians([_runner(command, folder), _runner([*command, flag], folder)], 3)
             plain, advised = plain + pair[0], advised + pair[1]
         ratios.append(advised / plain)
         rows.append([project.name, f"{plain:.1f}", f"{advised:.1f}", f"{ratios[-1]:.3f}"])

@@ -25,7 +25,7 @@ _WAVE = 16
 
 def _moved(bench: harness.Bench, project: projects.Project) -> Path:
     """Returns the compile database of a copy of the project in another folder."""
-    source, copy = debian.fetch(project.name, bench.work), bench.fresh("moved")
+    source, copy = debian.fetch(project.name, bench.work), bench.fresh(f"moved/{project.name}")
     shutil.copytree(source, copy / "elsewhere", symlinks=True)
     text = projects.configure(project, bench.work, bench.clang).read_text()
     (copy / "compile_commands.json").write_text(

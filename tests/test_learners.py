@@ -13,11 +13,18 @@ from tests import support
     [
         ("ppo.gin", 3, ["Training.warm_start='random'", "Architecture.hidden_units=(32,)"]),
         ("module_reward.gin", 8, ["Cloning.steps=20", "PPO.learning_rate=3e-3", "PPO.averaging=1"]),
+        ("general.gin", 3, ["Training.validation_projects=[]", "credit/Cloning.steps=600"]),
         ("dqn.gin", 3, ["DQN.batches=500"]),
         (
             "es.gin",
-            3,
-            ["Cloning.steps=10", "Evolution.deviation=0.2", "Evolution.learning_rate=0.1"],
+            5,
+            [
+                "Cloning.steps=10",
+                "Architecture.hidden_units=()",
+                "Evolution.directions=6",
+                "Evolution.deviation=0.3",
+                "Evolution.learning_rate=0.2",
+            ],
         ),
         ("best_of.gin", 6, ["Cloning.steps=15"]),
     ],
