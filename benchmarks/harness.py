@@ -109,6 +109,10 @@ def params(*bindings: str) -> list[str]:
     return [word for binding in bindings for word in ("--gin_param", binding)]
 
 
+# The shipped policy, where a run starts by default, has seen some of the projects.
+FROM_NOTHING = params("Training.warm_start='heuristic'")
+
+
 def percent(ratio: float) -> str:
     """Returns a ratio as a change; a saving is negative."""
     return f"{ratio - 1:+.2%}"

@@ -61,7 +61,9 @@ def scale(bench: harness.Bench) -> None:
         first, again = (bench.run("corpus", sources, "--out", corpus) for _ in range(2))
         with futures.ThreadPoolExecutor(1) as pool:
             started = time.monotonic()
-            training = pool.submit(bench.run, "train", corpus, "--out", run, "--minutes", 1)
+            training = pool.submit(
+                bench.run, "train", corpus, "--out", run, "--minutes", 1, *harness.FROM_NOTHING
+            )
             while not (run / location.FILE_NAME).exists() and not training.done():
                 time.sleep(0.2)
             appeared, done = time.monotonic() - started, training.result()
@@ -90,7 +92,7 @@ def kills(bench: harness.Bench) -> None:
         bench.fresh("kills/run"),
         random.Random(0),
     )
-    words = ["train", str(sources), "--out", str(run), "--minutes", "0.4"]
+    words = ["train", str(sources), "--out", str(run), "--minutes", "0.4", *harness.FROM_NOTHING]
     survivors = damaged = setbacks = iteration = 0
     for kill in range(_KILLS):
         with process.start(
@@ -143,7 +145,8 @@ def cluster(bench: harness.Bench) -> None:
     folder, jobs = bench.fresh("cluster"), parallel.default_jobs()
     folder.mkdir()
     corpora = map(bench.corpus, bench.chosen(["muparser"]))
-    words = ["train", *corpora, "--minutes", 60, *harness.params("Schedule.iterations=2")]
+    words = ["train", *corpora, "--minutes", 60, *harness.FROM_NOTHING]
+    words += harness.params("Schedule.iterations=2")
     local = bench.run(*words, "--out", folder / "local")
     with contextlib.ExitStack() as stack:
         file = folder / "scheduler.json"

@@ -34,7 +34,7 @@ def targets(bench: harness.Bench) -> None:
 
     def row(name: str) -> list[object]:
         corpus, run = corpora[name], bench.fresh(f"targets/{name}")
-        bench.run("train", corpus, "--out", run, "--minutes", 5, "--jobs", 1)
+        bench.run("train", corpus, "--out", run, "--minutes", 5, "--jobs", 1, *harness.FROM_NOTHING)
         results = [bench.run("evaluate", corpus), bench.run("evaluate", corpus, "--policy", run)]
         cells = [cell for done in results for cell in (harness.percent(done.ratio()), _stack(done))]
         return [name, project.name, f"{results[0].value['baseline']['linked']:,}", *cells]

@@ -5,11 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from benchmarks import harness, projects, sizes
 
-_FROM_NOTHING = harness.params("Training.warm_start='heuristic'")
-
 
 def own_project(bench: harness.Bench) -> None:
-    """Five minutes of training on each of three libraries, with the default settings."""
+    """Five minutes of training on each of three libraries, from a clone of the heuristic."""
     rows: list[list[object]] = [
         [
             "Project",
@@ -26,7 +24,13 @@ def own_project(bench: harness.Bench) -> None:
     for project in bench.chosen(["benchmark", "leveldb", "muparser"]):
         database = projects.configure(project, bench.work, bench.clang)
         done = bench.run(
-            "train", database, "--out", bench.fresh(f"own/{project.name}"), "--minutes", 5
+            "train",
+            database,
+            "--out",
+            bench.fresh(f"own/{project.name}"),
+            "--minutes",
+            5,
+            *harness.FROM_NOTHING,
         )
         held_out = done.value["held_out"]
         unseen = held_out["policy"]["linked"] / held_out["baseline"]["linked"]
@@ -61,7 +65,7 @@ def _short_runs(
     corpora = list(map(bench.corpus, bench.chosen([project])))
     common = harness.params(f"Schedule.compiles={budget}", "Training.held_out_fraction=0")
     for name, options in runs.items():
-        words = ["train", *corpora, "--minutes", 60, *_FROM_NOTHING, *common, *options]
+        words = ["train", *corpora, "--minutes", 60, *harness.FROM_NOTHING, *common, *options]
         done = [
             bench.run(*words, "--seed", seed, "--out", bench.fresh("short"))
             for seed in range(bench.seeds)

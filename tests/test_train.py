@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from compiler_opt import api
+from compiler_opt.advisor import base
+from compiler_opt.corpus import store
 from compiler_opt.policy import file as policy_file
-from compiler_opt.policy import model
+from compiler_opt.policy import location, model
 from tests import support
 
 FAST = [*support.QUICK, *support.NO_EXPORT]
@@ -137,20 +139,22 @@ def test_a_loss_that_is_no_number_stops_the_run_and_keeps_the_best(small_corpus,
     assert ratio(api.evaluate(small_corpus, tmp_path)) == 1
 
 
-def test_a_run_can_start_from_the_shipped_policy(template_corpus, tmp_path, cli):
-    from compiler_opt.policy import location
-
-    start = [
-        "--gin_param",
-        "Training.warm_start='shipped'",
-        "--gin_param",
-        "Training.algorithm=None",
-    ]
-    cli("train", template_corpus, "--out", tmp_path, *support.NO_EXPORT, *start)
-    ours, shipped = (
-        json.loads(p.read_text()) for p in (tmp_path / "policy.json", location.shipped("extended"))
-    )
-    assert ours["network"] == shipped["network"]
+@pytest.mark.parametrize("hidden", [None, (8,)])
+def test_a_run_starts_from_the_shipped_policy_in_the_shape_asked_for(
+    hidden, template_corpus, tmp_path, cli, clang
+):
+    options = ["--gin_param", "Training.algorithm=None", *support.NO_EXPORT]
+    options += ["--gin_param", f"Architecture.hidden_units={hidden}"] if hidden else []
+    cli("train", template_corpus, "--out", tmp_path, *options)
+    ours, shipped = map(policy_file.load, (tmp_path / "policy.json", location.shipped("extended")))
+    if hidden:
+        assert len(ours.network.layers[0][1]) == 8
+    else:
+        assert policy_file.to_json(ours)["network"] == policy_file.to_json(shipped)["network"]
+    module, compiler = store.load(template_corpus).modules[0], support.compiler(clang)
+    trace = compiler.run(module, base.Request(model.HEURISTIC)).trace
+    agreement = (ours.logits(trace.observations) > 0) == (shipped.logits(trace.observations) > 0)
+    assert agreement.all()
 
 
 def test_without_tf_agents_the_cure_is_named(small_corpus, tmp_path):

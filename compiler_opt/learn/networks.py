@@ -46,6 +46,13 @@ class Architecture:
         scalars = features.names(16) if self.features == "llvm16" else features.names()
         return (*scalars, *filter(features.is_embedding, on_offer))
 
+    def fits(self, given: model.Network) -> bool:
+        """Returns whether a network, on this feature set's current features, has this shape."""
+        read = {name for name, scale in zip(given.features, given.scale, strict=True) if scale}
+        hidden = [len(bias) for _, bias in given.layers[:-1]]
+        is_current = self.features != "llvm16"
+        return is_current and hidden == list(self.hidden_units) and read.isdisjoint(self.ignored)
+
     def create(
         self, names: tuple[str, ...], data: model.Integers, random: np.random.Generator
     ) -> model.Network:

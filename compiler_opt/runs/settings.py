@@ -23,7 +23,8 @@ class Training:
     Attributes:
         warm_start: "heuristic" clones clang's heuristic, "random" starts from nothing, and
             "shipped", or the path of a policy, starts from that policy's weights. Someone
-            else's SavedModel or TFLite model is cloned.
+            else's SavedModel or TFLite model is cloned, as is the shipped policy if it does not
+            have the `Architecture` that is asked for.
         demonstrations: Tuned policies and LLVM's training logs, whose decisions are cloned first.
         algorithm: Goes on from the warm start; None stops after it.
         reward: How decisions are valued.
@@ -35,7 +36,7 @@ class Training:
         updates_on_given_steps: How many iterations' worth of learning those steps get.
     """
 
-    warm_start: str = "heuristic"
+    warm_start: str = "shipped"
     demonstrations: Sequence[str] = ()
     algorithm: learn_base.Algorithm | None = None
     reward: credit.Reward = dataclasses.field(default_factory=probe_credit.ProbeCredit)

@@ -104,7 +104,9 @@ def create(
     given, megabytes = teachers.start, settings.schedule.survey_megabytes
     first = model.Policy(guard=settings.training.guard, vocabulary=teachers.vocabulary)
     if isinstance(given, model.Policy) and given.network and not teachers.vocabulary:
-        first = dataclasses.replace(first, network=given.network, vocabulary=given.vocabulary)
+        is_named = settings.training.warm_start != "shipped"
+        if is_named or settings.architecture.fits(given.network):
+            first = dataclasses.replace(first, network=given.network, vocabulary=given.vocabulary)
     seen, _ = survey(workload, first, megabytes, random)
 
     lessons = [
