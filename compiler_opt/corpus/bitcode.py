@@ -11,10 +11,14 @@ from compiler_opt.toolchain import clang as clang_lib
 _RECIPE = "make it with `clang -Oz -Xclang -disable-llvm-passes -emit-llvm -c`"
 
 
+def _target_flags(file: Path) -> list[str]:
+    triple = bitstream.read_triple(storage.read_bytes(file))
+    return [f"--target={triple}"] if triple else []
+
+
 def converter(clang: Path, file: Path, plugin_flag: str = "") -> list[str | Path]:
     """Returns a command that reads the module in `file`, and runs no pass but a plugin's."""
-    triple = bitstream.read_triple(storage.read_bytes(file))
-    flags = [*([f"--target={triple}"] if triple else []), "-w", "-fno-crash-diagnostics"]
+    flags = [*_target_flags(file), "-w", "-fno-crash-diagnostics"]
     flags += [plugin_flag] if plugin_flag else ["-Xclang", "-disable-llvm-passes"]
     return [clang, *flags, "-emit-llvm", "-x", "ir", file]
 
@@ -41,9 +45,8 @@ def take_in(clang: clang_lib.Clang, file: Path, level: str, output: Path) -> fro
     text, command = check(clang, file), converter(clang.path, file)
     process.run([*command, "-Xclang", "-emit-llvm-uselists", "-c", "-o", output])
     model = "-fPIE" if '"PIE Level"' in text else "-fPIC" if '"PIC Level"' in text else "-fno-pic"
-    target = [str(word) for word in command[1:2] if word != "-w"]
     cc1_flags = frontend_flags.from_driver(
-        clang.path, (*target, "-w", f"-{level}", model), Path("/")
+        clang.path, (*_target_flags(file), "-w", f"-{level}", model), Path("/")
     )
     return frontend_flags.Product(cc1_flags, (str(file),))
 
