@@ -1,7 +1,7 @@
 """Telling apart the effects of the flips that shared a compile."""
 
 import collections
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from compiler_opt.advisor import base
 from compiler_opt.collect import probes
@@ -19,6 +19,7 @@ def attribute(
     after: Sequence[base.Trace],
     changes: Mapping[str, float],
     moved: Collection[str],
+    is_crowded: bool = False,
 ) -> Effects:
     """Returns by how many bytes each flip grew the code, alone if that can be told.
 
@@ -32,10 +33,20 @@ def attribute(
         after: The decisions with them.
         changes: The growth of each function that changed.
         moved: Those of them that came or went.
+        is_crowded: Whether flips may share a callee. Each then brings copies of it along, so only
+            a call whose answer was reversed counts as a trade of its body.
     """
     if len(flips) == 1:
         return {frozenset({0}): sum(changes.values())}
-    claims = _claims(flips, probes.Holders(before), probes.Holders(after), moved)
+    old, new = probes.Holders(before), probes.Holders(after)
+    reversals = _reversals(before, after) if is_crowded else {}
+
+    def traders(name: str) -> frozenset[str]:
+        if not is_crowded:
+            return old.of(name) ^ new.of(name)
+        return frozenset[str]().union(*(old.of(c) | new.of(c) for c in reversals.get(name, ())))
+
+    claims = _claims(flips, traders, moved)
     if not claims.keys() >= changes.keys():
         _spread(claims, [*before, *after])
     totals, groups = [0.0] * len(flips), [frozenset({index}) for index in range(len(flips))]
@@ -55,8 +66,22 @@ def of_each(effects: Effects, count: int) -> list[float | None]:
     return [effects.get(frozenset({index})) for index in range(count)]
 
 
+def _reversals(before: Sequence[base.Trace], after: Sequence[base.Trace]) -> dict[str, set[str]]:
+    """Returns, by callee, the callers in which some calls went from one answer to the other."""
+    more: collections.Counter[tuple[str, str, bool]] = collections.Counter()
+    for sign, traces in ((-1, set(before) - set(after)), (1, set(after) - set(before))):
+        for trace in traces:
+            for site, inlined in zip(trace.sites, trace.inlined.tolist(), strict=True):
+                more[site.caller, site.callee, inlined] += sign
+    callers = collections.defaultdict(set)
+    for (caller, callee, inlined), count in more.items():
+        if count * more[caller, callee, not inlined] < 0:
+            callers[callee].add(caller)
+    return callers
+
+
 def _claims(
-    flips: Sequence[probes.Flip], old: probes.Holders, new: probes.Holders, moved: Collection[str]
+    flips: Sequence[probes.Flip], traders: Callable[[str], frozenset[str]], moved: Collection[str]
 ) -> Claims:
     """Gives each flip its reach, and the functions that traded a body with one in it."""
     claims = {name: frozenset({index}) for index, flip in enumerate(flips) for name in flip.reach}
@@ -67,12 +92,12 @@ def _claims(
 
     for index, flip in enumerate(flips):
         for name in flip.reach:
-            claim(old.of(name) ^ new.of(name), frozenset({index}))
+            claim(traders(name), frozenset({index}))
     known = dict(claims)
     for name in moved:
-        traders = (old.of(name) ^ new.of(name)) | {name}
-        claimants = known.get(name) or frozenset[int]().union(*(known.get(t, ()) for t in traders))
-        claim(traders, claimants)
+        parties = traders(name) | {name}
+        claimants = known.get(name) or frozenset[int]().union(*(known.get(p, ()) for p in parties))
+        claim(parties, claimants)
     return claims
 
 

@@ -39,7 +39,9 @@ class Probe(builds.Change):
                     changes[name] += sign * size / len(names)
         moved = before.functions.keys() ^ after.functions.keys()
         changed = {name: change for name, change in changes.items() if change}
-        return attribution.attribute(self.flips, before.traces, after.traces, changed, moved)
+        return attribution.attribute(
+            self.flips, before.traces, after.traces, changed, moved, is_crowded=True
+        )
 
     def growths(self, after: builds.Build | None) -> dict[probes.Flip, float | None]:
         """Returns each flip's own effect, or None where that cannot be told."""

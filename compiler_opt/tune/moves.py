@@ -20,6 +20,10 @@ _CHANCES = (0.05, 0.25)
 _ODDS = (-1.5, -0.5, 0.5)
 _TRUST = 60.0  # A kind of flip is taken at its forecast until about this many bytes were at stake.
 _MOST_COMPOUNDS = 2000
+_MOST_SURPRISE = 100.0  # In bytes, what a flip may hope for against its forecast.
+# A flip that grows the code blurs the others in its probe. One that reaches LLVM's size stop, after
+# which nothing is inlined, ruins them all. These are forecast losses, in bytes.
+_DAMAGE, _RUIN = 200.0, 2000.0
 
 _Key = frozenset[tuple[tuning.Site, bool]]
 _Kind = tuple[object, ...]
@@ -134,6 +138,8 @@ def _simple_moves(
         is_duplicate = flip.decisions in covered
         covered.add(flip.decisions)
         saving = forecast.saving(flip)
+        if saving.mean < -_RUIN:
+            continue
         kind = (
             is_duplicate,
             not width,
@@ -141,7 +147,8 @@ def _simple_moves(
             sum(saving.odds > odds for odds in _ODDS),
             sum(chance > c for c in _CHANCES),
         )
-        guess = saving.worth + (chance + 0.02) * saving.deviation / 4
+        guess = saving.worth + (chance + 0.02) * min(saving.deviation, _MOST_SURPRISE) / 4
+        guess /= 1 + max(0.0, -saving.mean) / _DAMAGE
         yield _Move(flip, kind, guess * (_DUPLICATE if is_duplicate else 1))
 
 
