@@ -144,6 +144,10 @@ def test_llvms_own_aot_runner_gives_the_plugins_object(clang, tmp_path, cli, cli
         (model.Policy(support.random_network(["callee_is_local"])), "callee_is_local"),
         (dataclasses.replace(support.POLICIES["random"], tuning=tuning.Tuning()), "tuned"),
         (model.HEURISTIC, "inlining_default"),
+        (
+            model.Policy(support.POLICIES["random"].network, model.Guard(max_soft_float_growth=0)),
+            "soft_float_growth",
+        ),
     ],
 )
 def test_what_llvm_cannot_run_is_refused(policy, cause, tmp_path, cli):

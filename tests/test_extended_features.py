@@ -1,10 +1,12 @@
 """The features that only the plugin supplies, on code whose answers are known."""
 
+import dataclasses
+
 import pytest
 
 from compiler_opt.advisor import base
 from compiler_opt.corpus import store
-from compiler_opt.policy import tuning
+from compiler_opt.policy import model, tuning
 from tests import support
 
 SOURCE = """
@@ -75,3 +77,21 @@ def test_float_arithmetic_without_hardware_is_guessed_larger(each_clang, tmp_pat
         trace = support.compiler(each_clang).run(store.load(corpus).modules[0], request).trace
         found += trace.observations.column("callee_native_size").tolist()
     assert found[0] - found[1] == 4 * 8
+
+
+@pytest.mark.parametrize(("march", "copied"), [("rv32imac", False), ("rv32imafc", True)])
+def test_the_guard_keeps_software_arithmetic_in_one_place(march, copied, each_clang, tmp_path):
+    source = "static float dot(float *a, float *b) { return a[0] * b[0] + a[1] * b[1]; }\n"
+    source += "static float once(float a) { return a * a; }\n"
+    source += "float f(float *a) { return once(dot(a, a + 2) + dot(a, a + 4) + dot(a, a + 6)); }"
+    support.write(tmp_path, {"a.c": source})
+    target = ("--target=riscv32-unknown-elf", "-fno-pic", f"-march={march}")
+    corpus = support.extract(tmp_path / "a.c", tmp_path / "corpus", *target, clang=each_clang)
+    guard = model.Guard(max_soft_float_growth=0)
+    policy = dataclasses.replace(support.POLICIES["always"], guard=guard)
+    module = store.load(corpus).modules[0]
+    trace = support.compiler(each_clang).run(module, base.Request(policy)).trace
+    answers = {(s.callee, bool(i)) for s, i in zip(trace.sites, trace.inlined, strict=True)}
+    assert answers == {("dot@a.c", copied), ("once@a.c", True)}
+    assert (policy.logits(trace.observations) > 0).tolist() == trace.inlined.tolist()
+    assert policy.feature_set == "extended"

@@ -1,10 +1,11 @@
 """What `tune` expects of a flip, against what a real link shows."""
 
+import numpy as np
 import pytest
 
 from compiler_opt.collect import link_probes
-from compiler_opt.policy import tuning
-from compiler_opt.tune import forecast
+from compiler_opt.policy import model, tuning
+from compiler_opt.tune import forecast, moves
 from tests import support
 
 BODY = " + ".join(f"sink(x + {n})" for n in range(8))
@@ -26,6 +27,20 @@ def test_it_sees_the_calls_of_other_modules(callee, wins, clang, tmp_path):
     measured = build.sizes.linked - flipped([flip]).sizes.linked
     assert (saving.mean > 0) == (measured > 0) == wins
     assert abs(saving.mean - measured) < saving.deviation
+
+
+def test_a_ruinous_flip_is_never_probed(clang, tmp_path):
+    calls = " + ".join(f"everywhere(x * {n})" for n in range(100))
+    source = f"{HEADER}int f(int x) {{ return {calls}; }}\nint g(int x) {{ return once(x) * x; }}"
+    sources = support.write(tmp_path / "src", {"a.cpp": source})
+    build, _ = support.probing(clang, support.extract(sources, tmp_path / "corpus"))
+    decisions = link_probes.Decisions(build)
+    packed = moves.Chooser(np.random.default_rng(0)).propose(
+        build, decisions, model.HEURISTIC, decisions.rows(build.episodes), 200, 1e9
+    )
+    flips = [flip for members in packed for flip in members]
+    assert tuning.every_call("_Z4oncei") in packed[0][0].answers
+    assert max(len(flip.decisions) for flip in flips) < 100
 
 
 @pytest.mark.parametrize(

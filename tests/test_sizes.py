@@ -210,6 +210,19 @@ def test_a_body_that_moves_between_two_flips_is_credited_to_neither():
     assert attribution.of_each(apart, 2) == [-10, -7]
 
 
+def test_a_flip_is_not_blamed_for_the_copies_of_its_callee_that_another_brings():
+    def trace(*decisions):
+        sites = [tuning.Site(caller, callee, 0) for caller, callee, _ in decisions]
+        return base.Trace(sites, None, np.array([answer for *_, answer in decisions]))
+
+    before = trace(("f", "tiny", True), ("big", "tiny", True), ("g", "big", False))
+    after = trace(("f", "tiny", False), ("big", "tiny", True), ("g", "big", True))
+    flips = [probes.Flipper(before).single(index) for index in (0, 2)]
+    changes = {"f": -3, "tiny": 40, "g": 500, "big": -600}
+    effects = attribution.attribute(flips, [before], [after], changes, ["tiny", "big"], True)
+    assert attribution.of_each(effects, 2) == [37, -100]
+
+
 NAMES = st.frozensets(st.sampled_from("abcdefgh"), max_size=3)
 
 

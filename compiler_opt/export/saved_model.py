@@ -67,14 +67,19 @@ def exportable_network(policy: model.Policy) -> model.Network:
             "model, so only the plugin can run it. To export what it found, train with "
             "--gin_param \"Training.demonstrations=['TUNED.json']\"."
         )
-    if policy.feature_set != "llvm" or not policy.network:
-        extra = [
-            n for n in policy.features if n not in features.names() and not features.is_embedding(n)
-        ]
+    extra = [
+        n for n in policy.features if n not in features.names() and not features.is_embedding(n)
+    ]
+    if extra or not policy.network:
         raise errors.InputError(
             f"The policy reads {len(extra)} inputs that LLVM would never write, such as "
             f"{extra[0]}, so only the plugin can run it. To export, train with "
             "--gin_param \"Architecture.features='llvm'\"."
+        )
+    if policy.guard and policy.guard.needs_plugin:
+        raise errors.InputError(
+            f"The policy's guard reads {features.SOFT_FLOAT_GROWTH}, which LLVM would never write. "
+            "To export, train with --gin_param Guard.max_soft_float_growth=None."
         )
     return policy.network
 

@@ -4,6 +4,7 @@ import dataclasses
 
 DECISION = "inlining_decision"
 DEFAULT_DECISION = "inlining_default"
+SOFT_FLOAT_GROWTH = "soft_float_growth"  # From the plugin, for the guard and not for a network.
 CURRENT_LLVM = 22
 
 # With a vocabulary, LLVM 22 and later add two IR2Vec vectors. We keep each of their numbers as a

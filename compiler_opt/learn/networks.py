@@ -42,7 +42,7 @@ class Architecture:
     def feature_names(self, on_offer: Sequence[str]) -> tuple[str, ...]:
         """Returns the network's inputs, given all that the advisor supplies."""
         if self.features == "extended":
-            return tuple(on_offer)
+            return tuple(name for name in on_offer if name != features.SOFT_FLOAT_GROWTH)
         scalars = features.names(16) if self.features == "llvm16" else features.names()
         return (*scalars, *filter(features.is_embedding, on_offer))
 

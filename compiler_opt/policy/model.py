@@ -107,14 +107,23 @@ class Guard:
         max_callee_cost: The most that `cost_estimate` may be even for a callee's only call. That
             saves some 45 bytes, and loses the whole body if another module needs it too. The last
             call of a static function is exempt, as LLVM's bonus for it makes the cost negative.
+        max_soft_float_growth: The most bytes that inlining a callee everywhere may be guessed to
+            add, if it does floating-point arithmetic by library calls. LLVM's costs miss most of
+            those calls, and a network from another target has seen none. It needs the plugin.
     """
 
     max_cost: validation.Count = 25
     max_growth: validation.Count = 200
     max_callee_cost: validation.Count | None = None
+    max_soft_float_growth: validation.Count | None = None
+
+    @property
+    def needs_plugin(self) -> bool:
+        """Whether it has a limit that LLVM's own features cannot check."""
+        return self.max_soft_float_growth is not None
 
     def refuses(self, cost_estimate: Any, callee_users: Any) -> Any:
-        """Returns whether each call is refused. Takes NumPy arrays or TensorFlow tensors."""
+        """Returns which calls the cost limits refuse. Takes NumPy arrays or TensorFlow tensors."""
         growth = cost_estimate * (callee_users - 2)
         refused = (cost_estimate > self.max_cost) & (growth > self.max_growth)
         if self.max_callee_cost is None:
@@ -163,7 +172,7 @@ class Policy:
 
     @property
     def features(self) -> tuple[str, ...]:
-        """See `Decider.features`. The guard's two are not among them."""
+        """See `Decider.features`. The guard's are not among them."""
         return self.network.features if self.network else (features.DEFAULT_DECISION,)
 
     @property
@@ -171,7 +180,7 @@ class Policy:
         """Is "llvm" if LLVM's own features are enough, and otherwise "extended"."""
         known = features.names()
         is_plain = all(name in known or features.is_embedding(name) for name in self.features)
-        return "llvm" if is_plain else "extended"
+        return "llvm" if is_plain and not (self.guard and self.guard.needs_plugin) else "extended"
 
     def refuses(self, observations: Observations) -> Booleans:
         """Returns where the guard forbids inlining."""
@@ -179,6 +188,8 @@ class Policy:
             return np.zeros(len(observations), bool)
         cost, users = observations.select(["cost_estimate", "callee_users"]).T
         refused: Booleans = self.guard.refuses(cost, users)
+        if (limit := self.guard.max_soft_float_growth) is not None:
+            refused |= observations.column(features.SOFT_FLOAT_GROWTH) > limit
         return refused
 
     def logits(self, observations: Observations) -> Floats:

@@ -70,9 +70,10 @@ def train(job: Job) -> summary.Summary:
 
 def _setup(job: Job, settings: settings_lib.Settings) -> session_lib.Setup:
     architecture, setup = settings.architecture, job.setup
-    needs_plugin = architecture.features == "extended" or architecture.vocabulary
+    guard = settings.training.guard
+    is_extended = architecture.features == "extended" or (guard and guard.needs_plugin)
     extraction = dataclasses.replace(setup.extraction, seconds=60 * job.minutes * _EXTRACTION_PART)
-    route = "plugin" if needs_plugin else setup.route
+    route = "plugin" if is_extended or architecture.vocabulary else setup.route
     return dataclasses.replace(setup, route=route, extraction=extraction)
 
 

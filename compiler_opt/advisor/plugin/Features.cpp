@@ -91,8 +91,9 @@ static void describeBody(const Function &F, const TargetTransformInfo &TTI,
     if (isFree(I))
       continue;
     ++Out.instructions;
-    Out.native_size +=
-        guessBytes(I) + EmulationBytes * countEmulatedOperations(I, TTI);
+    int64_t Emulated = countEmulatedOperations(I, TTI);
+    Out.HasSoftFloat |= Emulated > 0;
+    Out.native_size += guessBytes(I) + EmulationBytes * Emulated;
     Out.landing_pads += I.isEHPad();
     Out.loads += isa<LoadInst>(I);
     Out.stores += isa<StoreInst>(I);
@@ -199,6 +200,7 @@ static void guessGrowth(const CallBase &CB, CallFeatures &Out) {
       !Callee.is_address_taken)
     Out.growth_everywhere -=
         Callee.native_size + UnwindEntryBytes * Out.has_unwind_tables;
+  Out.soft_float_growth = Callee.HasSoftFloat ? Out.growth_everywhere : 0;
 }
 
 FeatureExtractor::FeatureExtractor(Module &M, FunctionAnalysisManager &FAM)

@@ -15,6 +15,8 @@ namespace compiler_opt {
 struct FunctionFeatures {
 #define FUNCTION_FEATURE(Name) int64_t Name = 0;
 #include "Features.def"
+
+  bool HasSoftFloat = false;
 };
 
 struct CallFeatures {

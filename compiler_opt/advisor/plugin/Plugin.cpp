@@ -87,6 +87,7 @@ public:
     offerFeatures();
     CostEstimate = bind("cost_estimate");
     CalleeUsers = bind("callee_users");
+    ReadsExtended = P.GrowthGuard && P.GrowthGuard->MaxSoftFloatGrowth;
     if (P.Net)
       for (const std::string &Name : P.Net->Features)
         Inputs.push_back(bind(Name));
@@ -157,7 +158,8 @@ private:
     if (UsesHeuristic)
       return {Extractor ? Extended.inlining_default != 0 : GetDefaultAdvice(CB),
               "heuristic"};
-    if (P.GrowthGuard && P.GrowthGuard->refuses(*CostEstimate, *CalleeUsers))
+    if (P.GrowthGuard && P.GrowthGuard->refuses(*CostEstimate, *CalleeUsers,
+                                                Extended.soft_float_growth))
       return {false, "growth guard"};
     SmallVector<int64_t, 160> Values;
     for (const int64_t *Input : Inputs)

@@ -84,7 +84,8 @@ static bool fromJSON(const json::Value &V, Guard &G, json::Path P) {
   json::ObjectMapper O(V, P);
   return O && O.map("max_cost", G.MaxCost) &&
          O.map("max_growth", G.MaxGrowth) &&
-         O.map("max_callee_cost", G.MaxCalleeCost);
+         O.map("max_callee_cost", G.MaxCalleeCost) &&
+         O.map("max_soft_float_growth", G.MaxSoftFloatGrowth);
 }
 
 static bool fromJSON(const json::Value &V, Policy &Out, json::Path P) {

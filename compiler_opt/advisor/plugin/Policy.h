@@ -39,9 +39,13 @@ struct Guard {
   int64_t MaxCost = 0;
   int64_t MaxGrowth = 0;
   std::optional<int64_t> MaxCalleeCost;
+  std::optional<int64_t> MaxSoftFloatGrowth;
 
-  bool refuses(int64_t CostEstimate, int64_t CalleeUsers) const {
+  bool refuses(int64_t CostEstimate, int64_t CalleeUsers,
+               int64_t SoftFloatGrowth) const {
     if (MaxCalleeCost && CostEstimate > *MaxCalleeCost)
+      return true;
+    if (MaxSoftFloatGrowth && SoftFloatGrowth > *MaxSoftFloatGrowth)
       return true;
     return CostEstimate > MaxCost &&
            CostEstimate * (CalleeUsers - 2) > MaxGrowth;
