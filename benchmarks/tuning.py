@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from benchmarks import debian, harness, projects, sizes
-from compiler_opt import errors
+from compiler_opt import errors, storage
 from compiler_opt.advisor import base
 from compiler_opt.collect import builds, episodes
 from compiler_opt.corpus import store
@@ -24,14 +24,18 @@ _WAVE = 16
 
 
 def _moved(bench: harness.Bench, project: projects.Project) -> Path:
-    """Returns the compile database of a copy of the project in another folder."""
-    source, copy = debian.fetch(project.name, bench.work), bench.fresh(f"moved/{project.name}")
-    shutil.copytree(source, copy / "elsewhere", symlinks=True)
+    """Returns the compile database of a copy of the project in another folder.
+
+    The copy's path is as long as the original's, since `__FILE__` puts it into the binary.
+    """
+    source = debian.fetch(project.name, bench.work)
+    copy = bench.fresh(source.name.upper())
+    database = bench.fresh("moved-database") / "compile_commands.json"
+    shutil.copytree(source, copy, symlinks=True)
     text = projects.configure(project, bench.work, bench.clang).read_text()
-    (copy / "compile_commands.json").write_text(
-        text.replace(json.dumps(str(source))[1:-1], str(copy / "elsewhere"))
-    )
-    return copy
+    old, new = (json.dumps(str(path))[1:-1] for path in (source, copy))
+    storage.write(database, text.replace(old, new))
+    return database
 
 
 def _tune(bench: harness.Bench, title: str, variant: str, cflags: str) -> None:
