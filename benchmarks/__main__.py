@@ -18,7 +18,7 @@ from benchmarks import (
     training,
     tuning,
 )
-from compiler_opt import errors, storage
+from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import clang as clang_lib
 
 PARTS: dict[str, Callable[[harness.Bench], None]] = {

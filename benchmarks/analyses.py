@@ -4,11 +4,11 @@ import random
 from collections.abc import Callable, Iterable
 
 from benchmarks import harness, projects
-from compiler_opt import parallel, storage
 from compiler_opt.analysis import profile
 from compiler_opt.corpus import store
 from compiler_opt.policy import file as policy_file
 from compiler_opt.policy import location
+from compiler_opt.support import parallel, storage
 
 
 def _module(count: int, callees: Callable[[int], Iterable[int]], linkage: str) -> str:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from benchmarks import debian, harness, projects
-from compiler_opt import errors
+from compiler_opt.support import errors
 from compiler_opt.toolchain import process
 
 _OWN_TESTS = {

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from compiler_opt import errors, storage
+from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import process
 
 _APT = Path("/etc/apt")

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import projects
-from compiler_opt import errors, storage
 from compiler_opt.evaluate import text
+from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import clang as clang_lib
 from compiler_opt.toolchain import process
 

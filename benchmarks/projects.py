@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import debian
-from compiler_opt import parallel, storage
 from compiler_opt.corpus import database, extract, store
+from compiler_opt.support import parallel, storage
 from compiler_opt.toolchain import clang as clang_lib
 from compiler_opt.toolchain import process
 

@@ -10,9 +10,9 @@ from concurrent import futures
 from pathlib import Path
 
 from benchmarks import harness
-from compiler_opt import errors, parallel, storage
 from compiler_opt.policy import file as policy_file
 from compiler_opt.policy import location
+from compiler_opt.support import errors, parallel, storage
 from compiler_opt.toolchain import process
 
 _KILLS = 20

@@ -5,11 +5,11 @@ import os
 from pathlib import Path
 
 from benchmarks import debian, general, harness, plot, projects
-from compiler_opt import config, errors, validation
 from compiler_opt.analysis import thresholds, trim_policy
 from compiler_opt.cli import policies
 from compiler_opt.evaluate import evaluation, session
 from compiler_opt.policy import location, model
+from compiler_opt.support import errors, gin_config, validation
 from compiler_opt.toolchain import link
 
 _ROOT = Path(__file__).parent.parent
@@ -118,7 +118,7 @@ def rivals(bench: harness.Bench) -> None:
 
 def trim(bench: harness.Bench) -> None:
     """The policy "inline everything, then trim to a budget" on the test projects."""
-    config.parse(["trim.gin"], [])
+    gin_config.parse(["trim.gin"], [])
     settings, sizes = validation.checked(thresholds.Estimator), {}
     for project in bench.test_projects():
         built = evaluator(bench, bench.corpus(project))

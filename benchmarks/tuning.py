@@ -8,13 +8,13 @@ import time
 from pathlib import Path
 
 from benchmarks import debian, harness, projects, sizes
-from compiler_opt import errors, storage
 from compiler_opt.advisor import base
 from compiler_opt.collect import builds, episodes
 from compiler_opt.corpus import store
 from compiler_opt.evaluate import evaluation, session
 from compiler_opt.policy import file as policy_file
 from compiler_opt.policy import location, model, tuning
+from compiler_opt.support import errors, storage
 from compiler_opt.tune import tuner
 
 _MOST_DECISIONS = 12

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from compiler_opt import parallel
 from compiler_opt.analysis.module_features import (
     ClangError,
     OptError,
@@ -20,8 +19,9 @@ from compiler_opt.analysis.module_features import (
 from compiler_opt.cli import policies
 from compiler_opt.corpus import extract, store
 from compiler_opt.corpus import inputs as inputs_lib
-from compiler_opt.errors import Error, InputError
 from compiler_opt.evaluate import job, session
+from compiler_opt.support import parallel
+from compiler_opt.support.errors import Error, InputError
 
 if TYPE_CHECKING:
     from compiler_opt.learn.environment import InliningEnvironment

@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from compiler_opt import errors
 from compiler_opt.cli import main
 from compiler_opt.policy import file as policy_file
+from compiler_opt.support import errors
 from compiler_opt.toolchain import clang as clang_lib
 from tests import support
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from compiler_opt import parallel
 from compiler_opt.advisor import base, routes
 from compiler_opt.analysis import trim_policy
 from compiler_opt.collect import builds, episodes, probes
@@ -16,6 +15,7 @@ from compiler_opt.corpus import extract as extract_lib
 from compiler_opt.corpus import store
 from compiler_opt.inlining import features
 from compiler_opt.policy import model
+from compiler_opt.support import parallel
 from compiler_opt.toolchain import clang as clang_lib
 
 ROOT = Path(__file__).parent.parent

@@ -6,11 +6,11 @@ import math
 import numpy as np
 import pytest
 
-from compiler_opt import parallel
 from compiler_opt.advisor import base
 from compiler_opt.collect import credit, faults, probe_credit, sharing
 from compiler_opt.corpus import store
 from compiler_opt.policy import model
+from compiler_opt.support import parallel
 from tests import support
 
 SHARED = """

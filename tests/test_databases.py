@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compiler_opt import errors, storage
 from compiler_opt.corpus import arguments, database, store
+from compiler_opt.support import errors, storage
 from tests import support
 
 SOURCE = '#include "value.h"\nconst char *name = NAME;\n' + support.small_source("a", 1)

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from compiler_opt import errors
 from compiler_opt.inlining import config, features
 from compiler_opt.policy import file as policy_file
 from compiler_opt.policy import location, model, tuning
+from compiler_opt.support import errors
 from tests import support
 
 SAMPLE = support.ROOT / "examples/inventory"

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from compiler_opt import errors
 from compiler_opt.advisor import base
 from compiler_opt.collect import episodes
 from compiler_opt.corpus import store
+from compiler_opt.support import errors
 from compiler_opt.toolchain import clang as clang_lib
 from tests import support
 

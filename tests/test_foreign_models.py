@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compiler_opt import errors
 from compiler_opt.advisor import base
 from compiler_opt.collect import training_log
 from compiler_opt.corpus import store
 from compiler_opt.inlining import features
+from compiler_opt.support import errors
 from tests import support
 
 CLONE = ["--gin_file", "bc.gin", *support.NO_EXPORT, "--gin_param", "Training.guard=None"]

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from compiler_opt import errors
+from compiler_opt.support import errors
 from compiler_opt.toolchain import clang as clang_lib
 from tests import support
 

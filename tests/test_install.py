@@ -49,7 +49,10 @@ def test_an_installed_package_trains(source, small_sources, tmp_path, need):
 
     options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(site)}}
     where = support.run(
-        sys.executable, "-c", "from compiler_opt import config; print(config.FOLDER)", **options
+        sys.executable,
+        "-c",
+        "from compiler_opt.support.gin_config import FOLDER; print(FOLDER)",
+        **options,
     )
     assert where.stdout.startswith(str(site))
     words = [

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from compiler_opt import console, errors, storage
+from compiler_opt.support import console, errors, storage
 from compiler_opt.toolchain import clang as clang_lib
 from compiler_opt.toolchain import process
 

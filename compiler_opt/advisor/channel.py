@@ -13,8 +13,8 @@ from typing import IO
 
 import numpy as np
 
-from compiler_opt import errors
 from compiler_opt.policy import model
+from compiler_opt.support import errors
 from compiler_opt.toolchain import process
 
 _POLL_SECONDS = 0.02

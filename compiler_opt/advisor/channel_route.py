@@ -9,11 +9,11 @@ from typing import IO, ClassVar
 
 import numpy as np
 
-from compiler_opt import errors
 from compiler_opt.advisor import base, channel
 from compiler_opt.corpus import arguments
 from compiler_opt.inlining import features
 from compiler_opt.policy import model, tuning
+from compiler_opt.support import errors
 from compiler_opt.toolchain import process
 
 # Before this release, asking for the heuristic's answer overwrites another feature with it.

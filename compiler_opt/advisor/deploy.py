@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
-from compiler_opt import storage
 from compiler_opt.advisor import build
 from compiler_opt.policy import location
+from compiler_opt.support import storage
 from compiler_opt.toolchain import clang as clang_lib
 
 

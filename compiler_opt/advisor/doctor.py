@@ -4,8 +4,8 @@ import dataclasses
 import importlib.metadata
 from collections.abc import Callable, Sequence
 
-from compiler_opt import errors
 from compiler_opt.advisor import build, routes
+from compiler_opt.support import errors
 from compiler_opt.toolchain import clang as clang_lib
 from compiler_opt.toolchain import process
 

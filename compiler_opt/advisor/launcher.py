@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from compiler_opt import errors, storage
 from compiler_opt.corpus import arguments
 from compiler_opt.policy import location
+from compiler_opt.support import errors, storage
 
 if TYPE_CHECKING:
     from compiler_opt.policy import model

@@ -3,9 +3,9 @@
 import tempfile
 from pathlib import Path
 
-from compiler_opt import console, errors
 from compiler_opt.advisor import base, build, channel_route, plugin_route
 from compiler_opt.policy import model
+from compiler_opt.support import console, errors
 from compiler_opt.toolchain import clang as clang_lib
 
 _PROBE = "int g(void); static int f(void) { return g() + 1; } int h(void) { return f(); }\n"

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from compiler_opt import errors, storage
 from compiler_opt.advisor import build, deploy
 from compiler_opt.analysis import module_features, thresholds
 from compiler_opt.corpus import bitcode
+from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import clang as clang_lib
 from compiler_opt.toolchain import process
 

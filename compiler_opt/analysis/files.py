@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from compiler_opt import errors, storage
 from compiler_opt.analysis import module_features
 from compiler_opt.corpus import arguments
+from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import bitstream
 
 

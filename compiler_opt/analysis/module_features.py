@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from compiler_opt import errors
 from compiler_opt.analysis import opcodes
 from compiler_opt.corpus import bitcode as bitcode_files
+from compiler_opt.support import errors
 from compiler_opt.toolchain import bitstream, process
 from compiler_opt.toolchain import clang as clang_lib
 

@@ -3,9 +3,9 @@
 import collections
 from collections.abc import Mapping, Sequence
 
-from compiler_opt import parallel, storage
 from compiler_opt.analysis import opcodes
 from compiler_opt.corpus import bitcode, store
+from compiler_opt.support import parallel, storage
 from compiler_opt.toolchain import clang as clang_lib
 
 # Half the sum of the differences between two mixes: the part of the instructions that would have

@@ -6,7 +6,7 @@ from typing import Literal
 
 import gin
 
-from compiler_opt import validation
+from compiler_opt.support import validation
 
 
 @gin.configurable

@@ -5,10 +5,10 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from compiler_opt import parallel
 from compiler_opt.analysis import call_graph, facts, size_estimation, thresholds
 from compiler_opt.corpus import store
 from compiler_opt.policy import model, tuning
+from compiler_opt.support import parallel
 from compiler_opt.toolchain import clang as clang_lib
 
 NAME = "trim"

@@ -2,9 +2,9 @@
 
 import argparse
 
-from compiler_opt import errors
 from compiler_opt.advisor import launcher
 from compiler_opt.cli import options, policies
+from compiler_opt.support import errors
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,10 +4,10 @@ import argparse
 import dataclasses
 from pathlib import Path
 
-from compiler_opt import errors, parallel
 from compiler_opt.analysis import profile
 from compiler_opt.cli import options
 from compiler_opt.corpus import extract, inputs
+from compiler_opt.support import errors, parallel
 from compiler_opt.toolchain import clang as clang_lib
 
 

@@ -5,10 +5,10 @@ import decimal
 import sys
 from pathlib import Path
 
-from compiler_opt import config, errors, validation
 from compiler_opt.analysis import facts, files, size_estimation, thresholds
 from compiler_opt.cli import options
 from compiler_opt.evaluate import text
+from compiler_opt.support import errors, gin_config, validation
 from compiler_opt.toolchain import clang as clang_lib
 
 _COLUMNS = ("name", "size", "expanded_size", "called_once", "is_root", "state", "reason")
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Prints each function's expanded size and final state."""
-    config.parse(arguments.gin_file, arguments.gin_param)
+    gin_config.parse(arguments.gin_file, arguments.gin_param)
     settings, path, out = validation.checked(thresholds.Estimator), arguments.file, arguments.apply
     if out and (out.suffix not in (".ll", ".bc") or out.resolve() == path.resolve()):
         raise errors.InputError(f"{out}: give --apply a .ll or .bc file other than the input.")

@@ -3,10 +3,10 @@
 import argparse
 import shlex
 
-from compiler_opt import config, console, errors, validation
 from compiler_opt.analysis import thresholds, trim_policy
 from compiler_opt.cli import options, policies, reports
 from compiler_opt.evaluate import job, text
+from compiler_opt.support import console, errors, gin_config, validation
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
     """Compiles and links the inputs with the heuristic and with the policy."""
     policy = arguments.policy
     if policy == trim_policy.NAME:
-        config.parse(["trim.gin", *arguments.gin_file], arguments.gin_param)
+        gin_config.parse(["trim.gin", *arguments.gin_file], arguments.gin_param)
         policy = validation.checked(thresholds.Estimator)
     elif arguments.gin_file or arguments.gin_param:
         raise errors.InputError("Here, gin settings are only for --policy trim. Leave them out.")

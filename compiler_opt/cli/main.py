@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from compiler_opt import errors
+from compiler_opt.support import errors
 
 # Each is a module here, with `add_arguments(parser)` and `run(arguments) -> status`. Only the one
 # that is called gets imported, so a command pays for no other's libraries.

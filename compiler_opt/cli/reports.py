@@ -4,11 +4,11 @@ import argparse
 import shlex
 from collections.abc import Mapping, Sequence
 
-from compiler_opt import console
 from compiler_opt.analysis import trim_policy
 from compiler_opt.corpus import inputs
 from compiler_opt.evaluate import compare
 from compiler_opt.policy import model
+from compiler_opt.support import console
 
 
 def deployment(policy_name: object, policy: model.Decider, is_lto: bool) -> list[str]:

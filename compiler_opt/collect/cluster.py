@@ -15,11 +15,11 @@ from typing import Any
 
 import distributed
 
-from compiler_opt import console, errors, storage
 from compiler_opt.advisor import base, plugin_route
 from compiler_opt.collect import episodes, worker
 from compiler_opt.corpus import frontend_flags, store
 from compiler_opt.policy import model
+from compiler_opt.support import console, errors, storage
 
 _CONNECT_SECONDS = 10
 _PATIENCE_SECONDS = 120.0  # Without any worker, or for an answer beyond a compile's own deadline.

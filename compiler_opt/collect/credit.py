@@ -8,12 +8,12 @@ from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from compiler_opt import errors, parallel
 from compiler_opt.advisor import base
 from compiler_opt.collect import builds, episodes, sharing
 from compiler_opt.collect import faults as faults_lib
 from compiler_opt.corpus import store
 from compiler_opt.policy import model
+from compiler_opt.support import errors, parallel
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -7,9 +7,9 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from compiler_opt import errors, parallel, storage
 from compiler_opt.advisor import base
 from compiler_opt.corpus import store
+from compiler_opt.support import errors, parallel, storage
 from compiler_opt.toolchain import clang as clang_lib
 from compiler_opt.toolchain import objects, process, readers
 

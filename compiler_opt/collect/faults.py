@@ -3,9 +3,9 @@
 import dataclasses
 from collections.abc import Iterable, Sequence
 
-from compiler_opt import console, errors
 from compiler_opt.collect import episodes
 from compiler_opt.corpus import store
+from compiler_opt.support import console, errors
 
 _TOLERATED_PART = 0.25
 

@@ -4,8 +4,8 @@ import contextlib
 import importlib.util
 from collections.abc import Iterator
 
-from compiler_opt import errors, parallel
 from compiler_opt.collect import episodes
+from compiler_opt.support import errors, parallel
 
 
 @contextlib.contextmanager

@@ -9,12 +9,12 @@ from typing import ClassVar
 import gin
 import numpy as np
 
-from compiler_opt import validation
 from compiler_opt.advisor import base
 from compiler_opt.collect import credit, episodes, link_probes, probes, sharing
 from compiler_opt.corpus import store
 from compiler_opt.inlining import features
 from compiler_opt.policy import model, tuning
+from compiler_opt.support import validation
 
 _STEPS_FROM_A_GROUP = 3  # Of first calls, and again of later ones.
 _CALL_COST, _BODY_COST = 5, 60  # In the units of `cost_estimate`, five to an instruction.

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from compiler_opt import errors, storage
 from compiler_opt.inlining import features
 from compiler_opt.policy import model
+from compiler_opt.support import errors, storage
 
 _START = b'{"features":'
 _TYPES = {"float": "f4", "double": "f8"} | {

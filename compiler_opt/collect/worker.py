@@ -5,10 +5,10 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from compiler_opt import errors, storage
 from compiler_opt.advisor import base, routes
 from compiler_opt.collect import episodes
 from compiler_opt.corpus import store
+from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import clang as clang_lib
 
 PLACE = "{worker}"  # In a module that is sent, this stands for the folder of received files.

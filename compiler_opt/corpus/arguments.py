@@ -9,8 +9,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from compiler_opt import errors, storage
 from compiler_opt.corpus import database
+from compiler_opt.support import errors, storage
 
 C_SUFFIXES = frozenset({".c", ".i"})
 SOURCE_SUFFIXES = C_SUFFIXES | {".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".CPP", ".ii"}

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from compiler_opt import errors, storage
 from compiler_opt.corpus import frontend_flags
+from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import bitstream, process
 from compiler_opt.toolchain import clang as clang_lib
 

@@ -6,7 +6,7 @@ import re
 import shlex
 from pathlib import Path
 
-from compiler_opt import errors, storage
+from compiler_opt.support import errors, storage
 
 FILE_NAME = "compile_commands.json"
 

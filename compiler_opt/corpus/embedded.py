@@ -4,8 +4,8 @@ import functools
 import os
 from pathlib import Path, PurePosixPath
 
-from compiler_opt import errors, storage
 from compiler_opt.corpus import bitcode, frontend_flags
+from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import clang as clang_lib
 from compiler_opt.toolchain import elf
 

@@ -11,8 +11,8 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from compiler_opt import console, errors, parallel, storage
 from compiler_opt.corpus import bitcode, embedded, frontend, frontend_flags, sources, store
+from compiler_opt.support import console, errors, parallel, storage
 from compiler_opt.toolchain import clang as clang_lib
 
 _MARKER = ".compiler-opt-corpus"

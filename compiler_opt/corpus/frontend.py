@@ -6,8 +6,8 @@ import re
 import shutil
 from pathlib import Path
 
-from compiler_opt import errors
 from compiler_opt.corpus import arguments, frontend_flags, sources
+from compiler_opt.support import errors
 from compiler_opt.toolchain import process
 
 # Use lists are kept because their order sways the optimiser: without them, the bitcode would not

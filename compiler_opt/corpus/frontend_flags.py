@@ -7,8 +7,8 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from compiler_opt import errors
 from compiler_opt.corpus import arguments
+from compiler_opt.support import errors
 from compiler_opt.toolchain import process
 
 THINLTO_INDEX = "-fthinlto-index="

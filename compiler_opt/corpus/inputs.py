@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from compiler_opt import console, errors, parallel
 from compiler_opt.corpus import extract, sources, store
+from compiler_opt.support import console, errors, parallel
 from compiler_opt.toolchain import clang as clang_lib
 
 _SKIPS_SHOWN = 10

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from compiler_opt import errors
 from compiler_opt.corpus import arguments, database, embedded, store
+from compiler_opt.support import errors
 
 _GENERIC_FOLDER = re.compile(r"\.?_?(build|out|obj|src|debug|release)([-_.].*)?", re.IGNORECASE)
 _TARGET_IN_OUTPUT = re.compile(

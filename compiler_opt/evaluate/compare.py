@@ -5,10 +5,10 @@ import statistics
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from compiler_opt import errors, parallel
 from compiler_opt.advisor import base
 from compiler_opt.collect import builds, episodes
 from compiler_opt.corpus import store
+from compiler_opt.support import errors, parallel
 from compiler_opt.toolchain import link
 
 _Result = TypeVar("_Result")

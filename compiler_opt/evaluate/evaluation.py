@@ -4,7 +4,6 @@ import dataclasses
 import time
 from collections.abc import Sequence
 
-from compiler_opt import console, errors
 from compiler_opt.advisor import base
 from compiler_opt.collect import episodes
 from compiler_opt.collect import faults as faults_lib
@@ -12,6 +11,7 @@ from compiler_opt.corpus import store
 from compiler_opt.evaluate import compare
 from compiler_opt.evaluate import session as session_lib
 from compiler_opt.policy import model
+from compiler_opt.support import console, errors
 
 
 class Evaluator:

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from compiler_opt import console, errors
 from compiler_opt.analysis import profile, thresholds, trim_policy
 from compiler_opt.collect import faults
 from compiler_opt.corpus import store
 from compiler_opt.evaluate import compare, details, evaluation
 from compiler_opt.evaluate import session as session_lib
 from compiler_opt.policy import fit, location, model
+from compiler_opt.support import console, errors
 from compiler_opt.toolchain import demangle, link
 
 

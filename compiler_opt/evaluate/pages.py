@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from compiler_opt import storage
+from compiler_opt.support import storage
 
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),

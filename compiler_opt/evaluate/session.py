@@ -6,10 +6,10 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from compiler_opt import console, errors, parallel
 from compiler_opt.advisor import routes
 from compiler_opt.collect import episodes, pool
 from compiler_opt.corpus import extract, inputs, store
+from compiler_opt.support import console, errors, parallel
 
 
 @dataclasses.dataclass(frozen=True)

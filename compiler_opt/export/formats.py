@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from compiler_opt import errors, storage
 from compiler_opt.export import runners, saved_model
 from compiler_opt.inlining import features
 from compiler_opt.policy import file as policy_file
 from compiler_opt.policy import location, model
+from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import clang as clang_lib
 from compiler_opt.toolchain import process
 

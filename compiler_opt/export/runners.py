@@ -10,10 +10,10 @@ import numpy as np
 import numpy.typing as npt
 import tensorflow as tf
 
-from compiler_opt import errors, storage
 from compiler_opt.export import saved_model
 from compiler_opt.inlining import features
 from compiler_opt.policy import location, model
+from compiler_opt.support import errors, storage
 
 _ALWAYS_ZERO = ("step_type", "reward", "discount")
 _CURE = "Copy the model again. It must be an inlining policy as MLGO or compiler-opt exports it."

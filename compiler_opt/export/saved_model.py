@@ -16,11 +16,11 @@ from absl import logging
 from tf_agents.policies import actor_policy, greedy_policy, policy_saver
 from tf_agents.trajectories import time_step
 
-from compiler_opt import errors, storage
 from compiler_opt.inlining import config, features
 from compiler_opt.learn import networks
 from compiler_opt.policy import file as policy_file
 from compiler_opt.policy import location, model
+from compiler_opt.support import errors, storage
 
 SIGNATURE = "action"
 OUTPUT_SPEC_FILE = "output_spec.json"

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from compiler_opt import errors
 from compiler_opt.export import runners, saved_model
 from compiler_opt.inlining import config
 from compiler_opt.policy import model
+from compiler_opt.support import errors
 
 # Sums in another order may round a logit this close to zero to the other side.
 _TIE = 1e-4

@@ -7,7 +7,7 @@ import logging
 import os
 import warnings
 
-from compiler_opt import errors
+from compiler_opt.support import errors
 
 if not importlib.util.find_spec("tf_agents"):
     raise errors.no_tensorflow()

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from compiler_opt import errors, storage
 from compiler_opt.policy import location, model, tuning
+from compiler_opt.support import errors, storage
 
 FORMAT = "compiler-opt policy"
 FORMAT_VERSION = 1

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from compiler_opt import errors, storage
+from compiler_opt.support import errors, storage
 
 FILE_NAME = "policy.json"
 VOCABULARY_FILE = "vocabulary.json"

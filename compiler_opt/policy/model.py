@@ -7,9 +7,9 @@ from typing import Any, Protocol
 import numpy as np
 import numpy.typing as npt
 
-from compiler_opt import errors, validation
 from compiler_opt.inlining import features
 from compiler_opt.policy import tuning as tuning_lib
+from compiler_opt.support import errors, validation
 
 Floats = npt.NDArray[np.float32]
 Integers = npt.NDArray[np.int64]

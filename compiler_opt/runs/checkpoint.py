@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from compiler_opt import errors, storage
 from compiler_opt.collect import credit
 from compiler_opt.policy import file as policy_file
 from compiler_opt.policy import model
+from compiler_opt.support import errors, storage
 
 FILE_NAME = "checkpoint.npz"
 FORMAT_VERSION = 1

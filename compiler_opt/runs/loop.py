@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from compiler_opt import errors
 from compiler_opt.advisor import base
 from compiler_opt.collect import episodes
 from compiler_opt.learn import base as learn_base
@@ -19,6 +18,7 @@ from compiler_opt.policy import location, model
 from compiler_opt.runs import checkpoint, sampling
 from compiler_opt.runs import settings as settings_lib
 from compiler_opt.runs import workload as workload_lib
+from compiler_opt.support import errors
 
 
 class Diverged(errors.Error):

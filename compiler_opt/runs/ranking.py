@@ -5,9 +5,10 @@ import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
-from compiler_opt import spreadsheet, storage
+from compiler_opt import spreadsheet
 from compiler_opt.evaluate import pages, text
 from compiler_opt.runs import sweep
+from compiler_opt.support import storage
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from compiler_opt import errors, storage
 from compiler_opt.corpus import database, store
+from compiler_opt.support import errors, storage
 
 FORMAT_VERSION = 1
 FILE_NAME = "run.json"

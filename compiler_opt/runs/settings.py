@@ -6,11 +6,11 @@ from typing import Literal
 
 import gin
 
-from compiler_opt import config, validation
 from compiler_opt.collect import credit, module_reward, probe_credit  # noqa: F401
 from compiler_opt.learn import base as learn_base
 from compiler_opt.learn import cloning, networks, ppo  # noqa: F401  (Gin must know them.)
 from compiler_opt.policy import model
+from compiler_opt.support import gin_config, validation
 
 gin.register(model.Guard)
 
@@ -89,7 +89,7 @@ class Settings:
 
 def parse(files: Sequence[str], bindings: Sequence[str], earlier: str = "") -> Settings:
     """Makes gin's configuration: the default or `earlier`, then the files, then the bindings."""
-    config.parse(files, bindings, earlier or (config.FOLDER / "default.gin").read_text())
+    gin_config.parse(files, bindings, earlier or (gin_config.FOLDER / "default.gin").read_text())
     return validation.checked(
         lambda: Settings(Training(), Schedule(), networks.Architecture(), cloning.Cloning())
     )

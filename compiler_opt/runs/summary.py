@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from compiler_opt import storage
 from compiler_opt.advisor import base
 from compiler_opt.collect import episodes, faults
 from compiler_opt.evaluate import compare
@@ -14,6 +13,7 @@ from compiler_opt.export import saved_model, verify
 from compiler_opt.policy import model
 from compiler_opt.runs import checkpoint, sampling
 from compiler_opt.runs import workload as workload_lib
+from compiler_opt.support import storage
 
 SAVED_POLICY = "saved_policy"
 

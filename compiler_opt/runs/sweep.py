@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from compiler_opt import config, console, errors, storage
 from compiler_opt.evaluate import session
 from compiler_opt.runs import settings, train
+from compiler_opt.support import console, errors, gin_config, storage
 from compiler_opt.toolchain import process
 
 FORMAT_VERSION = 1
@@ -89,7 +89,7 @@ def sweep(job: train.Job, points: Sequence[Bindings], seeds: Sequence[int]) -> l
     """Runs each trial that `job.out` does not hold yet, each in a process of its own."""
     out, common = job.out.absolute(), settings.parse(job.gin_files, job.gin_params)
     for name in points[0]:  # A bad value fails its own trial, but a bad name would fail them all.
-        config.parse(job.gin_files, [*job.gin_params, f"{name}=None"])
+        gin_config.parse(job.gin_files, [*job.gin_params, f"{name}=None"])
     if not common.training.held_out_fraction and not common.training.validation_projects:
         console.note("No modules are held out, so trials are ranked on what they trained on.")
     with storage.owning(out, _MARKER, "sweep"):
@@ -99,7 +99,7 @@ def sweep(job: train.Job, points: Sequence[Bindings], seeds: Sequence[int]) -> l
             corpora = opened.corpus.folders
         setup = dataclasses.replace(job.setup, inputs=corpora)
         shared = dataclasses.replace(job, setup=setup, baselines=out / "baselines")
-        identity = [*map(str, corpora), *map(config.read, job.gin_files), *job.gin_params]
+        identity = [*map(str, corpora), *map(gin_config.read, job.gin_files), *job.gin_params]
         trials = []
         for point in points:
             for seed in seeds:

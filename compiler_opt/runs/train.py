@@ -9,7 +9,6 @@ import gin
 import numpy as np
 import tensorflow as tf
 
-from compiler_opt import console, errors, storage
 from compiler_opt.advisor import deploy, plugin_route
 from compiler_opt.analysis import profile
 from compiler_opt.collect import probe_credit
@@ -20,6 +19,7 @@ from compiler_opt.policy import location, model
 from compiler_opt.runs import checkpoint, loop, record, summary, warm_start
 from compiler_opt.runs import settings as settings_lib
 from compiler_opt.runs import workload as workload_lib
+from compiler_opt.support import console, errors, storage
 
 _EXTRACTION_PART = 0.4  # Of the time budget, at most.
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from compiler_opt import errors, storage
 from compiler_opt.collect import credit, training_log
 from compiler_opt.export import runners
 from compiler_opt.policy import file as policy_file
 from compiler_opt.policy import location, model
 from compiler_opt.runs import settings as settings_lib
 from compiler_opt.runs import workload as workload_lib
+from compiler_opt.support import errors, storage
 
 _DECISIONS_TO_CLONE = 60_000
 _QUESTIONS_TO_A_MODEL = 10_000  # Someone else's model answers one at a time.

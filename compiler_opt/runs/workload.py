@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from compiler_opt import console, errors, parallel
 from compiler_opt.advisor import base
 from compiler_opt.collect import credit, episodes, sharing
 from compiler_opt.collect import faults as faults_lib
@@ -13,6 +12,7 @@ from compiler_opt.evaluate import compare
 from compiler_opt.policy import model
 from compiler_opt.runs import sampling
 from compiler_opt.runs import settings as settings_lib
+from compiler_opt.support import console, errors, parallel
 
 
 def key(module: store.Module) -> list[str]:

@@ -6,7 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
-from compiler_opt import errors
+from compiler_opt.support import errors
 from compiler_opt.toolchain import process
 
 SUPPORTED_MAJORS = range(19, 24)

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from compiler_opt import errors
+from compiler_opt.support import errors
 from compiler_opt.toolchain import clang as clang_lib
 from compiler_opt.toolchain import process
 

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from compiler_opt import errors
+from compiler_opt.support import errors
 from compiler_opt.toolchain import bitstream, objects, process, readers, wasm
 
 OBJECTS, OUTPUT = "{objects}", "{output}"

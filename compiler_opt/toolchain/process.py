@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-from compiler_opt import errors
+from compiler_opt.support import errors
 
 DEFAULT_TIMEOUT = 600.0
 

@@ -3,9 +3,9 @@
 import dataclasses
 import time
 
-from compiler_opt import errors
 from compiler_opt.corpus import store
 from compiler_opt.policy import model, tuning
+from compiler_opt.support import errors
 from compiler_opt.tune import state as state_lib
 
 

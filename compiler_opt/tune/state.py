@@ -3,12 +3,12 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from compiler_opt import parallel, storage
 from compiler_opt.advisor import base
 from compiler_opt.collect import builds, episodes, faults
 from compiler_opt.corpus import store
 from compiler_opt.evaluate import compare
 from compiler_opt.policy import model, tuning
+from compiler_opt.support import parallel, storage
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -4,11 +4,11 @@ import dataclasses
 import time
 from pathlib import Path
 
-from compiler_opt import console, errors
 from compiler_opt.corpus import store
 from compiler_opt.evaluate import compare, evaluation
 from compiler_opt.policy import file as policy_file
 from compiler_opt.policy import model, tuning
+from compiler_opt.support import console, errors
 from compiler_opt.tune import search as search_lib
 from compiler_opt.tune import start
 from compiler_opt.tune import state as state_lib

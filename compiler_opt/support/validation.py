@@ -8,7 +8,7 @@ import typing
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
-from compiler_opt import config, errors
+from compiler_opt.support import errors, gin_config
 
 _Settings = TypeVar("_Settings")
 
@@ -23,7 +23,9 @@ def checked(create: Callable[[], _Settings]) -> _Settings:
     try:
         settings = create()
     except (TypeError, ValueError) as error:
-        raise errors.InputError(f"The gin configuration is wrong: {config.gist(error)}") from None
+        raise errors.InputError(
+            f"The gin configuration is wrong: {gin_config.gist(error)}"
+        ) from None
     check(settings)
     return settings
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import gin
 
-from compiler_opt import errors, storage
+from compiler_opt.support import errors, storage
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parent.parent
 # A wheel has the gin files inside the package; a checkout has them beside it.
 FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 

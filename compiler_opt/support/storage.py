@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from compiler_opt import errors
+from compiler_opt.support import errors
 
 MAX_FILE_BYTES = 1 << 30
 PARTIAL_SUFFIX = ".partial"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent import futures
 from typing import Protocol, TypeVar
 
-from compiler_opt import errors
+from compiler_opt.support import errors
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
