@@ -19,7 +19,7 @@ from benchmarks import (
     tuning,
 )
 from compiler_opt.support import errors, storage
-from compiler_opt.toolchain import clang as clang_lib
+from compiler_opt.toolchain import llvm
 
 PARTS: dict[str, Callable[[harness.Bench], None]] = {
     "prepare": sizes.prepare,
@@ -84,7 +84,7 @@ def main() -> None:
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
     bench = harness.Bench(
-        arguments.work.absolute(), clang_lib.find(), arguments.projects, arguments.seeds
+        arguments.work.absolute(), llvm.find(), arguments.projects, arguments.seeds
     )
     os.environ["COMPILER_OPT_CLANG"] = str(bench.clang.path)
     print(f"{bench.clang.banner}, {os.cpu_count()} cores")

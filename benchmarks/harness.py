@@ -15,8 +15,7 @@ from typing import Any
 from benchmarks import projects
 from compiler_opt.evaluate import text
 from compiler_opt.support import errors, storage
-from compiler_opt.toolchain import clang as clang_lib
-from compiler_opt.toolchain import process
+from compiler_opt.toolchain import llvm, process
 
 COMMAND = (sys.executable, "-m", "compiler_opt")
 
@@ -47,7 +46,7 @@ class Bench:
     """The folder that keeps sources, corpora and runs; the clang; and what was asked for."""
 
     work: Path
-    clang: clang_lib.Clang
+    clang: llvm.Clang
     only: Sequence[str] = ()
     seeds: int = 3
 

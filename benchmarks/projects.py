@@ -9,8 +9,7 @@ from pathlib import Path
 from benchmarks import debian
 from compiler_opt.corpus import database, extract, store
 from compiler_opt.support import parallel, storage
-from compiler_opt.toolchain import clang as clang_lib
-from compiler_opt.toolchain import process
+from compiler_opt.toolchain import llvm, process
 
 
 @dataclasses.dataclass(frozen=True)
@@ -124,12 +123,12 @@ def with_role(*roles: str) -> list[Project]:
     return [project for project in PROJECTS if project.role in roles]
 
 
-def compilers(clang: clang_lib.Clang) -> dict[str, str]:
+def compilers(clang: llvm.Clang) -> dict[str, str]:
     """Returns the environment that makes a build use `clang`."""
     return {"CC": str(clang.path), "CXX": str(clang.home / "clang++")}
 
 
-def configure(project: Project, work: Path, clang: clang_lib.Clang) -> Path:
+def configure(project: Project, work: Path, clang: llvm.Clang) -> Path:
     """Fetches and configures `project` once, and returns the compile database of its library."""
     result = work / "databases" / project.name / database.FILE_NAME
     if not result.exists():
@@ -142,7 +141,7 @@ def configure(project: Project, work: Path, clang: clang_lib.Clang) -> Path:
 
 
 def _cmake_commands(
-    project: Project, source: Path, build: Path, clang: clang_lib.Clang
+    project: Project, source: Path, build: Path, clang: llvm.Clang
 ) -> list[dict[str, str]]:
     options = "CMAKE_BUILD_TYPE=MinSizeRel CMAKE_EXPORT_COMPILE_COMMANDS=ON BUILD_SHARED_LIBS=ON "
     options += f"BUILD_TESTING=OFF CMAKE_POSITION_INDEPENDENT_CODE=ON {project.cmake}"
@@ -160,7 +159,7 @@ def _cmake_commands(
 
 
 def _listed_commands(
-    project: Project, source: Path, build: Path, clang: clang_lib.Clang
+    project: Project, source: Path, build: Path, clang: llvm.Clang
 ) -> list[dict[str, object]]:
     if project.configure:
         process.run([source / "configure"], cwd=build, env=compilers(clang))
@@ -179,7 +178,7 @@ def _listed_commands(
 def corpus_folder(
     project: Project,
     work: Path,
-    clang: clang_lib.Clang,
+    clang: llvm.Clang,
     variant: str = "",
     cflags: Sequence[str] = (),
     level: str = "Oz",

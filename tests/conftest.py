@@ -8,10 +8,10 @@ import pytest
 from compiler_opt.cli import main
 from compiler_opt.policy import file as policy_file
 from compiler_opt.support import errors
-from compiler_opt.toolchain import clang as clang_lib
+from compiler_opt.toolchain import llvm
 from tests import support
 
-OTHER_CLANGS = [major for major in clang_lib.SUPPORTED_MAJORS if shutil.which(f"clang-{major}")]
+OTHER_CLANGS = [major for major in llvm.SUPPORTED_MAJORS if shutil.which(f"clang-{major}")]
 
 
 def pytest_configure(config):
@@ -23,13 +23,13 @@ def pytest_configure(config):
 
 @pytest.fixture(scope="session")
 def clang():
-    return clang_lib.find("clang-22")
+    return llvm.find("clang-22")
 
 
 @pytest.fixture(scope="session", params=sorted({19, 22, *OTHER_CLANGS}))
 def each_clang(request):
     try:
-        found = clang_lib.find(f"clang-{request.param}")
+        found = llvm.find(f"clang-{request.param}")
     except errors.InputError:
         pytest.skip(f"clang {request.param} is not installed")
     return found if found.headers() else pytest.skip(f"clang {found.major} has no headers")

@@ -16,7 +16,7 @@ from compiler_opt.corpus import store
 from compiler_opt.inlining import features
 from compiler_opt.policy import model
 from compiler_opt.support import parallel
-from compiler_opt.toolchain import clang as clang_lib
+from compiler_opt.toolchain import llvm
 
 ROOT = Path(__file__).parent.parent
 REFERENCE_DATA = Path(os.environ.get("COMPILER_OPT_REFERENCE_DATA", ROOT.parent / "shared/data"))
@@ -113,7 +113,7 @@ def write_template_project(folder):
 def extract(sources, out, *cflags, clang=None):
     options = extract_lib.Options(cflags=cflags)
     executor = parallel.LocalExecutor()
-    extract_lib.extract([sources], out, clang or clang_lib.find(), executor, options)
+    extract_lib.extract([sources], out, clang or llvm.find(), executor, options)
     return out
 
 

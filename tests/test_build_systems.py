@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
+from compiler_opt.binary import readers
 from compiler_opt.corpus import store
-from compiler_opt.toolchain import readers
 from tests import support
 
 FILES = {

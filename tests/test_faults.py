@@ -13,7 +13,7 @@ from compiler_opt.advisor import base
 from compiler_opt.collect import episodes
 from compiler_opt.corpus import store
 from compiler_opt.support import errors
-from compiler_opt.toolchain import clang as clang_lib
+from compiler_opt.toolchain import llvm
 from tests import support
 
 FAST = [*support.QUICK, *support.NO_EXPORT]
@@ -58,7 +58,7 @@ def survivors(folder):
 )
 def test_a_fault_ends_in_an_error_with_no_process_left(name, route, clang, small_corpus, tmp_path):
     fault, reason = FAULTS[name]
-    faulty = clang_lib.find(str(faulty_clang(tmp_path, clang, fault, "*")))
+    faulty = llvm.find(str(faulty_clang(tmp_path, clang, fault, "*")))
     compiler = episodes.Compiler(faulty, support.compiler(clang, route).advisor, timeout=2)
     with pytest.raises(errors.CommandError, match=reason):
         compiler.run(store.load(small_corpus).modules[0], base.Request(support.POLICIES["never"]))

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from compiler_opt.support import errors
-from compiler_opt.toolchain import clang as clang_lib
+from compiler_opt.toolchain import llvm
 from tests import support
 
 FLAGS = ["-Oz", "-fPIC", "-ffunction-sections", "-fdata-sections"]
@@ -106,7 +106,7 @@ def test_useless_bitcode_is_refused(flags, cause, clang, small_sources, tmp_path
 
 def test_bitcode_newer_than_clang_is_refused(clang, small_sources, small_corpus, tmp_path, cli):
     try:
-        clang_lib.find("clang-19")
+        llvm.find("clang-19")
     except errors.InputError:
         pytest.skip("clang 19 is not installed")
     files = compile_all(clang, small_sources, tmp_path / "in", *RAW)

@@ -2,8 +2,8 @@ import dataclasses
 
 import pytest
 
+from compiler_opt.binary import readers
 from compiler_opt.policy import file as policy_file
-from compiler_opt.toolchain import readers
 from tests import support
 
 MODES = ["thin", "full"]

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compiler_opt.advisor import base
+from compiler_opt.binary import readers
 from compiler_opt.collect import attribution, link_probes, probes, sharing
 from compiler_opt.policy import model, tuning
-from compiler_opt.toolchain import readers
 from tests import support
 
 TARGETS = {

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from compiler_opt.support import console, errors, storage
-from compiler_opt.toolchain import clang as clang_lib
-from compiler_opt.toolchain import process
+from compiler_opt.toolchain import llvm, process
 
 _ADVISOR = Path(__file__).with_name("plugin")
 LIBRARY = "compiler-opt.so"
@@ -16,13 +15,13 @@ _FLAGS = """
 """.split()
 
 
-def key(clang: clang_lib.Clang, sources: Path = _ADVISOR) -> str:
+def key(clang: llvm.Clang, sources: Path = _ADVISOR) -> str:
     """Returns a name that changes with the plugin's source and with the clang."""
     texts = [path.read_bytes() for path in sorted(sources.iterdir())]
     return storage.digest(clang.banner, str(clang.home), *_FLAGS, *texts)
 
 
-def plugin(clang: clang_lib.Clang, sources: Path = _ADVISOR) -> Path:
+def plugin(clang: llvm.Clang, sources: Path = _ADVISOR) -> Path:
     """Returns a plugin for `clang`. If many ask at once, one builds it and the rest wait."""
     name = f"clang-{clang.major}-{key(clang, sources)}"
     library = storage.cache_dir() / "plugins" / name / LIBRARY
@@ -32,7 +31,7 @@ def plugin(clang: clang_lib.Clang, sources: Path = _ADVISOR) -> Path:
     if not headers:
         raise errors.ToolchainError(
             f"The plugin needs LLVM {clang.major}'s headers, and {clang.path} has none. "
-            f"Install them: {clang_lib.install_command(clang.major, clang.banner)}"
+            f"Install them: {llvm.install_command(clang.major, clang.banner)}"
         )
     import filelock  # Slow to import, and not needed once the plugin exists.
 
@@ -44,7 +43,7 @@ def plugin(clang: clang_lib.Clang, sources: Path = _ADVISOR) -> Path:
     return library
 
 
-def _compile(clang: clang_lib.Clang, headers: Path, sources: Path, library: Path) -> None:
+def _compile(clang: llvm.Clang, headers: Path, sources: Path, library: Path) -> None:
     # As one translation unit, since nearly all the time goes to parsing LLVM's headers.
     *others, last = sorted(sources.glob("*.cpp"))
     includes = [word for path in others for word in ("-include", str(path))]

@@ -6,10 +6,10 @@ from pathlib import Path
 from compiler_opt.advisor import build
 from compiler_opt.policy import location
 from compiler_opt.support import storage
-from compiler_opt.toolchain import clang as clang_lib
+from compiler_opt.toolchain import llvm
 
 
-def deploy(clang: clang_lib.Clang, policy_path: Path) -> Path:
+def deploy(clang: llvm.Clang, policy_path: Path) -> Path:
     """Returns a copy of the plugin that has the policy beside it.
 
     Its folder is named by the hash of both, so the flag changes when either does. That is how

@@ -6,8 +6,7 @@ from collections.abc import Callable, Sequence
 
 from compiler_opt.advisor import build, routes
 from compiler_opt.support import errors
-from compiler_opt.toolchain import clang as clang_lib
-from compiler_opt.toolchain import process
+from compiler_opt.toolchain import llvm, process
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +37,7 @@ def examine(clang_name: str | None) -> list[Check]:
     """Runs every check, building the plugin if need be."""
     learning = _check("tensorflow", _tensorflow)
     try:
-        clang = clang_lib.find(clang_name)
+        clang = llvm.find(clang_name)
     except errors.Error as error:
         return [Check("clang", False, str(error)), learning]
 

@@ -62,11 +62,11 @@ def launch(
         _become([*command[:at], flag, *words])
 
     from compiler_opt.advisor import base, channel_route
-    from compiler_opt.toolchain import clang as clang_lib
+    from compiler_opt.toolchain import llvm
 
     request = base.Request(load(location.resolve(policy_name, "llvm")))
     # Other launchers are left out: a cache cannot know what the channel would have answered.
-    host = channel_route.ChannelAdvisor(clang_lib.find(compiler).major).host
+    host = channel_route.ChannelAdvisor(llvm.find(compiler).major).host
     _, status = host([compiler, *words], request, _CHANNEL_TIMEOUT, log=None)
     return status if status >= 0 else 128 - status
 
@@ -85,9 +85,9 @@ def _plugin_flag(compiler: str, policy: Path, is_required: bool) -> str:
         return flag
 
     from compiler_opt.advisor import deploy
-    from compiler_opt.toolchain import clang as clang_lib
+    from compiler_opt.toolchain import llvm
 
-    clang = clang_lib.find(compiler)
+    clang = llvm.find(compiler)
     if not is_required and not clang.headers():
         return ""
     flag = deploy.compile_flag(deploy.deploy(clang, policy))

@@ -6,12 +6,12 @@ from pathlib import Path
 from compiler_opt.advisor import base, build, channel_route, plugin_route
 from compiler_opt.policy import model
 from compiler_opt.support import console, errors
-from compiler_opt.toolchain import clang as clang_lib
+from compiler_opt.toolchain import llvm
 
 _PROBE = "int g(void); static int f(void) { return g() + 1; } int h(void) { return f(); }\n"
 
 
-def open_route(clang: clang_lib.Clang, route: str) -> base.Advisor:
+def open_route(clang: llvm.Clang, route: str) -> base.Advisor:
     """Returns the advisor for "plugin" or "channel", once it has answered a real compile."""
     advisor: base.Advisor
     if route == "plugin":
@@ -30,12 +30,12 @@ def open_route(clang: clang_lib.Clang, route: str) -> base.Advisor:
     if problem:
         raise errors.ToolchainError(
             f"The {route} route does not work with {clang.path}: {problem}. "
-            f"Use another clang: {clang_lib.install_command()}"
+            f"Use another clang: {llvm.install_command()}"
         )
     return advisor
 
 
-def best(clang: clang_lib.Clang, route: str | None = None) -> base.Advisor:
+def best(clang: llvm.Clang, route: str | None = None) -> base.Advisor:
     """Returns the advisor for `route`; for None, the plugin if it works and else the channel."""
     if route:
         return open_route(clang, route)

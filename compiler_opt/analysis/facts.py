@@ -11,8 +11,7 @@ from compiler_opt.advisor import build, deploy
 from compiler_opt.analysis import module_features, thresholds
 from compiler_opt.corpus import bitcode
 from compiler_opt.support import errors, storage
-from compiler_opt.toolchain import clang as clang_lib
-from compiler_opt.toolchain import process
+from compiler_opt.toolchain import llvm, process
 
 SYMBOLIC = -1
 
@@ -78,7 +77,7 @@ class Input:
         is_raw: Whether it is a front end's output, whose locals are first moved into registers.
     """
 
-    clang: clang_lib.Clang
+    clang: llvm.Clang
     path: Path
     language: str
     flags: tuple[str, ...] = ()

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from compiler_opt.analysis import module_features
+from compiler_opt.binary import bitstream
 from compiler_opt.corpus import arguments
 from compiler_opt.support import errors, storage
-from compiler_opt.toolchain import bitstream
 
 
 def language(path: Path, stated: str | None) -> str:

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from compiler_opt.analysis import opcodes
+from compiler_opt.binary import bitstream
 from compiler_opt.corpus import bitcode as bitcode_files
 from compiler_opt.support import errors
-from compiler_opt.toolchain import bitstream, process
-from compiler_opt.toolchain import clang as clang_lib
+from compiler_opt.toolchain import llvm, process
 
 OPENCL_TARGET = "nvptx64-nvidia-nvcl"
 
@@ -61,7 +61,7 @@ class Kernel(NamedTuple):
 
 def _clang(name: str | None) -> Path:
     try:
-        return clang_lib.find(name).path
+        return llvm.find(name).path
     except errors.Error as error:
         raise ProgramNotFoundError(str(error)) from None
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from compiler_opt.analysis import opcodes
 from compiler_opt.corpus import bitcode, store
 from compiler_opt.support import parallel, storage
-from compiler_opt.toolchain import clang as clang_lib
+from compiler_opt.toolchain import llvm
 
 # Half the sum of the differences between two mixes: the part of the instructions that would have
 # to change their opcode. Every project that the shipped policy knows lies nearer than this.
@@ -17,7 +17,7 @@ _SHOWN = 6
 
 
 def of_modules(
-    clang: clang_lib.Clang, modules: Sequence[store.Module], executor: parallel.Executor
+    clang: llvm.Clang, modules: Sequence[store.Module], executor: parallel.Executor
 ) -> dict[str, float]:
     """Returns the share of each opcode, and of blocks and functions, in a sample of `modules`."""
     sample = sorted(modules, key=lambda module: storage.digest(module.name))[:_MODULES]

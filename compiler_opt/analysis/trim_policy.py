@@ -9,7 +9,7 @@ from compiler_opt.analysis import call_graph, facts, size_estimation, thresholds
 from compiler_opt.corpus import store
 from compiler_opt.policy import model, tuning
 from compiler_opt.support import parallel
-from compiler_opt.toolchain import clang as clang_lib
+from compiler_opt.toolchain import llvm
 
 NAME = "trim"
 
@@ -21,7 +21,7 @@ def constant(inline: bool) -> model.Policy:
 
 
 def create(
-    clang: clang_lib.Clang,
+    clang: llvm.Clang,
     modules: Sequence[store.Module],
     executor: parallel.Executor,
     settings: thresholds.Estimator,

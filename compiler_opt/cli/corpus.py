@@ -8,7 +8,7 @@ from compiler_opt.analysis import profile
 from compiler_opt.cli import options
 from compiler_opt.corpus import extract, inputs
 from compiler_opt.support import errors, parallel
-from compiler_opt.toolchain import clang as clang_lib
+from compiler_opt.toolchain import llvm
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def run(arguments: argparse.Namespace) -> int:
     """Extracts a corpus."""
     for path in filter(inputs.stored_folder, arguments.inputs):
         raise errors.InputError(f"{path}: already a corpus. Pass it to `train` or `evaluate`.")
-    clang, executor = clang_lib.find(arguments.clang), parallel.LocalExecutor(arguments.jobs)
+    clang, executor = llvm.find(arguments.clang), parallel.LocalExecutor(arguments.jobs)
     extraction = extract.Options(arguments.level, tuple(arguments.cflags))
     result = extract.extract(arguments.inputs, arguments.out, clang, executor, extraction)
     corpus = result.corpus

@@ -9,7 +9,7 @@ from compiler_opt.analysis import facts, files, size_estimation, thresholds
 from compiler_opt.cli import options
 from compiler_opt.evaluate import text
 from compiler_opt.support import errors, gin_config, validation
-from compiler_opt.toolchain import clang as clang_lib
+from compiler_opt.toolchain import llvm
 
 _COLUMNS = ("name", "size", "expanded_size", "called_once", "is_root", "state", "reason")
 
@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     if out and (out.suffix not in (".ll", ".bc") or out.resolve() == path.resolve()):
         raise errors.InputError(f"{out}: give --apply a .ll or .bc file other than the input.")
     language = files.language(path, arguments.language)
-    module = facts.Input(clang_lib.find(arguments.clang), path, language, tuple(arguments.cflags))
+    module = facts.Input(llvm.find(arguments.clang), path, language, tuple(arguments.cflags))
     result = size_estimation.estimate(module, settings)
     if out:
         size_estimation.apply(module, result, out)

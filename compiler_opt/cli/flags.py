@@ -7,7 +7,7 @@ from compiler_opt.cli import options
 from compiler_opt.policy import file as policy_file
 from compiler_opt.policy import fit, location, model
 from compiler_opt.support import console
-from compiler_opt.toolchain import clang as clang_lib
+from compiler_opt.toolchain import llvm
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def run(arguments: argparse.Namespace) -> int:
     """Prints the flag, and nothing else, on standard output."""
     path = location.resolve(arguments.policy)
     policy = policy_file.load(path)
-    clang = clang_lib.find(arguments.clang)
+    clang = llvm.find(arguments.clang)
     library = deploy.deploy(clang, path)
     # Only the link flag tells of LTO, and nothing here tells the target.
     mode = "any" if arguments.link and policy.origin.lto == "none" else ""

@@ -6,10 +6,11 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 
 from compiler_opt.advisor import base, deploy, plugin_route
+from compiler_opt.binary import objects, readers
 from compiler_opt.collect import episodes
 from compiler_opt.corpus import store
 from compiler_opt.support import errors, parallel
-from compiler_opt.toolchain import link, objects, readers
+from compiler_opt.toolchain import link
 
 Episodes = Mapping[store.Module, episodes.Episode]
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from compiler_opt.advisor import base
+from compiler_opt.binary import objects, readers
 from compiler_opt.corpus import store
 from compiler_opt.support import errors, parallel, storage
-from compiler_opt.toolchain import clang as clang_lib
-from compiler_opt.toolchain import objects, process, readers
+from compiler_opt.toolchain import llvm, process
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Compiler:
         baselines: A folder that keeps the objects which clang alone makes.
     """
 
-    clang: clang_lib.Clang
+    clang: llvm.Clang
     advisor: base.Advisor
     timeout: float = process.DEFAULT_TIMEOUT
     baselines: Path | None = None

@@ -9,9 +9,9 @@ import collections
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from compiler_opt.binary import objects
 from compiler_opt.collect import attribution, episodes, probes
 from compiler_opt.corpus import store
-from compiler_opt.toolchain import objects
 
 
 class _Seen(NamedTuple):

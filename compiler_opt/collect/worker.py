@@ -9,7 +9,7 @@ from compiler_opt.advisor import base, routes
 from compiler_opt.collect import episodes
 from compiler_opt.corpus import store
 from compiler_opt.support import errors, storage
-from compiler_opt.toolchain import clang as clang_lib
+from compiler_opt.toolchain import llvm
 
 PLACE = "{worker}"  # In a module that is sent, this stands for the folder of received files.
 
@@ -42,7 +42,7 @@ def package_digest() -> str:
 def _compiler(wanted: Toolchain) -> episodes.Compiler:
     if package_digest() != wanted.package:
         raise errors.ToolchainError("it has another release of compiler-opt")
-    clang = clang_lib.find(prefer_major=wanted.major)
+    clang = llvm.find(prefer_major=wanted.major)
     if clang.banner != wanted.banner:
         raise errors.ToolchainError(f"it has {clang.banner}, not {wanted.banner}")
     return episodes.Compiler(clang, routes.open_route(clang, wanted.route))

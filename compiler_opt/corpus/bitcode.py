@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
+from compiler_opt.binary import bitstream
 from compiler_opt.corpus import frontend_flags
 from compiler_opt.support import errors, storage
-from compiler_opt.toolchain import bitstream, process
-from compiler_opt.toolchain import clang as clang_lib
+from compiler_opt.toolchain import llvm, process
 
 _RECIPE = "make it with `clang -Oz -Xclang -disable-llvm-passes -emit-llvm -c`"
 
@@ -28,7 +28,7 @@ def as_text(clang: Path, file: Path) -> str:
     return process.run([*converter(clang, file), "-S", "-o", "-"]).stdout
 
 
-def check(clang: clang_lib.Clang, file: Path) -> str:
+def check(clang: llvm.Clang, file: Path) -> str:
     """Returns a module as text, or raises `CommandError` if `clang` has no inlining to do in it."""
     if (maker := bitstream.producer(storage.read_bytes(file))) > clang.major:
         raise errors.CommandError(
@@ -40,7 +40,7 @@ def check(clang: clang_lib.Clang, file: Path) -> str:
     return text
 
 
-def take_in(clang: clang_lib.Clang, file: Path, level: str, output: Path) -> frontend_flags.Product:
+def take_in(clang: llvm.Clang, file: Path, level: str, output: Path) -> frontend_flags.Product:
     """Writes the module in `file` to `output`, or raises `CommandError` with why it is no use."""
     text, command = check(clang, file), converter(clang.path, file)
     process.run([*command, "-Xclang", "-emit-llvm-uselists", "-c", "-o", output])

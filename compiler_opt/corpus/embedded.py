@@ -4,10 +4,10 @@ import functools
 import os
 from pathlib import Path, PurePosixPath
 
+from compiler_opt.binary import elf
 from compiler_opt.corpus import bitcode, frontend_flags
 from compiler_opt.support import errors, storage
-from compiler_opt.toolchain import clang as clang_lib
-from compiler_opt.toolchain import elf
+from compiler_opt.toolchain import llvm
 
 SUFFIXES = frozenset({".o", ".a"})
 
@@ -22,9 +22,7 @@ def members(path: Path) -> list[Member]:
     return [(index, name) for index, (name, _) in enumerate(_read(path, _stamp(path)))]
 
 
-def take_in(
-    clang: clang_lib.Clang, path: Path, member: Member, output: Path
-) -> frontend_flags.Product:
+def take_in(clang: llvm.Clang, path: Path, member: Member, output: Path) -> frontend_flags.Product:
     """Writes an object's bitcode to `output`, or raises `CommandError` with why it is no use."""
     try:
         data = _read(path, _stamp(path))[member[0]][1]

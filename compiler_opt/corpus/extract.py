@@ -13,7 +13,7 @@ from pathlib import Path
 
 from compiler_opt.corpus import bitcode, embedded, frontend, frontend_flags, sources, store
 from compiler_opt.support import console, errors, parallel, storage
-from compiler_opt.toolchain import clang as clang_lib
+from compiler_opt.toolchain import llvm
 
 _MARKER = ".compiler-opt-corpus"
 _SMALLEST_SAMPLE = 20
@@ -56,7 +56,7 @@ class Extraction:
 def extract(
     inputs: Sequence[Path],
     folder: Path,
-    clang: clang_lib.Clang,
+    clang: llvm.Clang,
     executor: parallel.Executor,
     options: Options,
 ) -> Extraction:
@@ -143,7 +143,7 @@ def _stamp(path: str) -> str:
 
 
 def _refresh(
-    clang: clang_lib.Clang,
+    clang: llvm.Clang,
     source: sources.Source,
     options: Options,
     stem: Path,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from compiler_opt.corpus import extract, sources, store
 from compiler_opt.support import console, errors, parallel
-from compiler_opt.toolchain import clang as clang_lib
+from compiler_opt.toolchain import llvm
 
 _SKIPS_SHOWN = 10
 
@@ -36,11 +36,11 @@ class Inputs:
         """Whether one is a corpus of ThinLTO backends, as ml-compiler-opt extracts."""
         return any(corpus.modules[0].is_thinlto_backend for corpus in self.corpora)
 
-    def clang(self, name: str | None) -> clang_lib.Clang:
+    def clang(self, name: str | None) -> llvm.Clang:
         """Returns the clang called `name`, or else one that suits the corpora."""
         newest = max(self.corpora, key=lambda corpus: corpus.clang_major, default=store.Corpus(()))
         major = newest.clang_major
-        clang = clang_lib.find(name, prefer_major=major)
+        clang = llvm.find(name, prefer_major=major)
         if major > clang.major:
             raise errors.InputError(
                 f"{newest.folders[0]}: the bitcode is from clang {major}, which clang "
@@ -52,7 +52,7 @@ class Inputs:
     def open(
         self,
         folder: Path,
-        clang: clang_lib.Clang,
+        clang: llvm.Clang,
         executor: parallel.Executor,
         options: extract.Options,
     ) -> store.Corpus:

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from compiler_opt.binary import bitstream
 from compiler_opt.corpus import arguments, frontend_flags
 from compiler_opt.support import errors, storage
-from compiler_opt.toolchain import bitstream
 
 DESCRIPTION = "corpus_description.json"
 FORMAT_VERSION = 1

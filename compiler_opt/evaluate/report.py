@@ -9,8 +9,7 @@ import numpy as np
 
 from compiler_opt.evaluate import compare, details, pages, text
 from compiler_opt.policy import model
-from compiler_opt.toolchain import clang as clang_lib
-from compiler_opt.toolchain import demangle
+from compiler_opt.toolchain import demangle, llvm
 
 _ROWS = 10
 _DECISIONS = 3000
@@ -41,7 +40,7 @@ class Report:
     notes: Sequence[str] = ()
 
 
-def write(path: Path, report: Report, clang: clang_lib.Clang) -> None:
+def write(path: Path, report: Report, clang: llvm.Clang) -> None:
     """Writes the page."""
     comparison = report.comparison
     functions = _extremes(details.by_function(comparison))

@@ -15,8 +15,7 @@ from compiler_opt.inlining import features
 from compiler_opt.policy import file as policy_file
 from compiler_opt.policy import location, model
 from compiler_opt.support import errors, storage
-from compiler_opt.toolchain import clang as clang_lib
-from compiler_opt.toolchain import process
+from compiler_opt.toolchain import llvm, process
 
 _MARKER = ".compiler-opt-export"
 _AOT_NAME = "InlinerSizeModel"
@@ -44,7 +43,7 @@ def export(path: Path, kind: str, out: Path, triple: str | None, clang: str | No
         else:
             saved_model.write(policy_file.load(path), folder)
         if kind == "aot":
-            triple = triple or clang_lib.find(clang).target
+            triple = triple or llvm.find(clang).target
             folder = _compile_ahead_of_time(folder, triple)
         lite = (location.TFLITE_FILE, saved_model.OUTPUT_SPEC_FILE, location.VOCABULARY_FILE)
         with storage.owning(out, _MARKER, "export"):

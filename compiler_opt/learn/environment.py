@@ -11,11 +11,11 @@ from tf_agents.specs import array_spec
 from tf_agents.trajectories import time_step
 
 from compiler_opt.advisor import channel, channel_route
+from compiler_opt.binary import readers
 from compiler_opt.collect import episodes
 from compiler_opt.corpus import store
 from compiler_opt.inlining import features
-from compiler_opt.toolchain import clang as clang_lib
-from compiler_opt.toolchain import process, readers
+from compiler_opt.toolchain import llvm, process
 
 _EPISODE_SECONDS = 24 * 3600.0  # A person may be taking the steps.
 
@@ -29,7 +29,7 @@ class InliningEnvironment(py_environment.PyEnvironment):
 
     def __init__(self, module: store.Module, clang: str | None = None) -> None:
         super().__init__(handle_auto_reset=True)
-        self._clang, self._module = clang_lib.find(clang), module
+        self._clang, self._module = llvm.find(clang), module
         compiler = episodes.Compiler(self._clang, channel_route.ChannelAdvisor(self._clang.major))
         self._baseline = compiler.run(module, None).contents.size
         self._stack = contextlib.ExitStack()

@@ -1,1 +1,1 @@
-"""Finding clang, running it under a deadline, linking, and measuring sizes."""
+"""Finding clang and its tools, and running them under a deadline."""

@@ -6,11 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from compiler_opt.support import errors
-from compiler_opt.toolchain import clang as clang_lib
-from compiler_opt.toolchain import process
+from compiler_opt.toolchain import llvm, process
 
 
-def demangled(clang: clang_lib.Clang, symbols: Iterable[str]) -> dict[str, str]:
+def demangled(clang: llvm.Clang, symbols: Iterable[str]) -> dict[str, str]:
     """Returns a name for each symbol. Without llvm-cxxfilt or c++filt, that is the symbol."""
     names = {symbol: symbol for symbol in symbols}
     mangled = [name for name in names if name.startswith("_Z") and name.isidentifier()]

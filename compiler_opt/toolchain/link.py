@@ -7,8 +7,9 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from compiler_opt.binary import bitstream, objects, readers, wasm
 from compiler_opt.support import errors
-from compiler_opt.toolchain import bitstream, objects, process, readers, wasm
+from compiler_opt.toolchain import process
 
 OBJECTS, OUTPUT = "{objects}", "{output}"
 

@@ -3,7 +3,7 @@
 import re
 import struct
 
-from compiler_opt.toolchain import objects
+from compiler_opt.binary import objects
 
 MAGIC = b"BC\xc0\xde"
 

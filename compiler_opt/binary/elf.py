@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from compiler_opt.toolchain import objects
+from compiler_opt.binary import objects
 
 MAGIC = b"\x7fELF"
 

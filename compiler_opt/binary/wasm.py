@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator
 
-from compiler_opt.toolchain import objects
+from compiler_opt.binary import objects
 
 MAGIC = b"\0asm"
 

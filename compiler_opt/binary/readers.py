@@ -1,6 +1,6 @@
 """Reading an object or a linked file, whichever its format."""
 
-from compiler_opt.toolchain import bitstream, elf, objects, wasm
+from compiler_opt.binary import bitstream, elf, objects, wasm
 
 
 def read(data: bytes) -> objects.Contents:

@@ -1,0 +1,1 @@
+"""What is in an object or a linked image: sections, symbols and stack frames."""
