@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import debian
-from compiler_opt.corpus import database, extract, store
+from compiler_opt.corpus import extract, store
+from compiler_opt.project import database
 from compiler_opt.support import parallel, storage
 from compiler_opt.toolchain import llvm, process
 

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compiler_opt.corpus import arguments, database, store
+from compiler_opt.corpus import store
+from compiler_opt.project import arguments, database
 from compiler_opt.support import errors, storage
 from tests import support
 

@@ -10,9 +10,9 @@ from typing import IO, ClassVar
 import numpy as np
 
 from compiler_opt.advisor import base, channel
-from compiler_opt.corpus import arguments
 from compiler_opt.inlining import features
 from compiler_opt.policy import model, tuning
+from compiler_opt.project import arguments
 from compiler_opt.support import errors
 from compiler_opt.toolchain import process
 

@@ -11,8 +11,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from compiler_opt.corpus import arguments
 from compiler_opt.policy import location
+from compiler_opt.project import arguments
 from compiler_opt.support import errors, storage
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from compiler_opt.analysis import module_features
 from compiler_opt.binary import bitstream
-from compiler_opt.corpus import arguments
+from compiler_opt.project import arguments
 from compiler_opt.support import errors, storage
 
 

@@ -1,1 +1,1 @@
-"""Compile databases, bitcode extraction and the stored corpus."""
+"""Extracting bitcode from a project, and the stored corpus."""

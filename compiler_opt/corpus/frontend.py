@@ -6,7 +6,8 @@ import re
 import shutil
 from pathlib import Path
 
-from compiler_opt.corpus import arguments, frontend_flags, sources
+from compiler_opt.corpus import frontend_flags, sources
+from compiler_opt.project import arguments
 from compiler_opt.support import errors
 from compiler_opt.toolchain import process
 

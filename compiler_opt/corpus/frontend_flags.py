@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from compiler_opt.corpus import arguments
+from compiler_opt.project import arguments
 from compiler_opt.support import errors
 from compiler_opt.toolchain import process
 

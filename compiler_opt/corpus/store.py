@@ -8,7 +8,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from compiler_opt.binary import bitstream
-from compiler_opt.corpus import arguments, frontend_flags
+from compiler_opt.corpus import frontend_flags
+from compiler_opt.project import arguments
 from compiler_opt.support import errors, storage
 
 DESCRIPTION = "corpus_description.json"

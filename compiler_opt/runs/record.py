@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from compiler_opt.corpus import database, store
+from compiler_opt.corpus import store
+from compiler_opt.project import database
 from compiler_opt.support import errors, storage
 
 FORMAT_VERSION = 1

@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from compiler_opt.corpus import database
+from compiler_opt.project import database
 from compiler_opt.support import errors, storage
 
 C_SUFFIXES = frozenset({".c", ".i"})
