@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable
 from benchmarks import harness, projects
 from compiler_opt.analysis import profile
 from compiler_opt.corpus import store
-from compiler_opt.policy import file as policy_file
-from compiler_opt.policy import location
+from compiler_opt.policy import location, policy_file
 from compiler_opt.support import parallel, storage
 
 

@@ -10,8 +10,7 @@ from concurrent import futures
 from pathlib import Path
 
 from benchmarks import harness
-from compiler_opt.policy import file as policy_file
-from compiler_opt.policy import location
+from compiler_opt.policy import location, policy_file
 from compiler_opt.support import errors, parallel, storage
 from compiler_opt.toolchain import process
 

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from benchmarks import debian, general, harness, plot, projects
 from compiler_opt.analysis import thresholds, trim_policy
-from compiler_opt.cli import policies
 from compiler_opt.evaluate import evaluation, session
-from compiler_opt.policy import location, model
+from compiler_opt.policy import loading, location, model
 from compiler_opt.support import errors, gin_config, validation
 from compiler_opt.toolchain import link
 
@@ -84,7 +83,7 @@ def show(bench: harness.Bench, title: str, results: Results) -> None:
 
 def shipped(bench: harness.Bench) -> None:
     """The two shipped policies on the test projects, and the plot of them."""
-    named = {name: policies.load(location.shipped(name)) for name in ("extended", "llvm")}
+    named = {name: loading.load(location.shipped(name)) for name in ("extended", "llvm")}
     results = measure(bench, named)
     show(bench, "Shipped policies", results)
     ratios = {
@@ -99,12 +98,12 @@ def shipped(bench: harness.Bench) -> None:
 def rivals(bench: harness.Bench) -> None:
     """-Os, never inline, MLGO's recipe and LLVM 12's policy, beside ours."""
     named = {
-        "Ours": policies.load(location.shipped("extended")),
-        "Never inline": trim_policy.constant(False),
-        "MLGO's recipe": policies.load(general.module_reward_policy(bench)),
+        "Ours": loading.load(location.shipped("extended")),
+        "Never inline": model.constant(False),
+        "MLGO's recipe": loading.load(general.module_reward_policy(bench)),
     }
     if path := reference("llvm12-policy"):
-        named["LLVM 12's policy"] = policies.load(path)
+        named["LLVM 12's policy"] = loading.load(path)
     results = measure(bench, named) | {"-Os": {}}
     for project, (baseline, _) in results["Ours"].items():
         corpus = projects.corpus_folder(project, bench.work, bench.clang, "Os", level="Os")
@@ -131,6 +130,6 @@ def trim(bench: harness.Bench) -> None:
 
 def lto(bench: harness.Bench) -> None:
     """The shipped policy on the C++ test projects, against the heuristic under the same LTO."""
-    policy = policies.load(location.shipped("extended"))
+    policy = loading.load(location.shipped("extended"))
     for mode in ("thin", "full"):
         show(bench, f"-flto={mode}", measure(bench, {"Shipped": policy}, mode, f"-flto={mode}"))

@@ -12,8 +12,7 @@ from compiler_opt.advisor import base
 from compiler_opt.collect import builds, episodes
 from compiler_opt.corpus import store
 from compiler_opt.evaluate import evaluation, session
-from compiler_opt.policy import file as policy_file
-from compiler_opt.policy import location, model, tuning
+from compiler_opt.policy import location, model, policy_file, tuning
 from compiler_opt.support import errors, storage
 from compiler_opt.tune import tuner
 

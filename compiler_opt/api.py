@@ -16,7 +16,6 @@ from compiler_opt.analysis.module_features import (
     instcounts2ratios,
     kernel,
 )
-from compiler_opt.cli import policies
 from compiler_opt.corpus import extract, store
 from compiler_opt.corpus import inputs as inputs_lib
 from compiler_opt.evaluate import job, session
@@ -94,7 +93,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """Does what `compiler-opt evaluate` does, and returns what its `--json` prints."""
     setup = session.Setup(_paths(inputs), clang, None, jobs, scheduler)
-    return job.evaluate(setup, policy, policies.load).to_json()
+    return job.evaluate(setup, policy).to_json()
 
 
 def environment(module: store.Module, *, clang: str | None = None) -> "InliningEnvironment":

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from compiler_opt.cli import main
-from compiler_opt.policy import file as policy_file
+from compiler_opt.policy import policy_file
 from compiler_opt.support import errors
 from compiler_opt.toolchain import llvm
 from tests import support

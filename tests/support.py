@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from compiler_opt.advisor import base, routes
-from compiler_opt.analysis import trim_policy
 from compiler_opt.collect import builds, episodes, probes
 from compiler_opt.corpus import extract as extract_lib
 from compiler_opt.corpus import store
@@ -45,8 +44,8 @@ def random_network(names, seed=0, hidden=8):
 
 
 POLICIES = {
-    "always": trim_policy.constant(True),
-    "never": trim_policy.constant(False),
+    "always": model.constant(True),
+    "never": model.constant(False),
     "heuristic": model.HEURISTIC,
     "random": model.Policy(
         random_network(features.names(), seed=1), model.Guard(max_callee_cost=100)

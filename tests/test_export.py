@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from compiler_opt.inlining import config, features
-from compiler_opt.policy import file as policy_file
-from compiler_opt.policy import location, model, tuning
+from compiler_opt.policy import location, model, policy_file, tuning
 from compiler_opt.support import errors
 from tests import support
 

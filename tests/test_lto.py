@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 
 from compiler_opt.binary import readers
-from compiler_opt.policy import file as policy_file
+from compiler_opt.policy import policy_file
 from tests import support
 
 MODES = ["thin", "full"]

@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compiler_opt.inlining import features
-from compiler_opt.policy import file as policy_file
-from compiler_opt.policy import fit, location, model, tuning
+from compiler_opt.policy import fit, location, model, policy_file, tuning
 from compiler_opt.support import errors
 from tests import support
 

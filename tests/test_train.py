@@ -8,8 +8,7 @@ import pytest
 from compiler_opt import api
 from compiler_opt.advisor import base
 from compiler_opt.corpus import store
-from compiler_opt.policy import file as policy_file
-from compiler_opt.policy import location, model
+from compiler_opt.policy import location, model, policy_file
 from tests import support
 
 FAST = [*support.QUICK, *support.NO_EXPORT]

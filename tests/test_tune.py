@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from compiler_opt.policy import file as policy_file
+from compiler_opt.policy import policy_file
 from tests import support
 
 

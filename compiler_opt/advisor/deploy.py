@@ -18,7 +18,7 @@ def deploy(clang: llvm.Clang, policy_path: Path) -> Path:
     name = storage.digest(build.key(clang), location.read_bytes(policy_path))
     library = storage.cache_dir() / "deployed" / name / build.LIBRARY
     if not library.exists():
-        from compiler_opt.policy import file as policy_file  # NumPy is too slow to load for `cc`.
+        from compiler_opt.policy import policy_file  # NumPy is too slow to load for `cc`.
 
         policy = policy_file.load(policy_path)
         built = build.plugin(clang)

@@ -7,16 +7,13 @@ import os
 import re
 import shutil
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from compiler_opt.policy import location
 from compiler_opt.project import arguments
 from compiler_opt.support import errors, storage
-
-if TYPE_CHECKING:
-    from compiler_opt.policy import model
 
 _CHANNEL_TIMEOUT = 3600.0
 _NO_CODE = arguments.NO_CODE_OPTIONS | {"-###"}
@@ -36,19 +33,13 @@ def optimises(words: Sequence[str]) -> bool:
     return bool(stated) or any(w[:1] != "-" and Path(w).suffix in suffixes for w in words)
 
 
-def launch(
-    command: Sequence[str],
-    policy_name: str | None,
-    route: str | None,
-    load: Callable[[Path], "model.Decider"],
-) -> int:
+def launch(command: Sequence[str], policy_name: str | None, route: str | None) -> int:
     """Runs `command`, with the policy if it is an optimising compile. May not return.
 
     Args:
         command: A compiler and its arguments, perhaps behind another launcher.
         policy_name: The POLICY argument.
         route: "plugin" or "channel"; None takes the plugin if it can serve.
-        load: Opens a policy for the channel.
     """
     compiler, *words = arguments.without_launchers(command)
     if not optimises(words):
@@ -62,9 +53,10 @@ def launch(
         _become([*command[:at], flag, *words])
 
     from compiler_opt.advisor import base, channel_route
+    from compiler_opt.policy import loading
     from compiler_opt.toolchain import llvm
 
-    request = base.Request(load(location.resolve(policy_name, "llvm")))
+    request = base.Request(loading.load(policy_name, "llvm"))
     # Other launchers are left out: a cache cannot know what the channel would have answered.
     host = channel_route.ChannelAdvisor(llvm.find(compiler).major).host
     _, status = host([compiler, *words], request, _CHANNEL_TIMEOUT, log=None)

@@ -12,8 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from compiler_opt.advisor import base, deploy
-from compiler_opt.policy import file as policy_file
-from compiler_opt.policy import location, model, tuning
+from compiler_opt.policy import location, model, policy_file, tuning
 from compiler_opt.support import errors
 from compiler_opt.toolchain import process
 

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-import numpy as np
-
 from compiler_opt.analysis import call_graph, facts, size_estimation, thresholds
 from compiler_opt.corpus import store
 from compiler_opt.policy import model, tuning
@@ -12,12 +10,6 @@ from compiler_opt.support import parallel
 from compiler_opt.toolchain import llvm
 
 NAME = "trim"
-
-
-def constant(inline: bool) -> model.Policy:
-    """Returns the policy that always gives one answer."""
-    zero, odds = np.zeros(1, np.float32), np.full(1, 1 if inline else -1, np.float32)
-    return model.Policy(model.Network(("cost_estimate",), zero, zero, ((zero[np.newaxis], odds),)))
 
 
 def create(
@@ -37,4 +29,4 @@ def create(
     results = executor.map(trimmed, modules)
     names = [name for result in results if isinstance(result, list) for name in result]
     overrides = {tuning.every_call(name): tuning.Override(False) for name in names}
-    return model.Policy(constant(True).network, tuning=tuning.Tuning({}, overrides))
+    return model.Policy(model.constant(True).network, tuning=tuning.Tuning({}, overrides))

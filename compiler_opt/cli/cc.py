@@ -3,7 +3,7 @@
 import argparse
 
 from compiler_opt.advisor import launcher
-from compiler_opt.cli import options, policies
+from compiler_opt.cli import options
 from compiler_opt.support import errors
 
 
@@ -19,4 +19,4 @@ def run(arguments: argparse.Namespace) -> int:
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command:
         raise errors.InputError("No compiler was given. Try: compiler-opt cc -- clang -Oz -c a.c")
-    return launcher.launch(command, arguments.policy, arguments.route, policies.load)
+    return launcher.launch(command, arguments.policy, arguments.route)

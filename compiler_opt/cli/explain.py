@@ -5,8 +5,7 @@ import dataclasses
 
 from compiler_opt.cli import options
 from compiler_opt.evaluate import evaluation, explain, session, text
-from compiler_opt.policy import file as policy_file
-from compiler_opt.policy import location
+from compiler_opt.policy import location, policy_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,8 +4,7 @@ import argparse
 
 from compiler_opt.advisor import deploy
 from compiler_opt.cli import options
-from compiler_opt.policy import file as policy_file
-from compiler_opt.policy import fit, location, model
+from compiler_opt.policy import fit, location, model, policy_file
 from compiler_opt.support import console
 from compiler_opt.toolchain import llvm
 

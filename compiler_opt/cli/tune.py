@@ -6,8 +6,7 @@ from pathlib import Path
 
 from compiler_opt.cli import options, reports
 from compiler_opt.evaluate import evaluation, session, text
-from compiler_opt.policy import file as policy_file
-from compiler_opt.policy import location
+from compiler_opt.policy import location, policy_file
 from compiler_opt.tune import tuner
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from compiler_opt.collect import faults
 from compiler_opt.corpus import store
 from compiler_opt.evaluate import compare, details, evaluation
 from compiler_opt.evaluate import session as session_lib
-from compiler_opt.policy import fit, location, model
+from compiler_opt.policy import fit, loading, location, model
 from compiler_opt.support import console, errors
 from compiler_opt.toolchain import demangle, link
 
@@ -50,7 +50,6 @@ class Evaluation:
 def evaluate(
     setup: session_lib.Setup,
     policy_name: str | Path | thresholds.Estimator | None,
-    load: Callable[[Path], model.Decider],
     link_command: Sequence[str] = (),
 ) -> Evaluation:
     """Builds the inputs with the heuristic and with a policy.
@@ -58,7 +57,6 @@ def evaluate(
     Args:
         setup: The inputs and the toolchain.
         policy_name: The POLICY argument, or the settings for "inline everything, then trim".
-        load: Opens a policy, which for someone else's takes TensorFlow.
         link_command: The user's own, with `link.OBJECTS` and `link.OUTPUT` in it.
     """
     started, policy = time.monotonic(), None
@@ -69,14 +67,14 @@ def evaluate(
         )
     if isinstance(policy_name, str | Path):
         path = location.resolve(policy_name)
-        policy = load(path)
+        policy = loading.load(path)
         if location.is_foreign(path) and not setup.route:
             setup = dataclasses.replace(setup, route="channel")
     with session_lib.start(setup) as session:
         clang, corpus, executor = session.compiler.clang, session.corpus, session.executor
         if isinstance(policy_name, thresholds.Estimator):
             policy = trim_policy.create(clang, corpus.modules, executor, policy_name)
-        policy = policy or load(location.shipped(session.compiler.advisor.feature_set))
+        policy = policy or loading.load(None, session.compiler.advisor.feature_set)
         warnings = warn_of_fit(policy, session)
         modules = [
             dataclasses.replace(m, flags=(*m.flags, store.STACK_SIZES)) for m in corpus.modules

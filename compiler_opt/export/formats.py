@@ -10,10 +10,9 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from compiler_opt.export import runners, saved_model
+from compiler_opt.export import saved_model
 from compiler_opt.inlining import features
-from compiler_opt.policy import file as policy_file
-from compiler_opt.policy import location, model
+from compiler_opt.policy import foreign, location, model, policy_file
 from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import llvm, process
 
@@ -57,7 +56,7 @@ def export(path: Path, kind: str, out: Path, triple: str | None, clang: str | No
 def _check_foreign(path: Path, kind: str) -> None:
     if not any((path / name).exists() for name in location.SAVED_MODEL_FILES):
         raise errors.InputError(f"{path}: a TFLite model cannot be converted. Name its SavedModel.")
-    runner = runners.load(path)
+    runner = foreign.load(path)
     if features.DEFAULT_DECISION not in runner.features:
         return
     names, random = runner.features, np.random.default_rng(0)
@@ -84,7 +83,7 @@ def _compile_ahead_of_time(folder: Path, triple: str) -> Path:
     command += ["--multithreading", "false", "--dir", str(folder), "--tag_set", "serve"]
     command += [
         "--signature_def_key",
-        saved_model.SIGNATURE,
+        features.SIGNATURE,
         "--output_prefix",
         str(output / _AOT_NAME),
     ]

@@ -1,28 +1,19 @@
 """Writing the SavedModel and the TFLite model that LLVM's ML inliner takes."""
 
 import collections
-import contextlib
-import os
-import sys
-import tempfile
-import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 import tensorflow_probability as tfp
-from absl import logging
 from tf_agents.policies import actor_policy, greedy_policy, policy_saver
 from tf_agents.trajectories import time_step
 
 from compiler_opt.inlining import config, features
 from compiler_opt.learn import networks
-from compiler_opt.policy import file as policy_file
-from compiler_opt.policy import location, model
-from compiler_opt.support import errors, storage
+from compiler_opt.policy import location, model, policy_file
+from compiler_opt.support import errors, storage, tf_setup
 
-SIGNATURE = "action"
 OUTPUT_SPEC_FILE = "output_spec.json"
 
 
@@ -89,7 +80,7 @@ def write(policy: model.Policy, folder: Path) -> None:
     actor = GuardedActor(exportable_network(policy), policy.guard)
     spec = time_step.time_step_spec(dict(actor.input_tensor_spec))
     greedy = greedy_policy.GreedyPolicy(actor_policy.ActorPolicy(spec, networks.ACTION_SPEC, actor))
-    with quiet():
+    with tf_setup.quiet():
         saver = policy_saver.PolicySaver(greedy, batch_size=1, use_nest_path_signatures=False)
         saver.save(str(folder))
     add_tflite(folder)
@@ -100,8 +91,8 @@ def write(policy: model.Policy, folder: Path) -> None:
 
 def add_tflite(folder: Path) -> None:
     """Adds to a SavedModel the two files that LLVM's development mode loads."""
-    with quiet():
-        converter = tf.lite.TFLiteConverter.from_saved_model(str(folder), [SIGNATURE])
+    with tf_setup.quiet():
+        converter = tf.lite.TFLiteConverter.from_saved_model(str(folder), [features.SIGNATURE])
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
         try:
             flatbuffer = converter.convert()
@@ -113,21 +104,3 @@ def add_tflite(folder: Path) -> None:
             ) from None
     storage.write(folder / location.TFLITE_FILE, flatbuffer)
     storage.write(folder / OUTPUT_SPEC_FILE, config.get_output_spec() + "\n")
-
-
-@contextlib.contextmanager
-def quiet() -> Iterator[None]:
-    """Hides TensorFlow's chatter, part of which comes from C++ and obeys no log level."""
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity(logging.ERROR)
-    sys.stderr.flush()
-    saved = os.dup(2)
-    try:
-        with tempfile.TemporaryFile() as sink, warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            os.dup2(sink.fileno(), 2)
-            yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
-        logging.set_verbosity(verbosity)

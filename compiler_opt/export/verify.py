@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from compiler_opt.export import runners, saved_model
 from compiler_opt.inlining import config
-from compiler_opt.policy import model
-from compiler_opt.support import errors
+from compiler_opt.policy import foreign, model
+from compiler_opt.support import errors, tf_setup
 
 # Sums in another order may round a logit this close to zero to the other side.
 _TIE = 1e-4
@@ -31,8 +30,8 @@ def check(
     """
     forms = {"The advisor in clang": in_clang}
     if folder:
-        with saved_model.quiet():
-            full, lite = runners.load_saved_model(folder), runners.load_tflite(folder)
+        with tf_setup.quiet():
+            full, lite = foreign.load_saved_model(folder), foreign.load_tflite(folder)
         promised = "{name}:{port}".format(**json.loads(config.get_output_spec())[0]["tensor_spec"])
         if lite.output != promised:
             raise errors.Error(f"The model's output is {lite.output}, not {promised}, {_BUG}")

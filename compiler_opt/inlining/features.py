@@ -2,6 +2,7 @@
 
 import dataclasses
 
+SIGNATURE = "action"  # The function of a SavedModel that LLVM calls.
 DECISION = "inlining_decision"
 DEFAULT_DECISION = "inlining_default"
 SOFT_FLOAT_GROWTH = "soft_float_growth"  # From the plugin, for the guard and not for a network.

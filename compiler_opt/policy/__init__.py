@@ -1,1 +1,1 @@
-"""Policies as plain weights: inference in NumPy, and the policy file."""
+"""Policies as plain weights, the policy file, and loading any kind of policy."""

@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from compiler_opt.inlining import features
-from compiler_opt.policy import tuning as tuning_lib
+from compiler_opt.policy.tuning import Tuning
 from compiler_opt.support import errors, validation
 
 Floats = npt.NDArray[np.float32]
@@ -166,7 +166,7 @@ class Policy:
     guard: Guard | None = None
     origin: Origin = Origin()
     heuristic_stages: tuple[str, ...] = ()
-    tuning: tuning_lib.Tuning | None = None
+    tuning: Tuning | None = None
     vocabulary: str = ""
     profile: Mapping[str, float] = dataclasses.field(default_factory=dict)
 
@@ -208,3 +208,9 @@ def probabilities(logits: Floats) -> Floats:
     """Turns log-odds into probabilities, without overflow."""
     result: Floats = (1 + np.tanh(logits / 2)) / 2
     return result
+
+
+def constant(inline: bool) -> Policy:
+    """Returns the policy that always gives one answer."""
+    zero, odds = np.zeros(1, np.float32), np.full(1, 1 if inline else -1, np.float32)
+    return Policy(Network(("cost_estimate",), zero, zero, ((zero[np.newaxis], odds),)))

@@ -14,8 +14,7 @@ import numpy as np
 import numpy.typing as npt
 
 from compiler_opt.collect import credit
-from compiler_opt.policy import file as policy_file
-from compiler_opt.policy import model
+from compiler_opt.policy import model, policy_file
 from compiler_opt.support import errors, storage
 
 FILE_NAME = "checkpoint.npz"

@@ -13,8 +13,7 @@ import tensorflow as tf
 from compiler_opt.advisor import base
 from compiler_opt.collect import episodes
 from compiler_opt.learn import base as learn_base
-from compiler_opt.policy import file as policy_file
-from compiler_opt.policy import location, model
+from compiler_opt.policy import location, model, policy_file
 from compiler_opt.runs import checkpoint, sampling
 from compiler_opt.runs import settings as settings_lib
 from compiler_opt.runs import workload as workload_lib

@@ -7,9 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from compiler_opt.collect import credit, training_log
-from compiler_opt.export import runners
-from compiler_opt.policy import file as policy_file
-from compiler_opt.policy import location, model
+from compiler_opt.policy import loading, location, model, policy_file
 from compiler_opt.runs import settings as settings_lib
 from compiler_opt.runs import workload as workload_lib
 from compiler_opt.support import errors, storage
@@ -41,8 +39,7 @@ def open_teachers(settings: settings_lib.Settings) -> Teachers:
     start: model.Decider | None = model.HEURISTIC if name == "heuristic" else None
     if name not in ("heuristic", "random"):
         feature_set = "extended" if architecture.features == "extended" else "llvm"
-        path = location.resolve(None if name == "shipped" else name, feature_set)
-        start = runners.load(path) if location.is_foreign(path) else policy_file.load(path)
+        start = loading.load(None if name == "shipped" else name, feature_set)
     demonstrations: list[Demonstration | model.Policy] = [
         training_log.read(p) if training_log.is_log(p) else policy_file.load(location.resolve(p))
         for p in map(Path, settings.training.demonstrations)

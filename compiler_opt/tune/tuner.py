@@ -6,8 +6,7 @@ from pathlib import Path
 
 from compiler_opt.corpus import store
 from compiler_opt.evaluate import compare, evaluation
-from compiler_opt.policy import file as policy_file
-from compiler_opt.policy import model, tuning
+from compiler_opt.policy import model, policy_file, tuning
 from compiler_opt.support import console, errors
 from compiler_opt.tune import search as search_lib
 from compiler_opt.tune import start

@@ -8,12 +8,10 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
-import tensorflow as tf
 
-from compiler_opt.export import saved_model
 from compiler_opt.inlining import features
 from compiler_opt.policy import location, model
-from compiler_opt.support import errors, storage
+from compiler_opt.support import errors, storage, tf_setup
 
 _ALWAYS_ZERO = ("step_type", "reward", "discount")
 _CURE = "Copy the model again. It must be an inlining policy as MLGO or compiler-opt exports it."
@@ -60,9 +58,10 @@ class Runner:
 
 def load(path: Path) -> Runner:
     """Opens a SavedModel folder, a TFLite folder or a `.tflite` file."""
+    tf = tf_setup.load()
     is_saved_model = any((path / name).exists() for name in location.SAVED_MODEL_FILES)
     try:
-        with saved_model.quiet():
+        with tf_setup.quiet():
             runner = load_saved_model(path) if is_saved_model else load_tflite(path)
     except (OSError, ValueError, KeyError, IndexError, RuntimeError, tf.errors.OpError) as error:
         cause = " ".join(str(error).split()[:30])
@@ -78,8 +77,9 @@ def load(path: Path) -> Runner:
 
 def load_saved_model(folder: Path) -> Runner:
     """Opens the `action` signature of a SavedModel."""
+    tf = tf_setup.load()
     loaded = tf.saved_model.load(str(folder), tags=["serve"])
-    action = loaded.signatures[saved_model.SIGNATURE]
+    action = loaded.signatures[features.SIGNATURE]
     specs = action.structured_input_signature[1]
     if features.DECISION not in action.structured_outputs:
         raise ValueError(f"it has no output {features.DECISION}")
@@ -90,7 +90,7 @@ def load_saved_model(folder: Path) -> Runner:
             for name, value in feed.items()
         }
         return bool(
-            loaded.signatures[saved_model.SIGNATURE](**tensors)[features.DECISION].numpy().any()
+            loaded.signatures[features.SIGNATURE](**tensors)[features.DECISION].numpy().any()
         )
 
     return Runner(
@@ -101,7 +101,7 @@ def load_saved_model(folder: Path) -> Runner:
 def load_tflite(path: Path) -> Runner:
     """Opens a TFLite model, or the folder that holds one."""
     content = storage.read_bytes(path / location.TFLITE_FILE if path.is_dir() else path)
-    interpreter = tf.lite.Interpreter(model_content=content)
+    interpreter = tf_setup.load().lite.Interpreter(model_content=content)
     interpreter.allocate_tensors()
     tensors = {
         tensor["name"].removeprefix("action_").removesuffix(":0"): tensor

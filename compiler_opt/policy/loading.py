@@ -1,0 +1,18 @@
+"""Opening a policy of any kind."""
+
+from pathlib import Path
+
+from compiler_opt.policy import foreign, location, model, policy_file
+
+
+def load(name: str | Path | None, feature_set: str = "extended") -> model.Decider:
+    """Opens what a POLICY argument means. Only someone else's model needs TensorFlow.
+
+    Args:
+        name: A policy file, a run, or someone else's model; None is a shipped policy.
+        feature_set: Which of the shipped policies that is.
+    """
+    path = location.resolve(name, feature_set)
+    if location.is_foreign(path):
+        return foreign.load(path)
+    return policy_file.load(path)
