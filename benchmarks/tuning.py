@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from benchmarks import debian, harness, projects, sizes
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.collect import builds, episodes
 from compiler_opt.corpus import store
 from compiler_opt.evaluate import evaluation, session
@@ -94,7 +94,7 @@ def _smallest(alone: evaluation.Evaluator) -> int | None:
     distinct: dict[bytes, episodes.Episode] = {}
 
     def answer(fixed: dict[tuning.Site, bool]) -> episodes.Episode:
-        return alone.compiler.run(module, base.Request(model.HEURISTIC, fixed))
+        return alone.compiler.run(module, advice.Request(model.HEURISTIC, fixed))
 
     while pending:
         wave, pending = pending[-_WAVE:], pending[:-_WAVE]
@@ -122,7 +122,7 @@ def optimum(bench: harness.Bench) -> None:
         for module in whole.baseline.modules:
             if len(found) >= _OPTIMUM_MODULES or module.work > 100_000:
                 continue
-            count = len(whole.compiler.run(module, base.Request(model.HEURISTIC)).trace.sites)
+            count = len(whole.compiler.run(module, advice.Request(model.HEURISTIC)).trace.sites)
             if not 2 <= count <= _MOST_DECISIONS:
                 continue
             library = dataclasses.replace(module, target=store.Target("", "", assumed=True))

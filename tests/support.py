@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from compiler_opt.advisor import base, routes
+from compiler_opt.advisor import advice, routes
 from compiler_opt.collect import builds, episodes, probes
 from compiler_opt.corpus import extract as extract_lib
 from compiler_opt.corpus import store
@@ -122,12 +122,12 @@ def compiler(clang, route="plugin"):
 
 def probing(clang, corpus):
     """Returns a corpus as the heuristic builds it, and a function that builds it with flips."""
-    builder, request = compiler(clang), base.Request(model.HEURISTIC)
+    builder, request = compiler(clang), advice.Request(model.HEURISTIC)
     compiled = [builder.run(module, request) for module in store.load(corpus).modules]
     linker = builds.Linker(builder, compiled, request)
 
     def flipped(flips):
-        asked = base.Request(model.HEURISTIC, probes.overrides(flips))
+        asked = advice.Request(model.HEURISTIC, probes.overrides(flips))
         change = builds.Change(linker, linker.first, list(linker.first.episodes), asked)
         return builds.rebuild(builder, parallel.LocalExecutor(), [change], print)[0]
 

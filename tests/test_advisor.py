@@ -4,7 +4,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.corpus import store
 from compiler_opt.inlining import features
 from compiler_opt.policy import model, tuning
@@ -23,13 +23,13 @@ def module(each_clang, tmp_path_factory):
 @pytest.mark.parametrize("route", ["plugin", "channel"])
 def test_replaying_the_heuristic_gives_its_own_size(each_clang, route, module):
     compiler = support.compiler(each_clang, route)
-    replayed = compiler.run(module, base.Request(model.HEURISTIC))
+    replayed = compiler.run(module, advice.Request(model.HEURISTIC))
     assert 0 < replayed.trace.inlined.sum() < len(replayed.trace.sites)
     assert replayed.contents.size == compiler.run(module, None).contents.size
 
 
 def test_both_routes_see_the_same_features(each_clang, module):
-    names, request = [*features.names(), features.DEFAULT_DECISION], base.Request(model.HEURISTIC)
+    names, request = [*features.names(), features.DEFAULT_DECISION], advice.Request(model.HEURISTIC)
     plugin, channel = (
         support.compiler(each_clang, route).run(module, request).trace.observations
         for route in ("plugin", "channel")
@@ -40,9 +40,9 @@ def test_both_routes_see_the_same_features(each_clang, module):
 
 def test_the_plugin_decides_as_numpy_does(each_clang, module):
     compiler = support.compiler(each_clang)
-    offered = compiler.run(module, base.Request(model.HEURISTIC)).trace.observations.names
+    offered = compiler.run(module, advice.Request(model.HEURISTIC)).trace.observations.names
     policy = model.Policy(support.random_network(offered[::-1], seed=5), model.Guard(5, 10, 60))
-    trace = compiler.run(module, base.Request(policy)).trace
+    trace = compiler.run(module, advice.Request(policy)).trace
     assert policy.refuses(trace.observations).any()
     assert trace.inlined.any()
     np.testing.assert_array_equal(trace.inlined, policy.logits(trace.observations) > 0)
@@ -54,7 +54,7 @@ def test_the_narrowest_override_wins(clang, small_corpus):
     (module,) = (m for m in store.load(small_corpus).modules if m.name.startswith("one"))
     trace = (
         support.compiler(clang)
-        .run(module, base.Request(support.POLICIES["never"], overrides))
+        .run(module, advice.Request(support.POLICIES["never"], overrides))
         .trace
     )
     answers = dict(zip(trace.sites, trace.inlined.tolist(), strict=True))

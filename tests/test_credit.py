@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pytest
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.collect import credit, faults, probe_credit, sharing
 from compiler_opt.corpus import store
 from compiler_opt.policy import model
@@ -34,7 +34,7 @@ def collect(clang, tmp_path):
         compiler, ledger, compiled = support.compiler(clang), sharing.Ledger(), []
         for module in store.load(support.extract(folder, tmp_path / "corpus")).modules:
             alone = dataclasses.replace(module, target=store.Target(module.name, "", True))
-            compiled.append(compiler.run(alone, base.Request(policy)))
+            compiled.append(compiler.run(alone, advice.Request(policy)))
             ledger.record(compiled[-1])
         executor, random = parallel.LocalExecutor(), np.random.default_rng(0)
         batch = credit.Batch(

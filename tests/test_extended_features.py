@@ -4,7 +4,7 @@ import dataclasses
 
 import pytest
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.corpus import store
 from compiler_opt.policy import model, tuning
 from tests import support
@@ -33,7 +33,7 @@ int boxes(std::box<lib::Item> a, std::box<const lib::Item *> b, std::box<int> c)
 def seen(each_clang, tmp_path_factory):
     folder = support.write(tmp_path_factory.mktemp("features"), {"a.cpp": SOURCE})
     corpus = support.extract(folder / "a.cpp", folder / "corpus", clang=each_clang)
-    request = base.Request(support.POLICIES["never"], {tuning.every_call("_Z7wrapperi"): True})
+    request = advice.Request(support.POLICIES["never"], {tuning.every_call("_Z7wrapperi"): True})
     trace = support.compiler(each_clang).run(store.load(corpus).modules[0], request).trace
 
     def rows(callee, *names):
@@ -73,7 +73,7 @@ def test_float_arithmetic_without_hardware_is_guessed_larger(each_clang, tmp_pat
     for name, flags in (("soft", "-march=rv32imac"), ("hard", "-march=rv32imafc")):
         target = ("--target=riscv32-unknown-elf", "-fno-pic", flags)
         corpus = support.extract(tmp_path / "a.c", tmp_path / name, *target, clang=each_clang)
-        request = base.Request(support.POLICIES["never"])
+        request = advice.Request(support.POLICIES["never"])
         trace = support.compiler(each_clang).run(store.load(corpus).modules[0], request).trace
         found += trace.observations.column("callee_native_size").tolist()
     assert found[0] - found[1] == 4 * 8
@@ -90,7 +90,7 @@ def test_the_guard_keeps_software_arithmetic_in_one_place(march, copied, each_cl
     guard = model.Guard(max_soft_float_growth=0)
     policy = dataclasses.replace(support.POLICIES["always"], guard=guard)
     module = store.load(corpus).modules[0]
-    trace = support.compiler(each_clang).run(module, base.Request(policy)).trace
+    trace = support.compiler(each_clang).run(module, advice.Request(policy)).trace
     answers = {(s.callee, bool(i)) for s, i in zip(trace.sites, trace.inlined, strict=True)}
     assert answers == {("dot@a.c", copied), ("once@a.c", True)}
     assert (policy.logits(trace.observations) > 0).tolist() == trace.inlined.tolist()

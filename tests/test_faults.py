@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.collect import episodes
 from compiler_opt.corpus import store
 from compiler_opt.support import errors
@@ -61,7 +61,7 @@ def test_a_fault_ends_in_an_error_with_no_process_left(name, route, clang, small
     faulty = llvm.find(str(faulty_clang(tmp_path, clang, fault, "*")))
     compiler = episodes.Compiler(faulty, support.compiler(clang, route).advisor, timeout=2)
     with pytest.raises(errors.CommandError, match=reason):
-        compiler.run(store.load(small_corpus).modules[0], base.Request(support.POLICIES["never"]))
+        compiler.run(store.load(small_corpus).modules[0], advice.Request(support.POLICIES["never"]))
     assert not Path("/proc", (tmp_path / "pids").read_text().strip()).exists()
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.collect import training_log
 from compiler_opt.corpus import store
 from compiler_opt.inlining import features
@@ -114,7 +114,10 @@ def test_a_training_log_is_read_by_length(tmp_path_factory, rows, has_score, cut
 
 
 def test_a_training_log_is_cloned(clang, small_corpus, tmp_path, policies, cli_json):
-    module, request = store.load(small_corpus).modules[0], base.Request(support.POLICIES["always"])
+    module, request = (
+        store.load(small_corpus).modules[0],
+        advice.Request(support.POLICIES["always"]),
+    )
     trace = support.compiler(clang).run(module, request).trace
     rows = np.column_stack([trace.observations.select(features.names()), trace.inlined])
     (tmp_path / "log").write_bytes(log_of([*features.names(), features.DECISION], rows, False))

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.binary import readers
 from compiler_opt.collect import attribution, link_probes, probes, sharing
 from compiler_opt.policy import model, tuning
@@ -198,7 +198,7 @@ def test_a_damaged_object_is_read_or_refused(objects, which, place, patch):
 def test_a_body_that_moves_between_two_flips_is_credited_to_neither():
     def trace(*answers):
         pairs = [("big", "a"), ("outer", "b"), ("other", "c"), ("outer", "big")]
-        return base.Trace([tuning.Site(*pair, 0) for pair in pairs], None, np.array(answers))
+        return advice.Trace([tuning.Site(*pair, 0) for pair in pairs], None, np.array(answers))
 
     before, after = trace(False, False, False, False), trace(True, True, True, True)
     flips = [probes.Flipper(before).single(index) for index in range(3)]
@@ -213,7 +213,7 @@ def test_a_body_that_moves_between_two_flips_is_credited_to_neither():
 def test_a_flip_is_not_blamed_for_the_copies_of_its_callee_that_another_brings():
     def trace(*decisions):
         sites = [tuning.Site(caller, callee, 0) for caller, callee, _ in decisions]
-        return base.Trace(sites, None, np.array([answer for *_, answer in decisions]))
+        return advice.Trace(sites, None, np.array([answer for *_, answer in decisions]))
 
     before = trace(("f", "tiny", True), ("big", "tiny", True), ("g", "big", False))
     after = trace(("f", "tiny", False), ("big", "tiny", True), ("g", "big", True))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from compiler_opt import api
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.corpus import store
 from compiler_opt.policy import location, model, policy_file
 from tests import support
@@ -151,7 +151,7 @@ def test_a_run_starts_from_the_shipped_policy_in_the_shape_asked_for(
     else:
         assert policy_file.to_json(ours)["network"] == policy_file.to_json(shipped)["network"]
     module, compiler = store.load(template_corpus).modules[0], support.compiler(clang)
-    trace = compiler.run(module, base.Request(model.HEURISTIC)).trace
+    trace = compiler.run(module, advice.Request(model.HEURISTIC)).trace
     agreement = (ours.logits(trace.observations) > 0) == (shipped.logits(trace.observations) > 0)
     assert agreement.all()
 
@@ -169,7 +169,7 @@ def test_without_tf_agents_the_cure_is_named(small_corpus, tmp_path):
 def test_the_environment_is_valid_and_pays_the_bytes_saved(small_corpus, clang):
     from tf_agents.environments import utils
 
-    from compiler_opt.advisor import base
+    from compiler_opt.advisor import advice
 
     module = api.load_corpus(small_corpus).modules[0]
     with api.environment(module) as environment:
@@ -179,7 +179,7 @@ def test_the_environment_is_valid_and_pays_the_bytes_saved(small_corpus, clang):
             step = environment.step(np.int64(1))
     compiler = support.compiler(clang)
     sizes = [
-        compiler.run(module, base.Request(p)).contents.size
+        compiler.run(module, advice.Request(p)).contents.size
         for p in (model.HEURISTIC, support.POLICIES["always"])
     ]
     assert step.reward == sizes[0] - sizes[1] != 0

@@ -9,7 +9,7 @@ from typing import IO, ClassVar
 
 import numpy as np
 
-from compiler_opt.advisor import base, channel
+from compiler_opt.advisor import advice, channel
 from compiler_opt.inlining import features
 from compiler_opt.policy import model, tuning
 from compiler_opt.project import arguments
@@ -28,7 +28,9 @@ class ChannelAdvisor:
     feature_set: ClassVar[str] = "llvm"
     major: int
 
-    def compile(self, command: Sequence[str], request: base.Request, timeout: float) -> base.Trace:
+    def compile(
+        self, command: Sequence[str], request: advice.Request, timeout: float
+    ) -> advice.Trace:
         """See `Advisor.compile`."""
         with tempfile.TemporaryFile() as log:
             trace, status = self.host(command, request, timeout, log)
@@ -38,8 +40,8 @@ class ChannelAdvisor:
         return trace
 
     def host(
-        self, command: Sequence[str], request: base.Request, timeout: float, log: IO[bytes] | None
-    ) -> tuple[base.Trace, int]:
+        self, command: Sequence[str], request: advice.Request, timeout: float, log: IO[bytes] | None
+    ) -> tuple[advice.Trace, int]:
         """Runs clang to its end, its output going to `log`. Also returns its exit status."""
         if isinstance(request.policy, model.Policy):
             if request.policy.tuning or request.policy.vocabulary:
@@ -74,10 +76,10 @@ class ChannelAdvisor:
                 answers.append(answer)
             status = compilers[0].status
         if not rows:
-            return base.NO_DECISIONS, status
+            return advice.NO_DECISIONS, status
         observations = model.Observations(rows[0].names, np.concatenate([r.values for r in rows]))
         sites = [tuning.Site("", "", index) for index in range(len(rows))]
-        return base.Trace(sites, observations, np.array(answers)), status
+        return advice.Trace(sites, observations, np.array(answers)), status
 
 
 def _with_default(seen: model.Observations, twin: model.Observations | None) -> model.Observations:

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from compiler_opt.advisor import build
+from compiler_opt.native import plugins
 from compiler_opt.policy import location
 from compiler_opt.support import storage
 from compiler_opt.toolchain import llvm
@@ -15,13 +15,13 @@ def deploy(clang: llvm.Clang, policy_path: Path) -> Path:
     Its folder is named by the hash of both, so the flag changes when either does. That is how
     ccache and Ninja know to compile again.
     """
-    name = storage.digest(build.key(clang), location.read_bytes(policy_path))
-    library = storage.cache_dir() / "deployed" / name / build.LIBRARY
+    name = storage.digest(plugins.key(clang), location.read_bytes(policy_path))
+    library = storage.cache_dir() / "deployed" / name / plugins.LIBRARY
     if not library.exists():
         from compiler_opt.policy import policy_file  # NumPy is too slow to load for `cc`.
 
         policy = policy_file.load(policy_path)
-        built = build.plugin(clang)
+        built = plugins.plugin(clang)
         policy_file.save(library.with_name(location.FILE_NAME), policy)
         if policy.vocabulary:
             storage.write(library.with_name(location.VOCABULARY_FILE), policy.vocabulary)

@@ -4,7 +4,8 @@ import dataclasses
 import importlib.metadata
 from collections.abc import Callable, Sequence
 
-from compiler_opt.advisor import build, routes
+from compiler_opt.advisor import routes
+from compiler_opt.native import plugins
 from compiler_opt.support import errors
 from compiler_opt.toolchain import llvm, process
 
@@ -46,7 +47,7 @@ def examine(clang_name: str | None) -> list[Check]:
 
     def plugin() -> str:
         routes.open_route(clang, "plugin")
-        return str(build.plugin(clang))
+        return str(plugins.plugin(clang))
 
     def channel() -> str:
         routes.open_route(clang, "channel")

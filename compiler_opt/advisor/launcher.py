@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from compiler_opt.native import sources
 from compiler_opt.policy import location
 from compiler_opt.project import arguments
 from compiler_opt.support import errors, storage
@@ -52,11 +53,11 @@ def launch(command: Sequence[str], policy_name: str | None, route: str | None) -
         at = len(command) - len(words)  # Not last, where a `--` would make it a file.
         _become([*command[:at], flag, *words])
 
-    from compiler_opt.advisor import base, channel_route
+    from compiler_opt.advisor import advice, channel_route
     from compiler_opt.policy import loading
     from compiler_opt.toolchain import llvm
 
-    request = base.Request(loading.load(policy_name, "llvm"))
+    request = advice.Request(loading.load(policy_name, "llvm"))
     # Other launchers are left out: a cache cannot know what the channel would have answered.
     host = channel_route.ChannelAdvisor(llvm.find(compiler).major).host
     _, status = host([compiler, *words], request, _CHANNEL_TIMEOUT, log=None)
@@ -70,7 +71,7 @@ def _plugin_flag(compiler: str, policy: Path, is_required: bool) -> str:
     as long as compiler, policy and plugin stay the same.
     """
     program = Path(shutil.which(compiler) or compiler).resolve()
-    files = [program, *sorted(Path(__file__).with_name("plugin").iterdir())]
+    files = [program, *sources.of("advisor")]
     stamps = [f"{file} {file.stat().st_ctime_ns}" for file in files if file.exists()]
     memo = storage.cache_dir() / "launches" / storage.digest(*stamps, location.read_bytes(policy))
     if memo.exists() and Path((flag := os.fsdecode(memo.read_bytes())).partition("=")[2]).exists():

@@ -11,12 +11,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from compiler_opt.advisor import base, deploy
+from compiler_opt.advisor import advice, deploy
 from compiler_opt.policy import location, model, policy_file, tuning
 from compiler_opt.support import errors
 from compiler_opt.toolchain import process
 
-_KEY_COLUMNS = 5  # Caller, callee, place, occurrence and answer; see plugin/Trace.h.
+_KEY_COLUMNS = 5  # Caller, callee, place, occurrence and answer; see Trace.h.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,15 +26,17 @@ class PluginAdvisor:
     feature_set: ClassVar[str] = "extended"
     library: Path
 
-    def compile(self, command: Sequence[str], request: base.Request, timeout: float) -> base.Trace:
+    def compile(
+        self, command: Sequence[str], request: advice.Request, timeout: float
+    ) -> advice.Trace:
         """See `Advisor.compile`."""
         with serving(request) as (env, traces):
             process.run([*command, deploy.compile_flag(self.library)], env=env, timeout=timeout)
-        return traces[0] if traces else base.NO_DECISIONS  # At -O0 the inliner never runs.
+        return traces[0] if traces else advice.NO_DECISIONS  # At -O0 the inliner never runs.
 
 
 @contextlib.contextmanager
-def serving(request: base.Request) -> Iterator[tuple[dict[str, str], list[base.Trace]]]:
+def serving(request: advice.Request) -> Iterator[tuple[dict[str, str], list[advice.Trace]]]:
     """Yields the environment in which the plugin follows `request`, and a list for its traces.
 
     The list is filled on leaving, with a trace for each module that the inliner saw.
@@ -55,7 +57,7 @@ def serving(request: base.Request) -> Iterator[tuple[dict[str, str], list[base.T
             "vocabulary": str(vocabulary) if request.policy.vocabulary else "",
         }
         request_path.write_text(f'{{"policy": {_text(request.policy)}, {json.dumps(rest)[1:]}')
-        traces: list[base.Trace] = []
+        traces: list[advice.Trace] = []
         yield {"COMPILER_OPT_REQUEST": str(request_path)}, traces
         keys = list(request.policy.tuning.overrides) if request.policy.tuning else []
         try:
@@ -70,13 +72,13 @@ def _text(policy: model.Policy) -> str:
     return json.dumps(policy_file.to_json(dataclasses.replace(policy, vocabulary="")))
 
 
-def _parse(data: bytes, overrides: Sequence[tuning.Site]) -> base.Trace:
+def _parse(data: bytes, overrides: Sequence[tuning.Site]) -> advice.Trace:
     line, _, body = data.partition(b"\n")
     header = json.loads(line)
     names, text, at_link = tuple(header["features"]), header["strings"], header["at_link"]
     rows = np.frombuffer(body, np.int64).reshape(-1, _KEY_COLUMNS + len(names))
     keys = rows[:, :4].tolist()
-    return base.Trace(
+    return advice.Trace(
         sites=[tuning.Site(text[a], text[b], count, at_link) for a, b, _, count in keys],
         observations=model.Observations(names, rows[:, _KEY_COLUMNS:]),
         inlined=rows[:, 4] != 0,

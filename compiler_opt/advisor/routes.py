@@ -3,7 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from compiler_opt.advisor import base, build, channel_route, plugin_route
+from compiler_opt.advisor import advice, channel_route, plugin_route
+from compiler_opt.native import plugins
 from compiler_opt.policy import model
 from compiler_opt.support import console, errors
 from compiler_opt.toolchain import llvm
@@ -11,11 +12,11 @@ from compiler_opt.toolchain import llvm
 _PROBE = "int g(void); static int f(void) { return g() + 1; } int h(void) { return f(); }\n"
 
 
-def open_route(clang: llvm.Clang, route: str) -> base.Advisor:
+def open_route(clang: llvm.Clang, route: str) -> advice.Advisor:
     """Returns the advisor for "plugin" or "channel", once it has answered a real compile."""
-    advisor: base.Advisor
+    advisor: advice.Advisor
     if route == "plugin":
-        advisor = plugin_route.PluginAdvisor(build.plugin(clang))
+        advisor = plugin_route.PluginAdvisor(plugins.plugin(clang))
     else:
         advisor = channel_route.ChannelAdvisor(clang.major)
     with tempfile.TemporaryDirectory(prefix="compiler-opt-") as scratch:
@@ -23,7 +24,7 @@ def open_route(clang: llvm.Clang, route: str) -> base.Advisor:
         source.write_text(_PROBE)
         command = [str(clang.path), "-Oz", "-c", str(source), "-o", f"{source}.o"]
         try:
-            asked = advisor.compile(command, base.Request(model.HEURISTIC), timeout=60).sites
+            asked = advisor.compile(command, advice.Request(model.HEURISTIC), timeout=60).sites
             problem = "" if asked else "it was never asked about a call"
         except errors.CommandError as error:
             problem = error.reason
@@ -35,7 +36,7 @@ def open_route(clang: llvm.Clang, route: str) -> base.Advisor:
     return advisor
 
 
-def best(clang: llvm.Clang, route: str | None = None) -> base.Advisor:
+def best(clang: llvm.Clang, route: str | None = None) -> advice.Advisor:
     """Returns the advisor for `route`; for None, the plugin if it works and else the channel."""
     if route:
         return open_route(clang, route)

@@ -7,15 +7,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from compiler_opt.advisor import build, deploy
+from compiler_opt.advisor import deploy
 from compiler_opt.analysis import module_features, thresholds
 from compiler_opt.corpus import bitcode
+from compiler_opt.native import plugins
 from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import llvm, process
 
 SYMBOLIC = -1
-
-_SOURCES = Path(__file__).with_name("plugin")
 
 
 class Loop(NamedTuple):
@@ -99,7 +98,7 @@ class Input:
         storage.write(output, self._ask({**marks, "as_text": output.suffix == ".ll"}))
 
     def _ask(self, request: Mapping[str, object]) -> bytes:
-        plugin = build.plugin(self.clang, _SOURCES)
+        plugin = plugins.plugin(self.clang, "facts")
         with tempfile.TemporaryDirectory(prefix="compiler-opt-") as scratch:
             module, question, answer = (Path(scratch, name) for name in ("in.bc", "ask", "answer"))
             if self.language == "ir":

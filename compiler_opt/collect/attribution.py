@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.collect import probes
 
 _SPLIT_BYTES = 48  # A change this small that several flips may have caused is split among them.
@@ -15,8 +15,8 @@ Effects = dict[frozenset[int], float]
 
 def attribute(
     flips: Sequence[probes.Flip],
-    before: Sequence[base.Trace],
-    after: Sequence[base.Trace],
+    before: Sequence[advice.Trace],
+    after: Sequence[advice.Trace],
     changes: Mapping[str, float],
     moved: Collection[str],
     is_crowded: bool = False,
@@ -66,7 +66,9 @@ def of_each(effects: Effects, count: int) -> list[float | None]:
     return [effects.get(frozenset({index})) for index in range(count)]
 
 
-def _reversals(before: Sequence[base.Trace], after: Sequence[base.Trace]) -> dict[str, set[str]]:
+def _reversals(
+    before: Sequence[advice.Trace], after: Sequence[advice.Trace]
+) -> dict[str, set[str]]:
     """Returns, by callee, the callers in which some calls went from one answer to the other."""
     more: collections.Counter[tuple[str, str, bool]] = collections.Counter()
     for sign, traces in ((-1, set(before) - set(after)), (1, set(after) - set(before))):
@@ -101,7 +103,7 @@ def _claims(
     return claims
 
 
-def _spread(claims: Claims, traces: Sequence[base.Trace]) -> None:
+def _spread(claims: Claims, traces: Sequence[advice.Trace]) -> None:
     """Gives every other function to the flips that are nearest in the call graph."""
     neighbours = collections.defaultdict(list)
     for caller, callee in dict.fromkeys(

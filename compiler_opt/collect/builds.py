@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 
-from compiler_opt.advisor import base, deploy, plugin_route
+from compiler_opt.advisor import advice, deploy, plugin_route
 from compiler_opt.binary import objects, readers
 from compiler_opt.collect import episodes
 from compiler_opt.corpus import store
@@ -29,14 +29,14 @@ class Build:
     """
 
     episodes: Episodes
-    link_traces: Sequence[base.Trace]
+    link_traces: Sequence[advice.Trace]
     sizes: link.Sizes
     sections: Mapping[str, int]
     functions: Mapping[str, objects.Function]
     homes: Mapping[str, store.Module]
 
     @property
-    def traces(self) -> list[base.Trace]:
+    def traces(self) -> list[advice.Trace]:
         """The decisions of every step."""
         return [*(episode.trace for episode in self.episodes.values()), *self.link_traces]
 
@@ -52,7 +52,7 @@ class Linker:
         self,
         compiler: episodes.Compiler,
         compiled: Sequence[episodes.Episode],
-        request: base.Request | None,
+        request: advice.Request | None,
         may_be_program: bool = False,
         command: Sequence[str] = (),
     ) -> None:
@@ -79,7 +79,7 @@ class Linker:
             self._links = [one.as_image() for one in self._links]
             self.first = self.link(by_module, request)
 
-    def link(self, compiled: Episodes, request: base.Request | None) -> Build:
+    def link(self, compiled: Episodes, request: advice.Request | None) -> Build:
         """Links the target. Under LTO, the link step follows `request`; for None, the heuristic."""
         advisor, data = self._compiler.advisor, [episode.data for episode in compiled.values()]
         can_advise = self._is_lto and self._links[0].takes_plugins
@@ -88,7 +88,7 @@ class Linker:
         for one in self._links[: 1 if self._command else None]:
             with contextlib.ExitStack() as stack:
                 env: dict[str, str] = {}
-                traces: list[base.Trace] = []
+                traces: list[advice.Trace] = []
                 if request and plugin and can_advise:
                     env, traces = stack.enter_context(plugin_route.serving(request))
                 if self._command:
@@ -110,11 +110,11 @@ class _Tally:
         self._compiled = compiled
         self.sections: collections.Counter[str] = collections.Counter()
         self.objects = 0
-        self.traces: list[base.Trace] = []
+        self.traces: list[advice.Trace] = []
         self.functions: dict[str, objects.Function] = {}
         self.homes: dict[str, store.Module] = {}
 
-    def add(self, members: Sequence[int], output: link.Output, traces: list[base.Trace]) -> None:
+    def add(self, members: Sequence[int], output: link.Output, traces: list[advice.Trace]) -> None:
         self.sections += output.sections
         self.traces += traces
         trace_of = {link.object_name(trace.module): trace for trace in traces}
@@ -122,7 +122,7 @@ class _Tally:
             (str(i), self._compiled[i].contents, self._compiled[i].module) for i in members
         ]
         for name, data in sorted(output.generated.items()):
-            trace = trace_of.get(name, base.NO_DECISIONS)
+            trace = trace_of.get(name, advice.NO_DECISIONS)
             parts.append((name, episodes.named(readers.read(data), trace, name), None))
         seen: set[str] = set()
         for part, contents, module in parts:
@@ -142,7 +142,7 @@ class Change:
     linker: Linker
     start: Build
     modules: Sequence[store.Module]
-    request: base.Request
+    request: advice.Request
 
 
 def rebuild(

@@ -15,7 +15,7 @@ from typing import Any
 
 import distributed
 
-from compiler_opt.advisor import base, plugin_route
+from compiler_opt.advisor import advice, plugin_route
 from compiler_opt.collect import episodes, worker
 from compiler_opt.corpus import frontend_flags, store
 from compiler_opt.policy import model
@@ -115,7 +115,7 @@ class Workers:
         return f"{worker.PLACE}/{name}"
 
     def run(
-        self, module: store.Module, request: base.Request | None, timeout: float
+        self, module: store.Module, request: advice.Request | None, timeout: float
     ) -> episodes.Episode | errors.CommandError:
         """Compiles on the first free worker; if that one dies, on another."""
         since = time.monotonic()
@@ -161,7 +161,7 @@ class RemoteCompiler(episodes.Compiler):
 
     workers: Workers = dataclasses.field(kw_only=True)
 
-    def compile(self, module: store.Module, request: base.Request | None) -> episodes.Episode:
+    def compile(self, module: store.Module, request: advice.Request | None) -> episodes.Episode:
         """See `Compiler.compile`."""
         if request and not isinstance(request.policy, model.Policy):
             raise errors.InputError(

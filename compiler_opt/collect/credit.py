@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.collect import builds, episodes, sharing
 from compiler_opt.collect import faults as faults_lib
 from compiler_opt.corpus import store
@@ -105,7 +105,7 @@ class Batch:
         members: dict[store.Target, list[episodes.Episode]] = {}
         for episode in self.greedy:
             members.setdefault(episode.module.target, []).append(episode)
-        request = base.Request(self.policy)
+        request = advice.Request(self.policy)
         results = self.executor.map(
             lambda compiled: builds.Linker(self.compiler, compiled, request), members.values()
         )

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.binary import objects, readers
 from compiler_opt.corpus import store
 from compiler_opt.support import errors, parallel, storage
@@ -19,7 +19,7 @@ class Episode:
     """A compile's decisions and the object that they led to."""
 
     module: store.Module
-    trace: base.Trace
+    trace: advice.Trace
     data: bytes
     contents: objects.Contents
 
@@ -36,23 +36,23 @@ class Compiler:
     """
 
     clang: llvm.Clang
-    advisor: base.Advisor
+    advisor: advice.Advisor
     timeout: float = process.DEFAULT_TIMEOUT
     baselines: Path | None = None
 
-    def run(self, module: store.Module, request: base.Request | None) -> Episode:
+    def run(self, module: store.Module, request: advice.Request | None) -> Episode:
         """Compiles a module as requested; for None, with clang untouched and no trace."""
         if request or not self.baselines:
             return self.compile(module, request)
         name = storage.digest(self.clang.banner, *module.flags, module.bitcode.read_bytes())
         kept = self.baselines / f"{name}.o"
         with contextlib.suppress(OSError, errors.CommandError):
-            return _episode(module, base.NO_DECISIONS, kept.read_bytes())
+            return _episode(module, advice.NO_DECISIONS, kept.read_bytes())
         episode = self.compile(module, None)
         storage.write(kept, episode.data)
         return episode
 
-    def compile(self, module: store.Module, request: base.Request | None) -> Episode:
+    def compile(self, module: store.Module, request: advice.Request | None) -> Episode:
         """As `run`, but always runs clang."""
         with tempfile.TemporaryDirectory(prefix="compiler-opt-") as scratch:
             output = Path(scratch, "module.o")
@@ -61,7 +61,7 @@ class Compiler:
                 if request:
                     trace = self.advisor.compile(command, request, self.timeout)
                 else:
-                    trace = base.NO_DECISIONS
+                    trace = advice.NO_DECISIONS
                     process.run(command, timeout=self.timeout)
                 return _episode(module, trace, output.read_bytes() if output.exists() else b"")
             except errors.CommandError as error:
@@ -73,7 +73,7 @@ class Compiler:
         self,
         executor: parallel.Executor,
         modules: Sequence[store.Module],
-        request: base.Request | None,
+        request: advice.Request | None,
     ) -> Iterator[tuple[store.Module, Episode | errors.CommandError]]:
         """Compiles many modules, the largest first so that no core waits at the end."""
         ordered = sorted(modules, key=lambda module: -module.work)
@@ -81,7 +81,7 @@ class Compiler:
         return zip(ordered, results, strict=True)
 
 
-def named(contents: objects.Contents, trace: base.Trace, file: str) -> objects.Contents:
+def named(contents: objects.Contents, trace: advice.Trace, file: str) -> objects.Contents:
     """Returns `contents` with its functions named as in `trace`; other static ones, by `file`."""
     functions = {
         trace.names.get(symbol) or (f"{symbol}@{file}" if function.is_local else symbol): function
@@ -90,7 +90,7 @@ def named(contents: objects.Contents, trace: base.Trace, file: str) -> objects.C
     return dataclasses.replace(contents, functions=functions)
 
 
-def _episode(module: store.Module, trace: base.Trace, data: bytes) -> Episode:
+def _episode(module: store.Module, trace: advice.Trace, data: bytes) -> Episode:
     if not data:
         raise errors.CommandError("clang reported success, but wrote no object")
     try:

@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.collect import attribution, builds, probes
 from compiler_opt.corpus import store
 from compiler_opt.policy import model, tuning
@@ -146,7 +146,7 @@ class Decisions:
         """Returns the probe of `flips`, for a build that `policy` and `linker` made."""
         wanted = set[store.Module]().union(*map(self.modules_of, flips))
         modules = [module for module in self._build.episodes if module in wanted]
-        request = base.Request(policy, probes.overrides(flips))
+        request = advice.Request(policy, probes.overrides(flips))
         return Probe(linker, self._build, modules, request, flips)
 
 

@@ -8,13 +8,13 @@ from typing import ClassVar
 import gin
 import numpy as np
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.collect import credit, episodes
 from compiler_opt.policy import model
 
 
 def _steps(
-    policy: model.Policy, trace: base.Trace, reward: float, most: int, seed: int
+    policy: model.Policy, trace: advice.Trace, reward: float, most: int, seed: int
 ) -> credit.Steps:
     seen = trace.observations
     rewards = np.full(len(seen), reward, np.float32)
@@ -52,7 +52,7 @@ class ModuleReward:
         )
 
     def _sample(self, batch: credit.Batch, greedy: episodes.Episode, seed: int) -> credit.Steps:
-        episode = batch.compiler.run(greedy.module, base.Request(batch.policy, seed=seed))
+        episode = batch.compiler.run(greedy.module, advice.Request(batch.policy, seed=seed))
         saving = 100 * (1 - episode.contents.size / greedy.contents.size)
         return _steps(batch.policy, episode.trace, saving, self.max_steps, seed)
 
@@ -88,7 +88,7 @@ class BestOfSeveral:
         rivals = [greedy]
         for leaning in np.random.default_rng(seed).normal(0, self.leanings).tolist():
             network = batch.policy.network and batch.policy.network.leaning(leaning)
-            request = base.Request(dataclasses.replace(batch.policy, network=network), seed=seed)
+            request = advice.Request(dataclasses.replace(batch.policy, network=network), seed=seed)
             rivals.append(batch.compiler.run(greedy.module, request))
         best = min(rivals, key=lambda episode: episode.contents.size)
         return _steps(batch.policy, best.trace, 1.0, self.max_steps, seed)

@@ -9,7 +9,7 @@ from typing import ClassVar
 import gin
 import numpy as np
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.collect import credit, episodes, link_probes, probes, sharing
 from compiler_opt.corpus import store
 from compiler_opt.inlining import features
@@ -45,7 +45,7 @@ class _Probing:
 
     def _draw(
         self,
-        found: base.Trace | link_probes.Decisions,
+        found: advice.Trace | link_probes.Decisions,
         policy: model.Policy,
         emitted: Container[str],
         random: np.random.Generator,
@@ -74,8 +74,8 @@ class _Probing:
 
 
 def _steps(
-    before: Sequence[base.Trace],
-    after: Sequence[base.Trace],
+    before: Sequence[advice.Trace],
+    after: Sequence[advice.Trace],
     growths: Mapping[probes.Flip, float | None],
     names: Sequence[str],
     caution: float,
@@ -116,8 +116,8 @@ def _steps(
     return steps
 
 
-def _calls(traces: Sequence[base.Trace]) -> dict[str, dict[base.Trace, list[int]]]:
-    found: dict[str, dict[base.Trace, list[int]]] = collections.defaultdict(dict)
+def _calls(traces: Sequence[advice.Trace]) -> dict[str, dict[advice.Trace, list[int]]]:
+    found: dict[str, dict[advice.Trace, list[int]]] = collections.defaultdict(dict)
     for trace in traces:
         for position, site in enumerate(trace.sites):
             found[site.callee].setdefault(trace, []).append(position)
@@ -161,7 +161,7 @@ class ProbeCredit(_Probing):
         flips: list[probes.Flip],
         seed: int,
     ) -> credit.Steps:
-        request = base.Request(batch.policy, probes.overrides(flips))
+        request = advice.Request(batch.policy, probes.overrides(flips))
         after = batch.compiler.run(before.module, request)
         growths: dict[probes.Flip, float] = dict.fromkeys(flips, 0.0)
         for shares, part in blend.items():

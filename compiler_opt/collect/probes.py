@@ -9,7 +9,7 @@ import collections
 import dataclasses
 from collections.abc import Iterable
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.policy import tuning
 
 
@@ -41,7 +41,7 @@ class Flip:
 class Holders:
     """Knows where the inliner has put copies of each function."""
 
-    def __init__(self, traces: Iterable[base.Trace]) -> None:
+    def __init__(self, traces: Iterable[advice.Trace]) -> None:
         self._inlined_into: dict[str, set[str]] = collections.defaultdict(set)
         self._known: dict[str, frozenset[str]] = {}
         for trace in traces:
@@ -64,7 +64,7 @@ class Holders:
 class Flipper:
     """Makes the flips that one module's trace allows."""
 
-    def __init__(self, trace: base.Trace) -> None:
+    def __init__(self, trace: advice.Trace) -> None:
         self._sites = trace.sites
         self._inlined: list[bool] = trace.inlined.tolist()
         self._holders = Holders([trace])

@@ -5,7 +5,7 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from compiler_opt.advisor import base, routes
+from compiler_opt.advisor import advice, routes
 from compiler_opt.collect import episodes
 from compiler_opt.corpus import store
 from compiler_opt.support import errors, storage
@@ -26,16 +26,10 @@ class Toolchain:
 
 @functools.cache
 def package_digest() -> str:
-    """Returns a name for the code that a worker runs."""
+    """Returns a name for this release of the package."""
     root = Path(__file__).parent.parent
-    files = [
-        f
-        for part in ("advisor", "collect", "policy", "toolchain")
-        for f in (root / part).rglob("*")
-    ]
-    return storage.digest(
-        *(f.read_bytes() for f in sorted(files) if f.suffix in (".py", ".cpp", ".h", ".def"))
-    )
+    files = sorted(f for f in root.rglob("*") if f.suffix in (".py", ".cpp", ".h", ".def"))
+    return storage.digest(*map(Path.read_bytes, files))
 
 
 @functools.cache
@@ -72,7 +66,7 @@ def receive(name: str, data: bytes, dask_worker: Any) -> None:
 
 
 def run(
-    wanted: Toolchain, module: store.Module, request: base.Request | None, timeout: float
+    wanted: Toolchain, module: store.Module, request: advice.Request | None, timeout: float
 ) -> episodes.Episode | errors.CommandError:
     """Compiles a module whose files have been received."""
     import distributed

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.collect import builds, episodes
 from compiler_opt.corpus import store
 from compiler_opt.support import errors, parallel
@@ -118,7 +118,7 @@ class Baseline:
         """The modules, in link order."""
         return [module for linker in self.linkers.values() for module in linker.first.episodes]
 
-    def compare(self, compiled: Iterable[episodes.Episode], request: base.Request) -> Comparison:
+    def compare(self, compiled: Iterable[episodes.Episode], request: advice.Request) -> Comparison:
         """Links what `request` compiled. For a missing object the heuristic's stands in."""
         done = {episode.module: episode for episode in compiled}
 

@@ -4,7 +4,7 @@ import dataclasses
 import time
 from collections.abc import Sequence
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.collect import episodes
 from compiler_opt.collect import faults as faults_lib
 from compiler_opt.corpus import store
@@ -41,12 +41,12 @@ class Evaluator:
 
     def compare(self, policy: model.Decider) -> compare.Comparison:
         """Compiles and links the corpus with `policy`."""
-        request = base.Request(policy)
+        request = advice.Request(policy)
         done = self._compile(self.baseline.modules, request, "Compiling with the policy")
         return self.baseline.compare(done, request)
 
     def _compile(
-        self, modules: list[store.Module], request: base.Request | None, doing: str
+        self, modules: list[store.Module], request: advice.Request | None, doing: str
     ) -> list[episodes.Episode]:
         results = self.compiler.run_all(self.executor, modules, request)
         lean = ((module, _lean(result)) for module, result in results)

@@ -3,7 +3,7 @@
 import dataclasses
 import time
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.collect import builds, link_probes, probes
 from compiler_opt.evaluate import compare, details, evaluation
 from compiler_opt.inlining import features
@@ -41,7 +41,7 @@ def explain(
     evaluator: evaluation.Evaluator, policy: model.Policy, seconds: float
 ) -> tuple[compare.Comparison, list[Difference]]:
     """Returns the totals and the differences, the one with the largest effect first."""
-    deadline, request = time.monotonic() + seconds, base.Request(policy)
+    deadline, request = time.monotonic() + seconds, advice.Request(policy)
     linkers = evaluator.baseline.linkers
     changes = [
         builds.Change(one, one.first, list(one.first.episodes), request) for one in linkers.values()

@@ -6,7 +6,7 @@ import gin
 import numpy as np
 import tensorflow as tf
 
-from compiler_opt.advisor import base as advisor_base
+from compiler_opt.advisor import advice
 from compiler_opt.collect import builds, credit
 from compiler_opt.learn import base, networks
 from compiler_opt.policy import model
@@ -89,10 +89,10 @@ class _Learner(base.Learner):
 
 def _moved(
     policy: model.Policy, centre: model.Network, noise: list[model.Floats], sign: int
-) -> advisor_base.Request:
+) -> advice.Request:
     layers = tuple(
         (weights + sign * noise[2 * index], bias + sign * noise[2 * index + 1])
         for index, (weights, bias) in enumerate(centre.layers)
     )
     network = dataclasses.replace(centre, layers=layers)
-    return advisor_base.Request(dataclasses.replace(policy, network=network))
+    return advice.Request(dataclasses.replace(policy, network=network))

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.collect import episodes
 from compiler_opt.learn import base as learn_base
 from compiler_opt.policy import location, model, policy_file
@@ -138,7 +138,7 @@ class Loop:
         spent[phase] = spent.get(phase, 0.0) + time.monotonic() - started
 
     def _ratio(self, compiled: Sequence[episodes.Episode], policy: model.Policy) -> float:
-        return self.baseline.compare(compiled, base.Request(policy)).mean_linked_vs_heuristic
+        return self.baseline.compare(compiled, advice.Request(policy)).mean_linked_vs_heuristic
 
     def _judge(self, compiled: Sequence[episodes.Episode]) -> None:
         """Links the current policy's objects, and keeps it if it is the smallest so far."""

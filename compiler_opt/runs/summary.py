@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.collect import episodes, faults
 from compiler_opt.evaluate import compare
 from compiler_opt.export import saved_model, verify
@@ -89,7 +89,7 @@ def conclude(
     trained = [module for module in workload.judged if module not in unseen]
     trained = trained or sampling.sample(workload.training, _TRAINED_MEGABYTES_TO_REPORT, random)
     compiled = workload.compile([*workload.judged, *trained], state.best)
-    request = base.Request(state.best)
+    request = advice.Request(state.best)
     observations, decisions = _recorded(compiled, random)
 
     folder: Path | None = run / SAVED_POLICY
@@ -117,7 +117,7 @@ def _recorded(
 ) -> tuple[model.Observations, model.Booleans]:
     traces = [episode.trace for episode in compiled if episode.trace.sites]
     if not traces:
-        return base.NO_DECISIONS.observations, base.NO_DECISIONS.inlined
+        return advice.NO_DECISIONS.observations, advice.NO_DECISIONS.inlined
     values = np.concatenate([trace.observations.values for trace in traces])
     decisions = np.concatenate([trace.inlined for trace in traces])
     rows = random.permutation(len(decisions))[:_DECISIONS_TO_CHECK]

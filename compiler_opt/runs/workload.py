@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.collect import credit, episodes, sharing
 from compiler_opt.collect import faults as faults_lib
 from compiler_opt.corpus import store
@@ -76,7 +76,7 @@ class Workload:
     ) -> list[episodes.Episode]:
         """Compiles the modules that have not failed; for None, with clang alone."""
         modules = [module for module in dict.fromkeys(modules) if module not in self.faults]
-        request = base.Request(policy) if policy else None
+        request = advice.Request(policy) if policy else None
         done = self.faults.sift(modules, self._compiler.run_all(self._executor, modules, request))
         for episode in done if policy else ():
             self._ledger.record(episode)
@@ -84,7 +84,9 @@ class Workload:
                 self._barren.add(episode.module)
         return done
 
-    def survey(self, modules: Sequence[store.Module], policy: model.Policy) -> Iterator[base.Trace]:
+    def survey(
+        self, modules: Sequence[store.Module], policy: model.Policy
+    ) -> Iterator[advice.Trace]:
         """Compiles many modules and yields their traces, with only a few in memory at a time."""
         for start in range(0, len(modules), 64):
             yield from (

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.collect import attribution, link_probes, probes
 from compiler_opt.corpus import store
 from compiler_opt.tune import moves
@@ -104,7 +104,7 @@ class Search:
         answers = probes.overrides(flips)
         pairs = {key[:2] for key in answers}
 
-        def is_affected(trace: base.Trace) -> bool:
+        def is_affected(trace: advice.Trace) -> bool:
             return any(s[:2] in pairs or ("", s.callee) in pairs for s in trace.sites)
 
         trial = self._project.build(self.state.with_answers(answers), self.state, is_affected)

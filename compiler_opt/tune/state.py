@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from compiler_opt.advisor import base
+from compiler_opt.advisor import advice
 from compiler_opt.collect import builds, episodes, faults
 from compiler_opt.corpus import store
 from compiler_opt.evaluate import compare
@@ -73,7 +73,7 @@ class Project:
         return builds.rebuild(self.compiler, self.executor, changes, self.faults.add, is_late)
 
     def build(
-        self, policy: model.Policy, old: State, is_affected: Callable[[base.Trace], bool]
+        self, policy: model.Policy, old: State, is_affected: Callable[[advice.Trace], bool]
     ) -> State | None:
         """Builds with `policy`, taking from `old` what is not affected. None if that fails."""
         changes = {}
@@ -81,7 +81,7 @@ class Project:
             modules = [m for m, episode in build.episodes.items() if is_affected(episode.trace)]
             if modules or any(module.lto != "none" for module in build.episodes):
                 linker = self.baseline.linkers[target]
-                changes[target] = builds.Change(linker, build, modules, base.Request(policy))
+                changes[target] = builds.Change(linker, build, modules, advice.Request(policy))
         made = dict(zip(changes, self.rebuild(list(changes.values())), strict=True))
         done = {target: build for target, build in made.items() if build}
         return State(policy, {**old.targets, **done}) if len(done) == len(made) else None

@@ -4,6 +4,7 @@
 #define COMPILER_OPT_TRACE_H
 
 #include "Tuning.h"
+#include "common/Messages.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/Support/raw_ostream.h"
 #include <atomic>
@@ -39,8 +40,8 @@ public:
       Functions.push_back(llvm::json::Array{
           id(Entry.getKey()), id(Entry.second.Name), Entry.second.Body});
     llvm::json::Value Header =
-        llvm::json::Object{{"module", text(M.getModuleIdentifier())},
-                           {"source", text(sourcePath(M))},
+        llvm::json::Object{{"module", asUTF8(M.getModuleIdentifier())},
+                           {"source", asUTF8(sourcePath(M))},
                            {"at_link", AtLink},
                            {"features", FeatureNames},
                            {"strings", Strings},
@@ -57,14 +58,10 @@ public:
   }
 
 private:
-  static std::string text(llvm::StringRef Bytes) {
-    return llvm::json::isUTF8(Bytes) ? Bytes.str() : llvm::json::fixUTF8(Bytes);
-  }
-
   int64_t id(llvm::StringRef String) {
     auto [Entry, IsNew] = StringIds.try_emplace(String, Strings.size());
     if (IsNew)
-      Strings.push_back(text(String));
+      Strings.push_back(asUTF8(String));
     return Entry->second;
   }
 

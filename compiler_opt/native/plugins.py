@@ -1,11 +1,11 @@
-"""Building the plugin for a clang, once."""
+"""Building a plugin for a clang, once."""
 
 from pathlib import Path
 
+from compiler_opt.native import sources
 from compiler_opt.support import console, errors, storage
 from compiler_opt.toolchain import llvm, process
 
-_ADVISOR = Path(__file__).with_name("plugin")
 LIBRARY = "compiler-opt.so"
 # Without RTTI the plugin loads into an LLVM built either way. Without fused multiply-add it
 # decides alike on every machine.
@@ -15,16 +15,15 @@ _FLAGS = """
 """.split()
 
 
-def key(clang: llvm.Clang, sources: Path = _ADVISOR) -> str:
+def key(clang: llvm.Clang, name: sources.Plugin = "advisor") -> str:
     """Returns a name that changes with the plugin's source and with the clang."""
-    texts = [path.read_bytes() for path in sorted(sources.iterdir())]
+    texts = [path.read_bytes() for path in sources.of(name)]
     return storage.digest(clang.banner, str(clang.home), *_FLAGS, *texts)
 
 
-def plugin(clang: llvm.Clang, sources: Path = _ADVISOR) -> Path:
+def plugin(clang: llvm.Clang, name: sources.Plugin = "advisor") -> Path:
     """Returns a plugin for `clang`. If many ask at once, one builds it and the rest wait."""
-    name = f"clang-{clang.major}-{key(clang, sources)}"
-    library = storage.cache_dir() / "plugins" / name / LIBRARY
+    library = storage.cache_dir() / "plugins" / f"clang-{clang.major}-{key(clang, name)}" / LIBRARY
     if library.exists():
         return library
     headers = clang.headers()
@@ -39,17 +38,18 @@ def plugin(clang: llvm.Clang, sources: Path = _ADVISOR) -> Path:
     with filelock.FileLock(library.with_suffix(".lock")):
         if not library.exists():
             console.note(f"Building the plugin for clang {clang.version}; this happens once.")
-            _compile(clang, headers, sources, library)
+            _compile(clang, headers, name, library)
     return library
 
 
-def _compile(clang: llvm.Clang, headers: Path, sources: Path, library: Path) -> None:
+def _compile(clang: llvm.Clang, headers: Path, name: sources.Plugin, library: Path) -> None:
     # As one translation unit, since nearly all the time goes to parsing LLVM's headers.
-    *others, last = sorted(sources.glob("*.cpp"))
-    includes = [word for path in others for word in ("-include", str(path))]
+    *others, last = (path for path in sources.of(name) if path.suffix == ".cpp")
+    includes = [f"-I{headers}", f"-I{sources.FOLDER}"]
+    includes += [word for path in others for word in ("-include", str(path))]
     with storage.replacing(library) as draft:
         try:
-            process.run([clang.path, *_FLAGS, f"-I{headers}", *includes, last, "-o", draft])
+            process.run([clang.path, *_FLAGS, *includes, last, "-o", draft])
         except errors.CommandError as error:
             raise errors.ToolchainError(
                 f"The plugin does not build with {clang.path}: {error}\n"

@@ -6,10 +6,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "Advice.h"
-#include "Compat.h"
 #include "Features.h"
 #include "Policy.h"
 #include "Trace.h"
+#include "common/Compat.h"
+#include "common/Messages.h"
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/BlockFrequencyInfo.h"
 #include "llvm/Analysis/ProfileSummaryInfo.h"
@@ -46,10 +47,6 @@ bool askHeuristic(CallBase &CB, FunctionAnalysisManager &FAM,
         return FAM.getResult<BlockFrequencyAnalysis>(F);
       },
       PSI));
-}
-
-void reportError(Module &M, const Twine &Message) {
-  M.getContext().emitError("compiler-opt: " + Message);
 }
 
 /// Returns the name of a step of an LTO build, or "" outside one.

@@ -1,10 +1,10 @@
 //===- Policy.cpp - A policy file, and inference --------------------------===//
 
 #include "Policy.h"
+#include "common/Messages.h"
 #include "llvm/Support/Base64.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 #include <algorithm>
 #include <cmath>
@@ -102,24 +102,14 @@ static bool fromJSON(const json::Value &V, Request &R, json::Path P) {
          O.map("vocabulary", R.VocabularyPath);
 }
 
-template <typename T> static Expected<T> readJSON(StringRef Path) {
-  auto Buffer = MemoryBuffer::getFile(Path);
-  if (!Buffer)
-    return createFileError(Path, Buffer.getError());
-  Expected<T> Result = json::parse<T>((*Buffer)->getBuffer());
-  if (!Result)
-    return createFileError(Path, Result.takeError());
-  return Result;
-}
-
 Expected<Request> Request::load() {
   Dl_info Self;
-  if (!dladdr(reinterpret_cast<void *>(&readJSON<Policy>), &Self))
+  if (!dladdr(reinterpret_cast<void *>(&mapFloats), &Self))
     return createStringError("the plugin cannot find its own file");
   std::string Folder = sys::path::parent_path(Self.dli_fname).str();
   std::string Beside = Folder + "/policy.json";
 
-  const char *RequestPath = std::getenv("COMPILER_OPT_REQUEST");
+  const char *RequestPath = std::getenv(RequestVariable);
   if (RequestPath && !sys::fs::exists(Beside))
     return readJSON<Request>(RequestPath);
   Request Deployed;

@@ -7,25 +7,20 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "common/Compat.h"
+#include "common/Messages.h"
 #include "llvm/Analysis/BlockFrequencyInfo.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
-#include "llvm/Config/llvm-config.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
-#include "llvm/Support/JSON.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Transforms/Scalar/SROA.h"
 #include "llvm/Transforms/Utils/Cloning.h"
-#if LLVM_VERSION_MAJOR >= 22
-#include "llvm/Plugins/PassPlugin.h"
-#else
-#include "llvm/Passes/PassPlugin.h"
-#endif
 
 using namespace llvm;
+using namespace compiler_opt;
 
 namespace {
 
@@ -53,15 +48,8 @@ bool fromJSON(const json::Value &V, Request &R, json::Path P) {
 }
 
 Expected<Request> readRequest() {
-  const char *Path = std::getenv("COMPILER_OPT_REQUEST");
-  auto Buffer = MemoryBuffer::getFile(Path ? Path : "");
-  if (!Buffer)
-    return errorCodeToError(Buffer.getError());
-  return json::parse<Request>((*Buffer)->getBuffer());
-}
-
-json::Value text(StringRef Bytes) {
-  return json::isUTF8(Bytes) ? Bytes.str() : json::fixUTF8(Bytes);
+  const char *Path = std::getenv(RequestVariable);
+  return readJSON<Request>(Path ? Path : "");
 }
 
 DenseSet<const Function *> findKernels(const Module &M) {
@@ -129,7 +117,7 @@ public:
         return Error::success();
       });
     if (E)
-      M.getContext().emitError("compiler-opt: " + toString(std::move(E)));
+      reportError(M, toString(std::move(E)));
     // Clang's own output is thrown away, so spare it any inlining.
     for (Function &F : M)
       if (!F.isDeclaration())
@@ -150,7 +138,7 @@ private:
     }
     if (!Job.NoInline) {
       DenseSet<const Function *> Kernels = findKernels(M);
-      OS << text(M.getSourceFileName()) << '\n';
+      OS << json::Value(asUTF8(M.getSourceFileName())) << '\n';
       for (Function &F : M) {
         OS << describe(F, Kernels.contains(&F)) << '\n';
         FAM->clear(F, "");
@@ -204,7 +192,7 @@ private:
     for (const BasicBlock &Block : F)
       Blocks.push_back(describe(
           F, Block, LoopPositions[LI ? LI->getLoopFor(&Block) : nullptr]));
-    return json::Array{text(F.getName()), std::move(Marks), std::move(Loops),
+    return json::Array{asUTF8(F.getName()), std::move(Marks), std::move(Loops),
                        std::move(Blocks)};
   }
 
