@@ -6,15 +6,14 @@ from pathlib import Path
 
 from benchmarks import debian, general, harness, plot, projects
 from compiler_opt.analysis import thresholds, trim_policy
-from compiler_opt.evaluate import evaluation, session
+from compiler_opt.builds import building, model_link, session
 from compiler_opt.policy import loading, location, model
 from compiler_opt.support import errors, gin_config, validation
-from compiler_opt.toolchain import link
 
 _ROOT = Path(__file__).parent.parent
 _REFERENCE = Path(os.environ.get("COMPILER_OPT_REFERENCE_DATA", _ROOT.parent / "shared/data"))
 
-Results = dict[str, dict[projects.Project, tuple[link.Sizes, link.Sizes]]]
+Results = dict[str, dict[projects.Project, tuple[model_link.Sizes, model_link.Sizes]]]
 
 
 def reference(name: str) -> Path | None:
@@ -25,11 +24,11 @@ def reference(name: str) -> Path | None:
     return _REFERENCE / name
 
 
-def evaluator(bench: harness.Bench, corpus: Path, route: str = "plugin") -> evaluation.Evaluator:
+def evaluator(bench: harness.Bench, corpus: Path, route: str = "plugin") -> building.Evaluator:
     """Builds a corpus with the heuristic, whose objects are kept from one part to the next."""
     with session.start(session.Setup([corpus], route=route)) as opened:
         compiler = dataclasses.replace(opened.compiler, baselines=bench.work / "baselines")
-        return evaluation.Evaluator(dataclasses.replace(opened, compiler=compiler))
+        return building.Evaluator(dataclasses.replace(opened, compiler=compiler))
 
 
 def prepare(bench: harness.Bench) -> None:
@@ -63,7 +62,7 @@ def show(bench: harness.Bench, title: str, results: Results) -> None:
     first = next(iter(results.values()))
     rows: list[list[object]] = [["Linked (objects, .text)", "-Oz bytes", *results]]
 
-    def cell(pairs: list[tuple[link.Sizes, link.Sizes]]) -> str:
+    def cell(pairs: list[tuple[model_link.Sizes, model_link.Sizes]]) -> str:
         linked, objects, text = (
             harness.mean(vars(after)[size] / vars(before)[size] for before, after in pairs)
             for size in ("linked", "objects", "text")
@@ -110,7 +109,7 @@ def rivals(bench: harness.Bench) -> None:
         linkers = evaluator(bench, corpus).baseline.linkers.values()
         results["-Os"][project] = (
             baseline,
-            sum((one.first.sizes for one in linkers), link.Sizes()),
+            sum((one.first.sizes for one in linkers), model_link.Sizes()),
         )
     show(bench, "Other ways to inline", results)
 

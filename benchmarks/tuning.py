@@ -9,9 +9,8 @@ from pathlib import Path
 
 from benchmarks import debian, harness, projects, sizes
 from compiler_opt.advisor import advice
-from compiler_opt.collect import builds, episodes
+from compiler_opt.builds import building, episodes, linking, session
 from compiler_opt.corpus import store
-from compiler_opt.evaluate import evaluation, session
 from compiler_opt.policy import location, model, policy_file, tuning
 from compiler_opt.support import errors, storage
 from compiler_opt.tune import tuner
@@ -87,7 +86,7 @@ def tune_lto(bench: harness.Bench) -> None:
     _tune(bench, "Tuning under full LTO", "full", "-flto")
 
 
-def _smallest(alone: evaluation.Evaluator) -> int | None:
+def _smallest(alone: building.Evaluator) -> int | None:
     """Tries every sequence of answers. None if some sequence has too many decisions."""
     ((linker,), (module,)) = alone.baseline.linkers.values(), alone.baseline.modules
     pending: list[dict[tuning.Site, bool]] = [{}]
@@ -110,7 +109,7 @@ def _smallest(alone: evaluation.Evaluator) -> int | None:
     linked = alone.executor.map(
         lambda one: linker.link({module: one}, None), list(distinct.values())
     )
-    return min(build.sizes.linked for build in linked if isinstance(build, builds.Build))
+    return min(build.sizes.linked for build in linked if isinstance(build, linking.Build))
 
 
 def optimum(bench: harness.Bench) -> None:
@@ -126,7 +125,7 @@ def optimum(bench: harness.Bench) -> None:
             if not 2 <= count <= _MOST_DECISIONS:
                 continue
             library = dataclasses.replace(module, target=store.Target("", "", assumed=True))
-            alone = evaluation.Evaluator(
+            alone = building.Evaluator(
                 session.Session(store.Corpus((library,)), whole.compiler, whole.executor)
             )
             if (best := _smallest(alone)) is not None:

@@ -16,9 +16,10 @@ from compiler_opt.analysis.module_features import (
     instcounts2ratios,
     kernel,
 )
+from compiler_opt.builds import session
 from compiler_opt.corpus import extract, store
 from compiler_opt.corpus import inputs as inputs_lib
-from compiler_opt.evaluate import job, session
+from compiler_opt.evaluate import job
 from compiler_opt.support import parallel
 from compiler_opt.support.errors import Error, InputError
 

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from compiler_opt.advisor import advice, routes
-from compiler_opt.collect import builds, episodes, probes
+from compiler_opt.builds import episodes, linking
+from compiler_opt.collect import probes
 from compiler_opt.corpus import extract as extract_lib
 from compiler_opt.corpus import store
 from compiler_opt.inlining import features
@@ -124,12 +125,12 @@ def probing(clang, corpus):
     """Returns a corpus as the heuristic builds it, and a function that builds it with flips."""
     builder, request = compiler(clang), advice.Request(model.HEURISTIC)
     compiled = [builder.run(module, request) for module in store.load(corpus).modules]
-    linker = builds.Linker(builder, compiled, request)
+    linker = linking.Linker(builder, compiled, request)
 
     def flipped(flips):
         asked = advice.Request(model.HEURISTIC, probes.overrides(flips))
-        change = builds.Change(linker, linker.first, list(linker.first.episodes), asked)
-        return builds.rebuild(builder, parallel.LocalExecutor(), [change], print)[0]
+        change = linking.Change(linker, linker.first, list(linker.first.episodes), asked)
+        return linking.rebuild(builder, parallel.LocalExecutor(), [change], print)[0]
 
     return linker.first, flipped
 

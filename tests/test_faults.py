@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from compiler_opt.advisor import advice
-from compiler_opt.collect import episodes
+from compiler_opt.builds import episodes
 from compiler_opt.corpus import store
 from compiler_opt.support import errors
 from compiler_opt.toolchain import llvm

@@ -3,8 +3,9 @@
 import argparse
 import dataclasses
 
+from compiler_opt.builds import building, session
 from compiler_opt.cli import options
-from compiler_opt.evaluate import evaluation, explain, session, text
+from compiler_opt.evaluate import explain, text
 from compiler_opt.policy import location, policy_file
 
 
@@ -23,7 +24,7 @@ def run(arguments: argparse.Namespace) -> int:
     extraction = dataclasses.replace(setup.extraction, line_tables=True)
     with session.start(dataclasses.replace(setup, extraction=extraction)) as opened:
         comparison, found = explain.explain(
-            evaluation.Evaluator(opened), policy, 60 * arguments.minutes
+            building.Evaluator(opened), policy, 60 * arguments.minutes
         )
     lines = [line for difference in found for line in _describe(difference)]
     lines += ["", f"{len(found)} calls differ. {text.verdict(comparison)}"]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
-    from compiler_opt.evaluate import session
+    from compiler_opt.builds import session
 
 _Number = TypeVar("_Number", int, float)
 
@@ -81,8 +81,8 @@ def add_session(parser: argparse.ArgumentParser) -> None:
 
 def setup(arguments: argparse.Namespace, route: str | None) -> "session.Setup":
     """Returns what to compile, and with what."""
+    from compiler_opt.builds import session
     from compiler_opt.corpus import extract
-    from compiler_opt.evaluate import session
 
     extraction = extract.Options(arguments.level, tuple(arguments.cflags))
     scheduler = vars(arguments).get("scheduler")

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Mapping, Sequence
 
 from compiler_opt.analysis import trim_policy
+from compiler_opt.builds import compare
 from compiler_opt.corpus import inputs
-from compiler_opt.evaluate import compare
 from compiler_opt.policy import model
 from compiler_opt.support import console
 

@@ -4,8 +4,9 @@ import argparse
 import time
 from pathlib import Path
 
+from compiler_opt.builds import building, session
 from compiler_opt.cli import options, reports
-from compiler_opt.evaluate import evaluation, session, text
+from compiler_opt.evaluate import text
 from compiler_opt.policy import location, policy_file
 from compiler_opt.tune import tuner
 
@@ -33,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     policy = tuner.starting_policy(arguments.out, named, location.shipped("extended"))
     with session.start(options.setup(arguments, "plugin")) as opened:
         seconds = {"extracting": time.monotonic() - started}
-        evaluator = evaluation.Evaluator(opened)
+        evaluator = building.Evaluator(opened)
         result = tuner.tune(evaluator, policy, arguments.out, started, 60 * arguments.minutes)
     comparison, tuned = result.comparison, result.policy.tuning
     value = {

@@ -9,8 +9,9 @@ from typing import ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from compiler_opt.advisor import advice
-from compiler_opt.collect import builds, episodes, sharing
-from compiler_opt.collect import faults as faults_lib
+from compiler_opt.builds import episodes, linking
+from compiler_opt.builds import faults as faults_lib
+from compiler_opt.collect import sharing
 from compiler_opt.corpus import store
 from compiler_opt.policy import model
 from compiler_opt.support import errors, parallel
@@ -100,20 +101,20 @@ class Batch:
                     break
         return Collected(concatenate(parts, len(self.policy.features)), compiles)
 
-    def link(self) -> list[builds.Linker]:
+    def link(self) -> list[linking.Linker]:
         """Links the modules of each target as a library. A target that fails is left out."""
         members: dict[store.Target, list[episodes.Episode]] = {}
         for episode in self.greedy:
             members.setdefault(episode.module.target, []).append(episode)
         request = advice.Request(self.policy)
         results = self.executor.map(
-            lambda compiled: builds.Linker(self.compiler, compiled, request), members.values()
+            lambda compiled: linking.Linker(self.compiler, compiled, request), members.values()
         )
-        return [result for result in results if isinstance(result, builds.Linker)]
+        return [result for result in results if isinstance(result, linking.Linker)]
 
-    def rebuild(self, changes: Sequence[builds.Change]) -> list[builds.Build | None]:
-        """See `builds.rebuild`."""
-        return builds.rebuild(self.compiler, self.executor, changes, self.faults.add, self.is_late)
+    def rebuild(self, changes: Sequence[linking.Change]) -> list[linking.Build | None]:
+        """See `linking.rebuild`."""
+        return linking.rebuild(self.compiler, self.executor, changes, self.faults.add, self.is_late)
 
 
 class Reward(Protocol):

@@ -11,7 +11,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from compiler_opt.advisor import advice
-from compiler_opt.collect import attribution, builds, probes
+from compiler_opt.builds import linking
+from compiler_opt.collect import attribution, probes
 from compiler_opt.corpus import store
 from compiler_opt.policy import model, tuning
 
@@ -19,12 +20,12 @@ _CALLS_THAT_PIN = 3  # With this many calls kept, flipping one will not remove t
 
 
 @dataclasses.dataclass(frozen=True)
-class Probe(builds.Change):
+class Probe(linking.Change):
     """A build to make, in which `flips` are carried out."""
 
     flips: Sequence[probes.Flip]
 
-    def effects(self, after: builds.Build | None) -> attribution.Effects:
+    def effects(self, after: linking.Build | None) -> attribution.Effects:
         """Returns by how many linked bytes the flips grew the build; nothing if it failed."""
         before = self.start
         if not after:
@@ -43,7 +44,7 @@ class Probe(builds.Change):
             self.flips, before.traces, after.traces, changed, moved, is_crowded=True
         )
 
-    def growths(self, after: builds.Build | None) -> dict[probes.Flip, float | None]:
+    def growths(self, after: linking.Build | None) -> dict[probes.Flip, float | None]:
         """Returns each flip's own effect, or None where that cannot be told."""
         each = attribution.of_each(self.effects(after), len(self.flips))
         return dict(zip(self.flips, each, strict=True))
@@ -61,7 +62,7 @@ class Decisions:
         places: Its file and line, if the module has debug information.
     """
 
-    def __init__(self, build: builds.Build) -> None:
+    def __init__(self, build: linking.Build) -> None:
         self._build = build
         self.sites: list[tuning.Site] = []
         self.inlined: list[bool] = []
@@ -141,7 +142,7 @@ class Decisions:
         return {module for row in flip.decisions if (module := self._modules[row])}
 
     def probe(
-        self, linker: builds.Linker, policy: model.Decider, flips: Sequence[probes.Flip]
+        self, linker: linking.Linker, policy: model.Decider, flips: Sequence[probes.Flip]
     ) -> Probe:
         """Returns the probe of `flips`, for a build that `policy` and `linker` made."""
         wanted = set[store.Module]().union(*map(self.modules_of, flips))
@@ -150,7 +151,7 @@ class Decisions:
         return Probe(linker, self._build, modules, request, flips)
 
 
-def _bodies(build: builds.Build) -> dict[tuple[int, int], list[str]]:
+def _bodies(build: linking.Build) -> dict[tuple[int, int], list[str]]:
     """Groups the functions that the linker folds into one."""
     groups = collections.defaultdict(list)
     for name, function in build.functions.items():

@@ -9,7 +9,8 @@ import gin
 import numpy as np
 
 from compiler_opt.advisor import advice
-from compiler_opt.collect import credit, episodes
+from compiler_opt.builds import episodes
+from compiler_opt.collect import credit
 from compiler_opt.policy import model
 
 

@@ -10,7 +10,8 @@ import gin
 import numpy as np
 
 from compiler_opt.advisor import advice
-from compiler_opt.collect import credit, episodes, link_probes, probes, sharing
+from compiler_opt.builds import episodes
+from compiler_opt.collect import credit, link_probes, probes, sharing
 from compiler_opt.corpus import store
 from compiler_opt.inlining import features
 from compiler_opt.policy import model, tuning

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from compiler_opt.binary import objects
-from compiler_opt.collect import attribution, episodes, probes
+from compiler_opt.builds import episodes
+from compiler_opt.collect import attribution, probes
 from compiler_opt.corpus import store
 
 

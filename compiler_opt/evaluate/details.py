@@ -5,8 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from compiler_opt.collect import builds
-from compiler_opt.evaluate import compare
+from compiler_opt.builds import compare, linking
 from compiler_opt.policy import model
 
 
@@ -29,7 +28,7 @@ def symbol(name: str) -> str:
 
 
 def _changes(
-    comparison: compare.Comparison, sizes: Callable[[builds.Build], Iterable[tuple[str, int]]]
+    comparison: compare.Comparison, sizes: Callable[[linking.Build], Iterable[tuple[str, int]]]
 ) -> list[Change]:
     before: collections.Counter[str] = collections.Counter()
     after: collections.Counter[str] = collections.Counter()
@@ -64,7 +63,7 @@ def by_module(comparison: compare.Comparison) -> list[Change]:
 def largest_stack_growth(comparison: compare.Comparison) -> Change | None:
     """Returns the frame that grew most, of the functions in both binaries; None if unknown."""
 
-    def frames(build: builds.Build) -> dict[str, int]:
+    def frames(build: linking.Build) -> dict[str, int]:
         known = [(f.stack, symbol(n)) for n, f in build.functions.items() if f.stack is not None]
         return {name: size for size, name in sorted(known)}
 

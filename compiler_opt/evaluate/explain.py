@@ -4,8 +4,9 @@ import dataclasses
 import time
 
 from compiler_opt.advisor import advice
-from compiler_opt.collect import builds, link_probes, probes
-from compiler_opt.evaluate import compare, details, evaluation
+from compiler_opt.builds import building, compare, linking
+from compiler_opt.collect import link_probes, probes
+from compiler_opt.evaluate import details
 from compiler_opt.inlining import features
 from compiler_opt.policy import model, tuning
 from compiler_opt.toolchain import demangle
@@ -38,21 +39,22 @@ class Difference:
 
 
 def explain(
-    evaluator: evaluation.Evaluator, policy: model.Policy, seconds: float
+    evaluator: building.Evaluator, policy: model.Policy, seconds: float
 ) -> tuple[compare.Comparison, list[Difference]]:
     """Returns the totals and the differences, the one with the largest effect first."""
     deadline, request = time.monotonic() + seconds, advice.Request(policy)
     linkers = evaluator.baseline.linkers
     changes = [
-        builds.Change(one, one.first, list(one.first.episodes), request) for one in linkers.values()
+        linking.Change(one, one.first, list(one.first.episodes), request)
+        for one in linkers.values()
     ]
-    made = builds.rebuild(evaluator.compiler, evaluator.executor, changes, evaluator.faults.add)
+    made = linking.rebuild(evaluator.compiler, evaluator.executor, changes, evaluator.faults.add)
     rows, differences = [], []
     for (target, linker), build in zip(linkers.items(), made, strict=True):
         rows.append(compare.Row(target, linker.first, build or linker.first))
         if build:
             differences += _differences(
-                evaluator, builds.Change(linker, build, [], request), policy, deadline
+                evaluator, linking.Change(linker, build, [], request), policy, deadline
             )
     names = demangle.demangled(
         evaluator.compiler.clang, [n for d in differences for n in (d.caller, d.callee)]
@@ -65,7 +67,7 @@ def explain(
 
 
 def _differences(
-    evaluator: evaluation.Evaluator, built: builds.Change, policy: model.Policy, deadline: float
+    evaluator: building.Evaluator, built: linking.Change, policy: model.Policy, deadline: float
 ) -> list[Difference]:
     found = link_probes.Decisions(built.start)
     default = found.observations.column(features.DEFAULT_DECISION).tolist()
@@ -98,8 +100,8 @@ def _differences(
 
 
 def _measure(
-    evaluator: evaluation.Evaluator,
-    built: builds.Change,
+    evaluator: building.Evaluator,
+    built: linking.Change,
     found: link_probes.Decisions,
     flips: list[probes.Flip],
     deadline: float,
@@ -117,7 +119,9 @@ def _measure(
         if not packed:
             break
         planned = [found.probe(built.linker, built.request.policy, some) for some in packed]
-        made = builds.rebuild(evaluator.compiler, evaluator.executor, planned, evaluator.faults.add)
+        made = linking.rebuild(
+            evaluator.compiler, evaluator.executor, planned, evaluator.faults.add
+        )
         for probe, after in zip(planned, made, strict=True):
             growth |= probe.growths(after)
     return growth

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from compiler_opt.analysis import profile, thresholds, trim_policy
-from compiler_opt.collect import faults
+from compiler_opt.builds import building, compare, faults, model_link
+from compiler_opt.builds import session as session_lib
 from compiler_opt.corpus import store
-from compiler_opt.evaluate import compare, details, evaluation
-from compiler_opt.evaluate import session as session_lib
+from compiler_opt.evaluate import details
 from compiler_opt.policy import fit, loading, location, model
 from compiler_opt.support import console, errors
-from compiler_opt.toolchain import demangle, link
+from compiler_opt.toolchain import demangle
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,13 +57,15 @@ def evaluate(
     Args:
         setup: The inputs and the toolchain.
         policy_name: The POLICY argument, or the settings for "inline everything, then trim".
-        link_command: The user's own, with `link.OBJECTS` and `link.OUTPUT` in it.
+        link_command: The user's own, with `model_link.OBJECTS` and `model_link.OUTPUT` in it.
     """
     started, policy = time.monotonic(), None
-    if link_command and not (link.OBJECTS in link_command and link.OUTPUT in "".join(link_command)):
+    if link_command and not (
+        model_link.OBJECTS in link_command and model_link.OUTPUT in "".join(link_command)
+    ):
         raise errors.InputError(
-            f"--link_command needs {link.OBJECTS} as a word of its own, and {link.OUTPUT}, as in "
-            f"'clang++ {link.OBJECTS} -Wl,--gc-sections -o {link.OUTPUT}'."
+            "--link_command needs {objects} as a word of its own, and {output}, as in "
+            "'clang++ {objects} -Wl,--gc-sections -o {output}'."
         )
     if isinstance(policy_name, str | Path):
         path = location.resolve(policy_name)
@@ -81,7 +83,7 @@ def evaluate(
         ]
         with_stacks = dataclasses.replace(corpus, modules=tuple(modules))
         seconds = {"extracting": time.monotonic() - started}
-        evaluator = evaluation.Evaluator(
+        evaluator = building.Evaluator(
             dataclasses.replace(session, corpus=with_stacks), link_command
         )
         comparison = evaluator.compare(policy)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from compiler_opt.evaluate import compare
+from compiler_opt.builds import compare
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

@@ -12,7 +12,7 @@ from tf_agents.trajectories import time_step
 
 from compiler_opt.advisor import channel, channel_route
 from compiler_opt.binary import readers
-from compiler_opt.collect import episodes
+from compiler_opt.builds import episodes
 from compiler_opt.corpus import store
 from compiler_opt.inlining import features
 from compiler_opt.toolchain import llvm, process

@@ -7,7 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 from compiler_opt.advisor import advice
-from compiler_opt.collect import builds, credit
+from compiler_opt.builds import linking
+from compiler_opt.collect import credit
 from compiler_opt.learn import base, networks
 from compiler_opt.policy import model
 
@@ -56,7 +57,7 @@ class _Learner(base.Learner):
                 for variable in self._weights.parameters
             ]
             changes = [
-                builds.Change(linker, linker.first, list(linker.first.episodes), request)
+                linking.Change(linker, linker.first, list(linker.first.episodes), request)
                 for request in (_moved(batch.policy, centre, noise, sign) for sign in (1, -1))
                 for linker in linkers
             ]

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from compiler_opt.advisor import advice
-from compiler_opt.collect import episodes
+from compiler_opt.builds import episodes
 from compiler_opt.learn import base as learn_base
 from compiler_opt.policy import location, model, policy_file
 from compiler_opt.runs import checkpoint, sampling

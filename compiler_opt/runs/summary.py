@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from compiler_opt.advisor import advice
-from compiler_opt.collect import episodes, faults
-from compiler_opt.evaluate import compare
+from compiler_opt.builds import compare, episodes, faults
 from compiler_opt.export import saved_model, verify
 from compiler_opt.policy import model
 from compiler_opt.runs import checkpoint, sampling

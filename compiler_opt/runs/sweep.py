@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from compiler_opt.evaluate import session
+from compiler_opt.builds import session
 from compiler_opt.runs import settings, train
 from compiler_opt.support import console, errors, gin_config, storage
 from compiler_opt.toolchain import process

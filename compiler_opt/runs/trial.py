@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 from tensorboard.plugins.hparams import api as hparams
 
-from compiler_opt.evaluate import session
+from compiler_opt.builds import session
 from compiler_opt.runs import sweep, train
 from compiler_opt.support import errors, storage
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from compiler_opt.advisor import advice
-from compiler_opt.collect import credit, episodes, sharing
-from compiler_opt.collect import faults as faults_lib
+from compiler_opt.builds import compare, episodes
+from compiler_opt.builds import faults as faults_lib
+from compiler_opt.collect import credit, sharing
 from compiler_opt.corpus import store
-from compiler_opt.evaluate import compare
 from compiler_opt.policy import model
 from compiler_opt.runs import sampling
 from compiler_opt.runs import settings as settings_lib

@@ -4,7 +4,8 @@ import collections
 import math
 from typing import NamedTuple
 
-from compiler_opt.collect import builds, link_probes, probes
+from compiler_opt.builds import linking
+from compiler_opt.collect import link_probes, probes
 
 _UNWIND_BYTES = 36
 _FRAME_BYTES = 10  # The prologue, epilogue and return, which an inlined copy does without.
@@ -34,7 +35,7 @@ class Saving(NamedTuple):
 class Forecast:
     """Weighs a callee's body against its copies in the functions that the linker kept."""
 
-    def __init__(self, build: builds.Build, decisions: link_probes.Decisions) -> None:
+    def __init__(self, build: linking.Build, decisions: link_probes.Decisions) -> None:
         self._functions = build.functions
         self._decisions = decisions
         self._twins = collections.Counter((f.body, f.size) for f in build.functions.values())

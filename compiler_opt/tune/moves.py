@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from compiler_opt.collect import builds, link_probes, probes
+from compiler_opt.builds import linking
+from compiler_opt.collect import link_probes, probes
 from compiler_opt.corpus import store
 from compiler_opt.policy import model, tuning
 from compiler_opt.tune import forecast as forecast_lib
@@ -49,7 +50,7 @@ class Chooser:
 
     def propose(
         self,
-        build: builds.Build,
+        build: linking.Build,
         decisions: link_probes.Decisions,
         policy: model.Policy,
         rows: Sequence[int],
@@ -76,7 +77,7 @@ class Chooser:
         self._proposed = {move.flip: move for move in moves}
         return probes.pack((moves[i].flip for i in np.argsort(-scores).tolist()), probe_count)
 
-    def record(self, build: builds.Build, flip: probes.Flip, growth: float | None) -> None:
+    def record(self, build: linking.Build, flip: probes.Flip, growth: float | None) -> None:
         """Takes in what a proposed flip did to `build`; None if that could not be told."""
         key, move = frozenset(flip.answers.items()), self._proposed[flip]
         if growth is None:
@@ -87,7 +88,7 @@ class Chooser:
         self._gains[move.kind] += max(0.0, -growth)
         self._promises[move.kind] += move.guess
 
-    def _rate(self, build: builds.Build, moves: Sequence[_Move]) -> list[_Move]:
+    def _rate(self, build: linking.Build, moves: Sequence[_Move]) -> list[_Move]:
         rated = []
         for move in moves:
             trust = (self._gains[move.kind] + _TRUST) / (self._promises[move.kind] + _TRUST)
@@ -119,7 +120,10 @@ class Chooser:
 
 
 def _simple_moves(
-    build: builds.Build, decisions: link_probes.Decisions, policy: model.Policy, rows: Sequence[int]
+    build: linking.Build,
+    decisions: link_probes.Decisions,
+    policy: model.Policy,
+    rows: Sequence[int],
 ) -> Iterator[_Move]:
     """Yields flips of all calls of a callee, of those in one caller, and of single calls."""
     odds = np.zeros(len(decisions.sites), np.float32)
@@ -152,7 +156,7 @@ def _simple_moves(
         yield _Move(flip, kind, guess * (_DUPLICATE if is_duplicate else 1))
 
 
-def _surroundings(build: builds.Build, flip: probes.Flip) -> int:
+def _surroundings(build: linking.Build, flip: probes.Flip) -> int:
     """Returns a number that changes when a function that the flip touches does."""
     functions = build.functions
     return sum(functions[name].size for name in flip.reach | flip.needs if name in functions)

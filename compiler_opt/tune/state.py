@@ -4,9 +4,8 @@ import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from compiler_opt.advisor import advice
-from compiler_opt.collect import builds, episodes, faults
+from compiler_opt.builds import compare, episodes, faults, linking
 from compiler_opt.corpus import store
-from compiler_opt.evaluate import compare
 from compiler_opt.policy import model, tuning
 from compiler_opt.support import parallel, storage
 
@@ -16,7 +15,7 @@ class State:
     """A policy, and exactly what a clean build of each target with it gives."""
 
     policy: model.Policy
-    targets: Mapping[store.Target, builds.Build]
+    targets: Mapping[store.Target, linking.Build]
 
     @property
     def size(self) -> int:
@@ -67,10 +66,10 @@ class Project:
         return State(model.HEURISTIC, {target: one.first for target, one in linkers.items()})
 
     def rebuild(
-        self, changes: Sequence[builds.Change], is_late: Callable[[], bool] = lambda: False
-    ) -> list[builds.Build | None]:
-        """See `builds.rebuild`."""
-        return builds.rebuild(self.compiler, self.executor, changes, self.faults.add, is_late)
+        self, changes: Sequence[linking.Change], is_late: Callable[[], bool] = lambda: False
+    ) -> list[linking.Build | None]:
+        """See `linking.rebuild`."""
+        return linking.rebuild(self.compiler, self.executor, changes, self.faults.add, is_late)
 
     def build(
         self, policy: model.Policy, old: State, is_affected: Callable[[advice.Trace], bool]
@@ -81,7 +80,7 @@ class Project:
             modules = [m for m, episode in build.episodes.items() if is_affected(episode.trace)]
             if modules or any(module.lto != "none" for module in build.episodes):
                 linker = self.baseline.linkers[target]
-                changes[target] = builds.Change(linker, build, modules, advice.Request(policy))
+                changes[target] = linking.Change(linker, build, modules, advice.Request(policy))
         made = dict(zip(changes, self.rebuild(list(changes.values())), strict=True))
         done = {target: build for target, build in made.items() if build}
         return State(policy, {**old.targets, **done}) if len(done) == len(made) else None

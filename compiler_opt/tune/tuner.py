@@ -4,8 +4,8 @@ import dataclasses
 import time
 from pathlib import Path
 
+from compiler_opt.builds import building, compare
 from compiler_opt.corpus import store
-from compiler_opt.evaluate import compare, evaluation
 from compiler_opt.policy import model, policy_file, tuning
 from compiler_opt.support import console, errors
 from compiler_opt.tune import search as search_lib
@@ -54,7 +54,7 @@ def starting_policy(out: Path, named: model.Policy | None, default: Path) -> mod
 
 
 def tune(
-    evaluator: evaluation.Evaluator,
+    evaluator: building.Evaluator,
     policy: model.Policy,
     out: Path,
     started: float,

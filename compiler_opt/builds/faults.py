@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Sequence
 
-from compiler_opt.collect import episodes
+from compiler_opt.builds import episodes
 from compiler_opt.corpus import store
 from compiler_opt.support import console, errors
 

@@ -5,11 +5,10 @@ import time
 from collections.abc import Sequence
 
 from compiler_opt.advisor import advice
-from compiler_opt.collect import episodes
-from compiler_opt.collect import faults as faults_lib
+from compiler_opt.builds import compare, episodes
+from compiler_opt.builds import faults as faults_lib
+from compiler_opt.builds import session as session_lib
 from compiler_opt.corpus import store
-from compiler_opt.evaluate import compare
-from compiler_opt.evaluate import session as session_lib
 from compiler_opt.policy import model
 from compiler_opt.support import console, errors
 

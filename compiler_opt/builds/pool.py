@@ -4,7 +4,7 @@ import contextlib
 import importlib.util
 from collections.abc import Iterator
 
-from compiler_opt.collect import episodes
+from compiler_opt.builds import episodes
 from compiler_opt.support import errors, parallel
 
 
@@ -20,7 +20,7 @@ def open_pool(
         raise errors.ToolchainError(
             '--scheduler needs Dask. In a checkout of compiler-opt, run: pip install ".[cluster]"'
         )
-    from compiler_opt.collect import cluster
+    from compiler_opt.builds import cluster
 
     with cluster.connect(scheduler, compiler) as remote:
         yield remote, parallel.LocalExecutor(jobs or remote.workers.slots)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from compiler_opt.advisor import advice, routes
-from compiler_opt.collect import episodes
+from compiler_opt.builds import episodes
 from compiler_opt.corpus import store
 from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import llvm

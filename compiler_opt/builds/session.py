@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from compiler_opt.advisor import routes
-from compiler_opt.collect import episodes, pool
+from compiler_opt.builds import episodes, pool
 from compiler_opt.corpus import extract, inputs, store
 from compiler_opt.support import console, errors, parallel
 

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from compiler_opt.advisor import advice
-from compiler_opt.collect import builds, episodes
+from compiler_opt.builds import episodes, linking, model_link
 from compiler_opt.corpus import store
 from compiler_opt.support import errors, parallel
-from compiler_opt.toolchain import link
 
 _Result = TypeVar("_Result")
 
@@ -19,8 +18,8 @@ class Row:
     """One target, built with the heuristic and with a policy."""
 
     target: store.Target
-    baseline: builds.Build
-    policy: builds.Build
+    baseline: linking.Build
+    policy: linking.Build
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,14 +34,14 @@ class Comparison:
         return sum(len(row.baseline.episodes) for row in self.rows)
 
     @property
-    def baseline(self) -> link.Sizes:
+    def baseline(self) -> model_link.Sizes:
         """The total with clang's heuristic."""
-        return sum((row.baseline.sizes for row in self.rows), link.Sizes())
+        return sum((row.baseline.sizes for row in self.rows), model_link.Sizes())
 
     @property
-    def policy(self) -> link.Sizes:
+    def policy(self) -> model_link.Sizes:
         """The total with the policy."""
-        return sum((row.policy.sizes for row in self.rows), link.Sizes())
+        return sum((row.policy.sizes for row in self.rows), model_link.Sizes())
 
     @property
     def linked_vs_heuristic(self) -> float:
@@ -107,9 +106,9 @@ class Baseline:
                 target = store.Target("--link_command", "--link_command", assumed=False)
             members.setdefault(target, []).append(episode)
 
-        def start(target: store.Target) -> builds.Linker:
+        def start(target: store.Target) -> linking.Linker:
             may_be_program = whole_targets and not target.assumed
-            return builds.Linker(compiler, members[target], None, may_be_program, link_command)
+            return linking.Linker(compiler, members[target], None, may_be_program, link_command)
 
         self.linkers = _run_all(executor, start, list(members))
 

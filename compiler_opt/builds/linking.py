@@ -7,10 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 from compiler_opt.advisor import advice, deploy, plugin_route
 from compiler_opt.binary import objects, readers
-from compiler_opt.collect import episodes
+from compiler_opt.builds import episodes, model_link
 from compiler_opt.corpus import store
 from compiler_opt.support import errors, parallel
-from compiler_opt.toolchain import link
 
 Episodes = Mapping[store.Module, episodes.Episode]
 
@@ -30,7 +29,7 @@ class Build:
 
     episodes: Episodes
     link_traces: Sequence[advice.Trace]
-    sizes: link.Sizes
+    sizes: model_link.Sizes
     sections: Mapping[str, int]
     functions: Mapping[str, objects.Function]
     homes: Mapping[str, store.Module]
@@ -71,7 +70,9 @@ class Linker:
         self._is_lto = any(episode.module.lto != "none" for episode in compiled)
         self._flags = compiled[0].module.link_flags if self._is_lto else ()
         contents = [episode.contents for episode in compiled]
-        self._links = link.plan(contents, link.is_wasm(compiled[0].data), may_be_program)
+        self._links = model_link.plan(
+            contents, model_link.is_wasm(compiled[0].data), may_be_program
+        )
         by_module = {episode.module: episode for episode in compiled}
         try:
             self.first = self.link(by_module, request)
@@ -93,13 +94,15 @@ class Linker:
                     env, traces = stack.enter_context(plugin_route.serving(request))
                 if self._command:
                     extra = [deploy.link_flag(plugin)] if env and plugin else []
-                    output = link.run_command([*self._command, *extra], data, env)
+                    output = model_link.run_command([*self._command, *extra], data, env)
                 else:
                     extra = [f"--load-pass-plugin={plugin}"] if env else []
                     lld = self._compiler.clang.lld()
-                    output = link.run(lld, one, data, [*self._flags, *extra], env)
+                    output = model_link.run(lld, one, data, [*self._flags, *extra], env)
             tally.add(range(len(data)) if self._command else one.members, output, traces)
-        sizes = link.Sizes(tally.sections.total(), tally.objects, tally.sections[objects.CODE])
+        sizes = model_link.Sizes(
+            tally.sections.total(), tally.objects, tally.sections[objects.CODE]
+        )
         return Build(compiled, tally.traces, sizes, tally.sections, tally.functions, tally.homes)
 
 
@@ -114,10 +117,12 @@ class _Tally:
         self.functions: dict[str, objects.Function] = {}
         self.homes: dict[str, store.Module] = {}
 
-    def add(self, members: Sequence[int], output: link.Output, traces: list[advice.Trace]) -> None:
+    def add(
+        self, members: Sequence[int], output: model_link.Output, traces: list[advice.Trace]
+    ) -> None:
         self.sections += output.sections
         self.traces += traces
-        trace_of = {link.object_name(trace.module): trace for trace in traces}
+        trace_of = {model_link.object_name(trace.module): trace for trace in traces}
         parts: list[tuple[str, objects.Contents, store.Module | None]] = [
             (str(i), self._compiled[i].contents, self._compiled[i].module) for i in members
         ]

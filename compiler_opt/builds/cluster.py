@@ -16,7 +16,7 @@ from typing import Any
 import distributed
 
 from compiler_opt.advisor import advice, plugin_route
-from compiler_opt.collect import episodes, worker
+from compiler_opt.builds import episodes, worker
 from compiler_opt.corpus import frontend_flags, store
 from compiler_opt.policy import model
 from compiler_opt.support import console, errors, storage
