@@ -10,11 +10,11 @@ import numpy as np
 
 from compiler_opt.advisor import advice, routes
 from compiler_opt.builds import episodes, linking
-from compiler_opt.collect import probes
 from compiler_opt.corpus import extract as extract_lib
 from compiler_opt.corpus import store
 from compiler_opt.inlining import features
 from compiler_opt.policy import model
+from compiler_opt.probes import flipping
 from compiler_opt.support import parallel
 from compiler_opt.toolchain import llvm
 
@@ -128,7 +128,7 @@ def probing(clang, corpus):
     linker = linking.Linker(builder, compiled, request)
 
     def flipped(flips):
-        asked = advice.Request(model.HEURISTIC, probes.overrides(flips))
+        asked = advice.Request(model.HEURISTIC, flipping.overrides(flips))
         change = linking.Change(linker, linker.first, list(linker.first.episodes), asked)
         return linking.rebuild(builder, parallel.LocalExecutor(), [change], print)[0]
 

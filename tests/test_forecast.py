@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from compiler_opt.collect import link_probes
 from compiler_opt.policy import model, tuning
+from compiler_opt.probes import link_probes
 from compiler_opt.tune import forecast, moves
 from tests import support
 

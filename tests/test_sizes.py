@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from compiler_opt.advisor import advice
 from compiler_opt.binary import readers
-from compiler_opt.collect import attribution, link_probes, probes, sharing
 from compiler_opt.policy import model, tuning
+from compiler_opt.probes import attribution, flipping, link_probes, sharing
 from tests import support
 
 TARGETS = {
@@ -35,7 +35,7 @@ def test_credit_is_what_each_flip_alone_does_to_the_link(target, clang, small_so
         found.flip(tuning.every_call(f"{name}@one.c"), True)
         for name in ("small0", "small1", "large2")
     ]
-    assert probes.pack(flips, 1) == [flips]
+    assert flipping.pack(flips, 1) == [flips]
     together = flipped(flips)
     alone = [flipped([flip]).sizes.linked - before.sizes.linked for flip in flips]
     assert alone[2] > 100
@@ -201,7 +201,7 @@ def test_a_body_that_moves_between_two_flips_is_credited_to_neither():
         return advice.Trace([tuning.Site(*pair, 0) for pair in pairs], None, np.array(answers))
 
     before, after = trace(False, False, False, False), trace(True, True, True, True)
-    flips = [probes.Flipper(before).single(index) for index in range(3)]
+    flips = [flipping.Flipper(before).single(index) for index in range(3)]
     changes = {"big": -2000, "outer": 1990, "other": -7}
     together = attribution.attribute(flips, [before], [after], changes, ["big"])
     assert together == {frozenset({0, 1}): -10, frozenset({2}): -7}
@@ -217,7 +217,7 @@ def test_a_flip_is_not_blamed_for_the_copies_of_its_callee_that_another_brings()
 
     before = trace(("f", "tiny", True), ("big", "tiny", True), ("g", "big", False))
     after = trace(("f", "tiny", False), ("big", "tiny", True), ("g", "big", True))
-    flips = [probes.Flipper(before).single(index) for index in (0, 2)]
+    flips = [flipping.Flipper(before).single(index) for index in (0, 2)]
     changes = {"f": -3, "tiny": 40, "g": 500, "big": -600}
     effects = attribution.attribute(flips, [before], [after], changes, ["tiny", "big"], True)
     assert attribution.of_each(effects, 2) == [37, -100]
@@ -230,9 +230,9 @@ NAMES = st.frozensets(st.sampled_from("abcdefgh"), max_size=3)
 @given(st.lists(st.tuples(NAMES, NAMES)), st.integers(1, 4))
 def test_flips_that_share_a_compile_never_overlap(sets, compiles):
     flips = [
-        probes.Flip({tuning.Site("", "", i): True}, (i,), *pair) for i, pair in enumerate(sets)
+        flipping.Flip({tuning.Site("", "", i): True}, (i,), *pair) for i, pair in enumerate(sets)
     ]
-    packed = probes.pack(flips, compiles)
+    packed = flipping.pack(flips, compiles)
     assert len(packed) <= compiles
     assert set(flips[:compiles]) <= {flip for members in packed for flip in members}
     for members in packed:

@@ -11,9 +11,9 @@ import numpy as np
 from compiler_opt.advisor import advice
 from compiler_opt.builds import episodes, linking
 from compiler_opt.builds import faults as faults_lib
-from compiler_opt.collect import sharing
 from compiler_opt.corpus import store
 from compiler_opt.policy import model
+from compiler_opt.probes import sharing
 from compiler_opt.support import errors, parallel
 
 

@@ -11,10 +11,11 @@ import numpy as np
 
 from compiler_opt.advisor import advice
 from compiler_opt.builds import episodes
-from compiler_opt.collect import credit, link_probes, probes, sharing
+from compiler_opt.collect import credit
 from compiler_opt.corpus import store
 from compiler_opt.inlining import features
 from compiler_opt.policy import model, tuning
+from compiler_opt.probes import flipping, link_probes, sharing
 from compiler_opt.support import validation
 
 _STEPS_FROM_A_GROUP = 3  # Of first calls, and again of later ones.
@@ -77,7 +78,7 @@ class _Probing:
 def _steps(
     before: Sequence[advice.Trace],
     after: Sequence[advice.Trace],
-    growths: Mapping[probes.Flip, float | None],
+    growths: Mapping[flipping.Flip, float | None],
     names: Sequence[str],
     caution: float,
     random: np.random.Generator,
@@ -143,13 +144,13 @@ class ProbeCredit(_Probing):
         shares = functools.cache(batch.ledger.shares)
         jobs: list[tuple[store.Module, credit.Job]] = []
         for episode in batch.greedy:
-            trace, flipper = episode.trace, probes.Flipper(episode.trace)
+            trace, flipper = episode.trace, flipping.Flipper(episode.trace)
             drawn = self._draw(trace, batch.policy, episode.contents.functions, batch.random)
             flips = (flipper.group(i) if as_group else flipper.single(i) for i, as_group in drawn)
             parts = {episode.module.target: 1 - self.pooled_fraction, None: self.pooled_fraction}
             blend = {shares(target): part for target, part in parts.items() if part}
             probe = functools.partial(self._probe, batch, episode, blend)
-            for chosen in probes.pack(flips, self.compiles):
+            for chosen in flipping.pack(flips, self.compiles):
                 seed = int(batch.random.integers(1 << 31))  # The order of work must not matter.
                 jobs.append((episode.module, functools.partial(probe, chosen, seed)))
         return batch.run(jobs)
@@ -159,12 +160,12 @@ class ProbeCredit(_Probing):
         batch: credit.Batch,
         before: episodes.Episode,
         blend: Mapping[sharing.Shares, float],
-        flips: list[probes.Flip],
+        flips: list[flipping.Flip],
         seed: int,
     ) -> credit.Steps:
-        request = advice.Request(batch.policy, probes.overrides(flips))
+        request = advice.Request(batch.policy, flipping.overrides(flips))
         after = batch.compiler.run(before.module, request)
-        growths: dict[probes.Flip, float] = dict.fromkeys(flips, 0.0)
+        growths: dict[flipping.Flip, float] = dict.fromkeys(flips, 0.0)
         for shares, part in blend.items():
             for flip, growth in zip(flips, shares.growth(before, after, flips), strict=True):
                 if growth is None:
@@ -200,7 +201,7 @@ class LinkCredit(_Probing):
             )
             planned += [
                 found.probe(linker, batch.policy, chosen)
-                for chosen in probes.pack(flips, self.compiles)
+                for chosen in flipping.pack(flips, self.compiles)
             ]
         parts, compiles, names = [], 0, batch.policy.features
         for probe, after in zip(planned, batch.rebuild(planned), strict=True):

@@ -5,10 +5,10 @@ import time
 
 from compiler_opt.advisor import advice
 from compiler_opt.builds import building, compare, linking
-from compiler_opt.collect import link_probes, probes
 from compiler_opt.evaluate import details
 from compiler_opt.inlining import features
 from compiler_opt.policy import model, tuning
+from compiler_opt.probes import flipping, link_probes
 from compiler_opt.toolchain import demangle
 
 _PROBES_AT_A_TIME = 4
@@ -103,14 +103,14 @@ def _measure(
     evaluator: building.Evaluator,
     built: linking.Change,
     found: link_probes.Decisions,
-    flips: list[probes.Flip],
+    flips: list[flipping.Flip],
     deadline: float,
-) -> dict[probes.Flip, float | None]:
+) -> dict[flipping.Flip, float | None]:
     """Probes the flips together, then one by one those whose effects could not be told apart."""
-    growth: dict[probes.Flip, float | None] = {}
-    alone: set[probes.Flip] = set()
+    growth: dict[flipping.Flip, float | None] = {}
+    alone: set[flipping.Flip] = set()
     while time.monotonic() < deadline:
-        packed = probes.pack((flip for flip in flips if flip not in growth), _PROBES_AT_A_TIME)
+        packed = flipping.pack((flip for flip in flips if flip not in growth), _PROBES_AT_A_TIME)
         if not packed:
             packed = [[f] for f in growth if growth[f] is None and f not in alone][
                 :_PROBES_AT_A_TIME

@@ -5,7 +5,7 @@ import math
 from typing import NamedTuple
 
 from compiler_opt.builds import linking
-from compiler_opt.collect import link_probes, probes
+from compiler_opt.probes import flipping, link_probes
 
 _UNWIND_BYTES = 36
 _FRAME_BYTES = 10  # The prologue, epilogue and return, which an inlined copy does without.
@@ -47,7 +47,7 @@ class Forecast:
         is_discardable = column("callee_is_local") | column("callee_is_linkonce")
         self._can_go = (is_discardable & ~column("callee_is_address_taken")).tolist()
 
-    def saving(self, flip: probes.Flip) -> Saving:
+    def saving(self, flip: flipping.Flip) -> Saving:
         """Returns the forecast for a flip of one callee's calls."""
         ((key, inline),) = flip.answers.items()
         first, body = flip.decisions[0], self._functions.get(key.callee)

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from compiler_opt.builds import linking
-from compiler_opt.collect import link_probes, probes
 from compiler_opt.corpus import store
 from compiler_opt.policy import model, tuning
+from compiler_opt.probes import flipping, link_probes
 from compiler_opt.tune import forecast as forecast_lib
 
 _RETRY = 0.15  # What a flip is still worth for each time it has lost, once its functions change.
@@ -32,7 +32,7 @@ _Kind = tuple[object, ...]
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class _Move:
-    flip: probes.Flip
+    flip: flipping.Flip
     kind: _Kind
     guess: float  # The bytes that it is forecast to save.
     worth: float = 0.0  # The same, after what earlier probes have shown.
@@ -46,7 +46,7 @@ class Chooser:
         self._tried: dict[_Key, tuple[int, int]] = {}  # In which surroundings, and how often.
         self._gains: dict[_Kind, float] = collections.defaultdict(float)
         self._promises: dict[_Kind, float] = collections.defaultdict(float)
-        self._proposed: dict[probes.Flip, _Move] = {}
+        self._proposed: dict[flipping.Flip, _Move] = {}
 
     def propose(
         self,
@@ -56,7 +56,7 @@ class Chooser:
         rows: Sequence[int],
         probe_count: int,
         most_work: float,
-    ) -> list[list[probes.Flip]]:
+    ) -> list[list[flipping.Flip]]:
         """Returns the flips of each probe, or nothing if all has been tried.
 
         Args:
@@ -75,9 +75,9 @@ class Chooser:
         noise = self._random.lognormal(0, 0.3, len(moves))
         scores = noise * [move.worth / len(move.flip.reach) ** 0.5 for move in moves]
         self._proposed = {move.flip: move for move in moves}
-        return probes.pack((moves[i].flip for i in np.argsort(-scores).tolist()), probe_count)
+        return flipping.pack((moves[i].flip for i in np.argsort(-scores).tolist()), probe_count)
 
-    def record(self, build: linking.Build, flip: probes.Flip, growth: float | None) -> None:
+    def record(self, build: linking.Build, flip: flipping.Flip, growth: float | None) -> None:
         """Takes in what a proposed flip did to `build`; None if that could not be told."""
         key, move = frozenset(flip.answers.items()), self._proposed[flip]
         if growth is None:
@@ -101,7 +101,7 @@ class Chooser:
 
     def _compound_moves(self, simple: Sequence[_Move]) -> Iterator[_Move]:
         """Joins neighbouring flips, which may win together where each alone loses."""
-        near: dict[str, list[probes.Flip]] = collections.defaultdict(list)
+        near: dict[str, list[flipping.Flip]] = collections.defaultdict(list)
         for move in simple:
             for name in sorted(move.flip.reach | move.flip.needs):
                 near[name].append(move.flip)
@@ -156,7 +156,7 @@ def _simple_moves(
         yield _Move(flip, kind, guess * (_DUPLICATE if is_duplicate else 1))
 
 
-def _surroundings(build: linking.Build, flip: probes.Flip) -> int:
+def _surroundings(build: linking.Build, flip: flipping.Flip) -> int:
     """Returns a number that changes when a function that the flip touches does."""
     functions = build.functions
     return sum(functions[name].size for name in flip.reach | flip.needs if name in functions)

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from compiler_opt.advisor import advice
-from compiler_opt.collect import attribution, link_probes, probes
 from compiler_opt.corpus import store
+from compiler_opt.probes import attribution, flipping, link_probes
 from compiler_opt.tune import moves
 from compiler_opt.tune import state as state_lib
 
@@ -95,13 +95,13 @@ class Search:
         best_first = [flip for _, flip in sorted(winners, key=lambda pair: pair[0])]
         chosen = _compatible(best_first)
         while chosen and not self._confirm(chosen) and time.monotonic() < deadline:
-            apart = probes.pack(chosen, 1)[0]
+            apart = flipping.pack(chosen, 1)[0]
             chosen = apart[: len(chosen) // 2]
         return bool(packed)
 
-    def _confirm(self, flips: Sequence[probes.Flip]) -> bool:
+    def _confirm(self, flips: Sequence[flipping.Flip]) -> bool:
         """Builds with `flips` as a clean build would, and keeps them if that links smaller."""
-        answers = probes.overrides(flips)
+        answers = flipping.overrides(flips)
         pairs = {key[:2] for key in answers}
 
         def is_affected(trace: advice.Trace) -> bool:
@@ -114,7 +114,7 @@ class Search:
         return True
 
 
-def _compatible(flips: Sequence[probes.Flip]) -> list[probes.Flip]:
+def _compatible(flips: Sequence[flipping.Flip]) -> list[flipping.Flip]:
     """Returns the flips that change no callee of an earlier one. In one caller, effects add up."""
     chosen = []
     changed: set[str] = set()

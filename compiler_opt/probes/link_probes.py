@@ -12,9 +12,9 @@ import numpy as np
 
 from compiler_opt.advisor import advice
 from compiler_opt.builds import linking
-from compiler_opt.collect import attribution, probes
 from compiler_opt.corpus import store
 from compiler_opt.policy import model, tuning
+from compiler_opt.probes import attribution, flipping
 
 _CALLS_THAT_PIN = 3  # With this many calls kept, flipping one will not remove the callee.
 
@@ -23,7 +23,7 @@ _CALLS_THAT_PIN = 3  # With this many calls kept, flipping one will not remove t
 class Probe(linking.Change):
     """A build to make, in which `flips` are carried out."""
 
-    flips: Sequence[probes.Flip]
+    flips: Sequence[flipping.Flip]
 
     def effects(self, after: linking.Build | None) -> attribution.Effects:
         """Returns by how many linked bytes the flips grew the build; nothing if it failed."""
@@ -44,7 +44,7 @@ class Probe(linking.Change):
             self.flips, before.traces, after.traces, changed, moved, is_crowded=True
         )
 
-    def growths(self, after: linking.Build | None) -> dict[probes.Flip, float | None]:
+    def growths(self, after: linking.Build | None) -> dict[flipping.Flip, float | None]:
         """Returns each flip's own effect, or None where that cannot be told."""
         each = attribution.of_each(self.effects(after), len(self.flips))
         return dict(zip(self.flips, each, strict=True))
@@ -72,15 +72,15 @@ class Decisions:
         self.holders: list[frozenset[str]] = []
         self._covered: dict[tuning.Site, list[int]] = collections.defaultdict(list)
         self._kept_calls: collections.Counter[str] = collections.Counter()
-        self._flips: dict[tuple[tuning.Site, bool], probes.Flip] = {}
+        self._flips: dict[tuple[tuning.Site, bool], flipping.Flip] = {}
 
         # Under LTO a body travels on from its module, so all steps make one graph.
         is_lto = any(module.lto != "none" for module in build.episodes)
-        everywhere = probes.Holders(build.traces if is_lto else [])
+        everywhere = flipping.Holders(build.traces if is_lto else [])
         modules = [*build.episodes, *[None] * len(build.link_traces)]
         parts, names = [], tuple[str, ...]()
         for module, trace in zip(modules, build.traces, strict=True):
-            holders = everywhere if is_lto else probes.Holders([trace])
+            holders = everywhere if is_lto else flipping.Holders([trace])
             live = {
                 caller: frozenset(
                     name
@@ -118,7 +118,7 @@ class Decisions:
             if (module in modules if module else self.sites[row].caller in functions)
         ]
 
-    def flip(self, key: tuning.Site, inline: bool) -> probes.Flip:
+    def flip(self, key: tuning.Site, inline: bool) -> flipping.Flip:
         """Returns the flip that gives the answer `inline` to all that `key` covers."""
         if (key, inline) not in self._flips:
             changed = tuple(row for row in self._covered[key] if self.inlined[row] != inline)
@@ -127,27 +127,27 @@ class Decisions:
             others = self._kept_calls[key.callee] - inline * len(changed)
             stays = others >= _CALLS_THAT_PIN and key.callee in self._build.functions
             callee = frozenset({key.callee})
-            self._flips[key, inline] = probes.Flip(
+            self._flips[key, inline] = flipping.Flip(
                 {key: inline}, changed, reach if stays else reach | callee, callee
             )
         return self._flips[key, inline]
 
-    def calls_left(self, flip: probes.Flip) -> int:
+    def calls_left(self, flip: flipping.Flip) -> int:
         """Returns how many calls of its callee the binary has that a flip does not cover."""
         callee = self.sites[flip.decisions[0]].callee
         return self._kept_calls[callee] - sum(self.is_kept[row] for row in flip.decisions)
 
-    def modules_of(self, flip: probes.Flip) -> set[store.Module]:
+    def modules_of(self, flip: flipping.Flip) -> set[store.Module]:
         """Returns the modules to compile again for `flip` to show in the binary."""
         return {module for row in flip.decisions if (module := self._modules[row])}
 
     def probe(
-        self, linker: linking.Linker, policy: model.Decider, flips: Sequence[probes.Flip]
+        self, linker: linking.Linker, policy: model.Decider, flips: Sequence[flipping.Flip]
     ) -> Probe:
         """Returns the probe of `flips`, for a build that `policy` and `linker` made."""
         wanted = set[store.Module]().union(*map(self.modules_of, flips))
         modules = [module for module in self._build.episodes if module in wanted]
-        request = advice.Request(policy, probes.overrides(flips))
+        request = advice.Request(policy, flipping.overrides(flips))
         return Probe(linker, self._build, modules, request, flips)
 
 

@@ -4,7 +4,7 @@ import collections
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from compiler_opt.advisor import advice
-from compiler_opt.collect import probes
+from compiler_opt.probes import flipping
 
 _SPLIT_BYTES = 48  # A change this small that several flips may have caused is split among them.
 
@@ -14,7 +14,7 @@ Effects = dict[frozenset[int], float]
 
 
 def attribute(
-    flips: Sequence[probes.Flip],
+    flips: Sequence[flipping.Flip],
     before: Sequence[advice.Trace],
     after: Sequence[advice.Trace],
     changes: Mapping[str, float],
@@ -38,7 +38,7 @@ def attribute(
     """
     if len(flips) == 1:
         return {frozenset({0}): sum(changes.values())}
-    old, new = probes.Holders(before), probes.Holders(after)
+    old, new = flipping.Holders(before), flipping.Holders(after)
     reversals = _reversals(before, after) if is_crowded else {}
 
     def traders(name: str) -> frozenset[str]:
@@ -83,7 +83,7 @@ def _reversals(
 
 
 def _claims(
-    flips: Sequence[probes.Flip], traders: Callable[[str], frozenset[str]], moved: Collection[str]
+    flips: Sequence[flipping.Flip], traders: Callable[[str], frozenset[str]], moved: Collection[str]
 ) -> Claims:
     """Gives each flip its reach, and the functions that traded a body with one in it."""
     claims = {name: frozenset({index}) for index, flip in enumerate(flips) for name in flip.reach}

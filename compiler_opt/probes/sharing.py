@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from compiler_opt.binary import objects
 from compiler_opt.builds import episodes
-from compiler_opt.collect import attribution, probes
 from compiler_opt.corpus import store
+from compiler_opt.probes import attribution, flipping
 
 
 class _Seen(NamedTuple):
@@ -66,7 +66,7 @@ class Shares:
         return folded * own / (self._hold_of_emitters[name] + own * (name not in seen.shared))
 
     def growth(
-        self, before: episodes.Episode, after: episodes.Episode, flips: Sequence[probes.Flip]
+        self, before: episodes.Episode, after: episodes.Episode, flips: Sequence[flipping.Flip]
     ) -> list[float | None]:
         """Returns by how many linked bytes each flip grew a module, where that can be told."""
         old, new = before.contents.functions, after.contents.functions

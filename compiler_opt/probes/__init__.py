@@ -1,0 +1,1 @@
+"""Flipping decisions, and working out whose bytes a change is."""
