@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import projects
-from compiler_opt.evaluate import text
+from compiler_opt.report import text
 from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import llvm, process
 

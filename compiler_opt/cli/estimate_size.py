@@ -7,7 +7,7 @@ from pathlib import Path
 
 from compiler_opt.analysis import facts, files, size_estimation, thresholds
 from compiler_opt.cli import options
-from compiler_opt.evaluate import text
+from compiler_opt.report import text
 from compiler_opt.support import errors, gin_config, validation
 from compiler_opt.toolchain import llvm
 

@@ -5,7 +5,8 @@ import shlex
 
 from compiler_opt.analysis import thresholds, trim_policy
 from compiler_opt.cli import options, reports
-from compiler_opt.evaluate import job, text
+from compiler_opt.evaluate import job
+from compiler_opt.report import text
 from compiler_opt.support import console, errors, gin_config, validation
 
 

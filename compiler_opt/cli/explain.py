@@ -5,8 +5,9 @@ import dataclasses
 
 from compiler_opt.builds import building, session
 from compiler_opt.cli import options
-from compiler_opt.evaluate import explain, text
+from compiler_opt.evaluate import explain
 from compiler_opt.policy import location, policy_file
+from compiler_opt.report import text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from compiler_opt.analysis import files, module_features
 from compiler_opt.cli import options
-from compiler_opt.evaluate import text
+from compiler_opt.report import text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

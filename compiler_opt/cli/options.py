@@ -158,7 +158,9 @@ def report(
 ) -> None:
     """Prints a command's result: `lines`, or `value` as JSON or `rows` as CSV if asked for."""
     if vars(arguments).get("csv"):
-        from compiler_opt import spreadsheet  # `cc` imports this module, and must start fast.
+        from compiler_opt.report import (
+            spreadsheet,  # `cc` imports this module, and must start fast.
+        )
 
         text = spreadsheet.to_csv(rows)
     else:

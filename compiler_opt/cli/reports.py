@@ -37,10 +37,10 @@ def write(
     """Writes the report, if one was asked for."""
     if not arguments.report:
         return
-    from compiler_opt.evaluate import report
+    from compiler_opt.report import result_page
 
     is_lto = any(m.lto != "none" for row in comparison.rows for m in row.policy.episodes)
-    page = report.Report(
+    page = result_page.Report(
         f"compiler-opt {arguments.words[0]}",
         comparison,
         policy,
@@ -50,5 +50,7 @@ def write(
         shlex.join(["compiler-opt", *arguments.words]),
         notes,
     )
-    report.write(arguments.report, page, inputs.Inputs(arguments.inputs).clang(arguments.clang))
+    result_page.write(
+        arguments.report, page, inputs.Inputs(arguments.inputs).clang(arguments.clang)
+    )
     console.note(f"Wrote {arguments.report}.")

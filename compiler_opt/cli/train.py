@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from compiler_opt.cli import options, reports
 from compiler_opt.corpus import inputs
-from compiler_opt.evaluate import text
+from compiler_opt.report import text
 
 if TYPE_CHECKING:
     from compiler_opt.runs import summary

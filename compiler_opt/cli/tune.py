@@ -6,8 +6,8 @@ from pathlib import Path
 
 from compiler_opt.builds import building, session
 from compiler_opt.cli import options, reports
-from compiler_opt.evaluate import text
 from compiler_opt.policy import location, policy_file
+from compiler_opt.report import text
 from compiler_opt.tune import tuner
 
 

@@ -5,10 +5,10 @@ import time
 
 from compiler_opt.advisor import advice
 from compiler_opt.builds import building, compare, linking
-from compiler_opt.evaluate import details
 from compiler_opt.inlining import features
 from compiler_opt.policy import model, tuning
 from compiler_opt.probes import flipping, link_probes
+from compiler_opt.report import details
 from compiler_opt.toolchain import demangle
 
 _PROBES_AT_A_TIME = 4

@@ -10,8 +10,8 @@ from compiler_opt.analysis import profile, thresholds, trim_policy
 from compiler_opt.builds import building, compare, faults, model_link
 from compiler_opt.builds import session as session_lib
 from compiler_opt.corpus import store
-from compiler_opt.evaluate import details
 from compiler_opt.policy import fit, loading, location, model
+from compiler_opt.report import details
 from compiler_opt.support import console, errors
 from compiler_opt.toolchain import demangle
 

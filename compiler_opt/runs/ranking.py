@@ -5,8 +5,7 @@ import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
-from compiler_opt import spreadsheet
-from compiler_opt.evaluate import pages, text
+from compiler_opt.report import pages, spreadsheet, text
 from compiler_opt.runs import sweep
 from compiler_opt.support import storage
 

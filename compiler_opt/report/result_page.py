@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from compiler_opt.builds import compare
-from compiler_opt.evaluate import details, pages, text
 from compiler_opt.policy import model
+from compiler_opt.report import details, pages, text
 from compiler_opt.toolchain import demangle, llvm
 
 _ROWS = 10
