@@ -8,10 +8,10 @@ import pytest
 
 from compiler_opt.advisor import advice
 from compiler_opt.builds import faults
-from compiler_opt.collect import credit, probe_credit
 from compiler_opt.corpus import store
 from compiler_opt.policy import model
 from compiler_opt.probes import sharing
+from compiler_opt.rewards import credit, probe_credit
 from compiler_opt.support import parallel
 from tests import support
 

@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 import numpy.typing as npt
 
-from compiler_opt.collect import credit
 from compiler_opt.policy import model
+from compiler_opt.rewards import credit
 
 
 class Learner(abc.ABC):

@@ -8,9 +8,9 @@ import numpy as np
 import tensorflow as tf
 from tf_agents.agents.behavioral_cloning import behavioral_cloning_agent
 
-from compiler_opt.collect import credit, module_reward
 from compiler_opt.learn import base, networks, replay
 from compiler_opt.policy import model
+from compiler_opt.rewards import credit, module_reward
 from compiler_opt.support import validation
 
 

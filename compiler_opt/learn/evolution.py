@@ -8,9 +8,9 @@ import tensorflow as tf
 
 from compiler_opt.advisor import advice
 from compiler_opt.builds import linking
-from compiler_opt.collect import credit
 from compiler_opt.learn import base, networks
 from compiler_opt.policy import model
+from compiler_opt.rewards import credit
 
 
 @gin.configurable

@@ -7,8 +7,8 @@ import tensorflow as tf
 from tf_agents.replay_buffers import tf_uniform_replay_buffer
 from tf_agents.trajectories import time_step, trajectory
 
-from compiler_opt.collect import credit
 from compiler_opt.learn import networks
+from compiler_opt.rewards import credit
 
 _LANES = 32  # Steps are added this many at a time.
 

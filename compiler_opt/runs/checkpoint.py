@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from compiler_opt.collect import credit
 from compiler_opt.policy import model, policy_file
+from compiler_opt.rewards import credit
 from compiler_opt.support import errors, storage
 
 FILE_NAME = "checkpoint.npz"

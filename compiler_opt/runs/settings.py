@@ -6,10 +6,10 @@ from typing import Literal
 
 import gin
 
-from compiler_opt.collect import credit, module_reward, probe_credit  # noqa: F401
 from compiler_opt.learn import base as learn_base
 from compiler_opt.learn import cloning, networks, ppo  # noqa: F401  (Gin must know them.)
 from compiler_opt.policy import model
+from compiler_opt.rewards import credit, module_reward, probe_credit  # noqa: F401
 from compiler_opt.support import gin_config, validation
 
 gin.register(model.Guard)

@@ -12,9 +12,9 @@ import tensorflow as tf
 from compiler_opt.advisor import deploy, plugin_route
 from compiler_opt.analysis import profile
 from compiler_opt.builds import session as session_lib
-from compiler_opt.collect import probe_credit
 from compiler_opt.inlining import features
 from compiler_opt.policy import location, model, policy_file
+from compiler_opt.rewards import probe_credit
 from compiler_opt.runs import checkpoint, loop, record, summary, warm_start
 from compiler_opt.runs import settings as settings_lib
 from compiler_opt.runs import workload as workload_lib

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from compiler_opt.collect import credit, training_log
 from compiler_opt.policy import loading, location, model, policy_file
+from compiler_opt.rewards import credit, training_log
 from compiler_opt.runs import settings as settings_lib
 from compiler_opt.runs import workload as workload_lib
 from compiler_opt.support import errors, storage

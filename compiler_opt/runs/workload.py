@@ -7,10 +7,10 @@ import numpy as np
 from compiler_opt.advisor import advice
 from compiler_opt.builds import compare, episodes
 from compiler_opt.builds import faults as faults_lib
-from compiler_opt.collect import credit
 from compiler_opt.corpus import store
 from compiler_opt.policy import model
 from compiler_opt.probes import sharing
+from compiler_opt.rewards import credit
 from compiler_opt.runs import sampling
 from compiler_opt.runs import settings as settings_lib
 from compiler_opt.support import console, errors, parallel

@@ -10,8 +10,8 @@ import numpy as np
 
 from compiler_opt.advisor import advice
 from compiler_opt.builds import episodes
-from compiler_opt.collect import credit
 from compiler_opt.policy import model
+from compiler_opt.rewards import credit
 
 
 def _steps(

@@ -11,11 +11,11 @@ import numpy as np
 
 from compiler_opt.advisor import advice
 from compiler_opt.builds import episodes
-from compiler_opt.collect import credit
 from compiler_opt.corpus import store
 from compiler_opt.inlining import features
 from compiler_opt.policy import model, tuning
 from compiler_opt.probes import flipping, link_probes, sharing
+from compiler_opt.rewards import credit
 from compiler_opt.support import validation
 
 _STEPS_FROM_A_GROUP = 3  # Of first calls, and again of later ones.

@@ -1,1 +1,0 @@
-"""Episodes, probes, and the credit that each decision earns."""

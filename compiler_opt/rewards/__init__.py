@@ -1,0 +1,1 @@
+"""From probes or sampled episodes to steps that a learner can take."""
