@@ -84,7 +84,7 @@ def _compilers_of(folder: Path) -> list[str]:
 
 def kills(bench: harness.Bench) -> None:
     """Kills one training command with SIGKILL at 20 random times, then lets it end."""
-    from compiler_opt.runs import checkpoint
+    from compiler_opt.train import checkpoint
 
     sources, run, dice = (
         _generate(bench.fresh("kills/src"), 12),

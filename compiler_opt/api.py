@@ -19,7 +19,7 @@ from compiler_opt.analysis.module_features import (
 from compiler_opt.builds import session
 from compiler_opt.corpus import extract, store
 from compiler_opt.corpus import inputs as inputs_lib
-from compiler_opt.evaluate import job
+from compiler_opt.evaluate import evaluation
 from compiler_opt.support import parallel
 from compiler_opt.support.errors import Error, InputError
 
@@ -77,11 +77,11 @@ def train(
     scheduler: str | None = None,
 ) -> dict[str, Any]:
     """Does what `compiler-opt train` does, and returns what its `--json` prints."""
-    from compiler_opt.runs import train as train_lib
+    from compiler_opt.train import trainer
 
     setup = session.Setup(_paths(inputs), clang, None, jobs, scheduler)
-    order = train_lib.Job(setup, Path(out), minutes, seed, gin_files, gin_params)
-    return train_lib.train(order).to_json()
+    order = trainer.Job(setup, Path(out), minutes, seed, gin_files, gin_params)
+    return trainer.train(order).to_json()
 
 
 def evaluate(
@@ -94,7 +94,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """Does what `compiler-opt evaluate` does, and returns what its `--json` prints."""
     setup = session.Setup(_paths(inputs), clang, None, jobs, scheduler)
-    return job.evaluate(setup, policy).to_json()
+    return evaluation.evaluate(setup, policy).to_json()
 
 
 def environment(module: store.Module, *, clang: str | None = None) -> "InliningEnvironment":

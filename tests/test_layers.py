@@ -7,8 +7,8 @@ from tests import support
 
 PACKAGE = support.ROOT / "compiler_opt"
 LAYERS = """
-    inlining toolchain corpus policy advisor analysis collect evaluate tune learn export runs cli
-    api __main__
+    support inlining toolchain binary project corpus policy native advisor builds probes analysis
+    report evaluate tune rewards learn export train sweep cli api __main__
 """.split()
 
 
@@ -34,7 +34,7 @@ def test_nothing_above_learn_loads_tensorflow():
     names = [
         ".".join(p.parts)
         for p in paths
-        if p.parts[1] not in ("learn", "export", "runs", "__main__")
+        if p.parts[1] not in ("learn", "export", "train", "sweep", "__main__")
     ]
     script = f"import sys, {', '.join(names)}; print('tensorflow' in sys.modules)"
     assert support.run(sys.executable, "-c", script).stdout == "False\n"

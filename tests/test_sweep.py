@@ -60,10 +60,10 @@ def test_a_misspelled_name_is_refused_before_any_trial(small_corpus, tmp_path, c
     st.integers(1, 30),
 )
 def test_a_sample_is_part_of_the_grid(values, samples):
-    from compiler_opt.runs import sweep
+    from compiler_opt.sweep import trials
 
     axes = [f"A.a={','.join(values)}", "B.b=1,2,3"]
-    grid, some = sweep.combinations(axes, None), sweep.combinations(axes, samples)
+    grid, some = trials.combinations(axes, None), trials.combinations(axes, samples)
     assert grid == [{"A.a": a, "B.b": b} for a in values for b in "123"]
     assert len({tuple(point.values()) for point in some if point in grid}) == min(
         samples, len(grid)

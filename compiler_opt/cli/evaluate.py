@@ -5,7 +5,7 @@ import shlex
 
 from compiler_opt.analysis import thresholds, trim_policy
 from compiler_opt.cli import options, reports
-from compiler_opt.evaluate import job
+from compiler_opt.evaluate import evaluation
 from compiler_opt.report import text
 from compiler_opt.support import console, errors, gin_config, validation
 
@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     elif arguments.gin_file or arguments.gin_param:
         raise errors.InputError("Here, gin settings are only for --policy trim. Leave them out.")
     setup = options.setup(arguments, arguments.route)
-    result = job.evaluate(setup, policy, arguments.link_command)
+    result = evaluation.evaluate(setup, policy, arguments.link_command)
     comparison, value, notes = result.comparison, result.to_json(), []
     if (stack := result.stack_growth) and stack.growth > 0:
         notes.append(

@@ -52,21 +52,22 @@ def _seeds(text: str) -> list[int]:
 def run(arguments: argparse.Namespace) -> int:
     """Runs the trials and ranks them. Fails only if all of them do."""
     inputs.Inputs(arguments.inputs)
-    from compiler_opt.runs import ranking, sweep, train
+    from compiler_opt.sweep import ranking, trials
+    from compiler_opt.train import trainer
 
     out, setup = arguments.out, options.setup(arguments, arguments.route)
-    job = train.Job(setup, out, arguments.minutes, None, arguments.gin_file, arguments.gin_param)
-    trials = sweep.sweep(
-        job, sweep.combinations(arguments.grid, arguments.samples), arguments.seeds
+    job = trainer.Job(setup, out, arguments.minutes, None, arguments.gin_file, arguments.gin_param)
+    ended = trials.sweep(
+        job, trials.combinations(arguments.grid, arguments.samples), arguments.seeds
     )
     lines = [
-        ranking.write(out, trials),
+        ranking.write(out, ended),
         "",
         f"Linked size is on modules that no trial learned from. The runs are in {out / 'trials'}; "
         "`tensorboard --logdir` that folder shows them under HParams. "
         f"The table is also in {out / 'results.csv'} and results.html.",
     ]
     options.report(
-        arguments, {"ranking": list(map(dataclasses.asdict, ranking.rank(trials)))}, lines
+        arguments, {"ranking": list(map(dataclasses.asdict, ranking.rank(ended)))}, lines
     )
-    return 1 if all(trial.error for trial in trials) else 0
+    return 1 if all(trial.error for trial in ended) else 0

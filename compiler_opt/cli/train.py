@@ -11,7 +11,7 @@ from compiler_opt.corpus import inputs
 from compiler_opt.report import text
 
 if TYPE_CHECKING:
-    from compiler_opt.runs import summary
+    from compiler_opt.train import summary
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,10 +31,10 @@ def run(arguments: argparse.Namespace) -> int:
     """Trains a policy."""
     started = time.monotonic()
     inputs.Inputs(arguments.inputs)  # Refuses bad ones before TensorFlow takes seconds to load.
-    from compiler_opt.runs import train
+    from compiler_opt.train import trainer
 
-    result = train.train(
-        train.Job(
+    result = trainer.train(
+        trainer.Job(
             options.setup(arguments, arguments.route),
             arguments.out,
             arguments.minutes,

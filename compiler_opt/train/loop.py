@@ -14,10 +14,10 @@ from compiler_opt.advisor import advice
 from compiler_opt.builds import episodes
 from compiler_opt.learn import base as learn_base
 from compiler_opt.policy import location, model, policy_file
-from compiler_opt.runs import checkpoint, sampling
-from compiler_opt.runs import settings as settings_lib
-from compiler_opt.runs import workload as workload_lib
 from compiler_opt.support import errors
+from compiler_opt.train import checkpoint, sampling
+from compiler_opt.train import settings as settings_lib
+from compiler_opt.train import workload as workload_lib
 
 
 class Diverged(errors.Error):

@@ -10,9 +10,9 @@ from compiler_opt.advisor import advice
 from compiler_opt.builds import compare, episodes, faults
 from compiler_opt.export import saved_model, verify
 from compiler_opt.policy import model
-from compiler_opt.runs import checkpoint, sampling
-from compiler_opt.runs import workload as workload_lib
 from compiler_opt.support import storage
+from compiler_opt.train import checkpoint, sampling
+from compiler_opt.train import workload as workload_lib
 
 SAVED_POLICY = "saved_policy"
 

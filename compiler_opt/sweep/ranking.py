@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from compiler_opt.report import pages, spreadsheet, text
-from compiler_opt.runs import sweep
 from compiler_opt.support import storage
+from compiler_opt.sweep.trials import Bindings, Trial
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Rank:
         best_run: The folder of the smallest.
     """
 
-    bindings: sweep.Bindings
+    bindings: Bindings
     mean: float | None
     deviation: float | None
     ratios: list[float]
@@ -31,9 +31,9 @@ class Rank:
     best_run: str
 
 
-def rank(trials: Sequence[sweep.Trial]) -> list[Rank]:
+def rank(trials: Sequence[Trial]) -> list[Rank]:
     """Groups trials by their bindings, the smallest mean first."""
-    groups: dict[str, list[sweep.Trial]] = {}
+    groups: dict[str, list[Trial]] = {}
     for trial in trials:
         groups.setdefault(repr(trial.bindings), []).append(trial)
     ranks = []
@@ -55,7 +55,7 @@ def rank(trials: Sequence[sweep.Trial]) -> list[Rank]:
     return sorted(ranks, key=lambda one: (one.mean is None, one.mean))
 
 
-def write(out: Path, trials: Sequence[sweep.Trial]) -> str:
+def write(out: Path, trials: Sequence[Trial]) -> str:
     """Writes results.txt, .csv and .html, and returns the first."""
     ranks = rank(trials)
     rows = [["Settings", "Linked", "Spread", "Best", "Worst", "Seeds", "Failed", "Best run"]]
@@ -84,5 +84,5 @@ def write(out: Path, trials: Sequence[sweep.Trial]) -> str:
     failures = [f"{trial.folder.name}: {trial.error}" for trial in trials if trial.error]
     storage.write(out / "results.txt", text.table(rows) + "\n")
     storage.write(out / "results.csv", spreadsheet.to_csv([header, *cells]))
-    pages.write(out / "results.html", "sweep.html", rows=rows, failures=failures)
+    pages.write(out / "results.html", "trials.html", rows=rows, failures=failures)
     return text.table(rows)

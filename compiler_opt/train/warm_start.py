@@ -8,9 +8,9 @@ import numpy as np
 
 from compiler_opt.policy import loading, location, model, policy_file
 from compiler_opt.rewards import credit, training_log
-from compiler_opt.runs import settings as settings_lib
-from compiler_opt.runs import workload as workload_lib
 from compiler_opt.support import errors, storage
+from compiler_opt.train import settings as settings_lib
+from compiler_opt.train import workload as workload_lib
 
 _DECISIONS_TO_CLONE = 60_000
 _QUESTIONS_TO_A_MODEL = 10_000  # Someone else's model answers one at a time.

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from compiler_opt.builds import session
-from compiler_opt.runs import settings, train
 from compiler_opt.support import console, errors, gin_config, storage
 from compiler_opt.toolchain import process
+from compiler_opt.train import settings, trainer
 
 FORMAT_VERSION = 1
 RESULT_FILE = "trial.json"
@@ -85,7 +85,7 @@ def combinations(grid: Sequence[str], samples: int | None) -> list[Bindings]:
     return points
 
 
-def sweep(job: train.Job, points: Sequence[Bindings], seeds: Sequence[int]) -> list[Trial]:
+def sweep(job: trainer.Job, points: Sequence[Bindings], seeds: Sequence[int]) -> list[Trial]:
     """Runs each trial that `job.out` does not hold yet, each in a process of its own."""
     out, common = job.out.absolute(), settings.parse(job.gin_files, job.gin_params)
     for name in points[0]:  # A bad value fails its own trial, but a bad name would fail them all.
@@ -108,7 +108,7 @@ def sweep(job: train.Job, points: Sequence[Bindings], seeds: Sequence[int]) -> l
         return [_run(shared, trial, f"{n}/{len(trials)}") for n, trial in enumerate(trials, 1)]
 
 
-def _run(job: train.Job, trial: Trial, count: str) -> Trial:
+def _run(job: trainer.Job, trial: Trial, count: str) -> Trial:
     result, error = trial.folder / RESULT_FILE, ""
     bindings = [f"{name}={value}" for name, value in trial.bindings.items()]
     if not result.exists():
@@ -130,7 +130,7 @@ def _run(job: train.Job, trial: Trial, count: str) -> Trial:
             "baselines": str(job.baselines),
             "hparams": trial.bindings,
         }
-        command = [sys.executable, "-m", "compiler_opt.runs.trial", json.dumps(order)]
+        command = [sys.executable, "-m", f"{__package__}.trial", json.dumps(order)]
         with process.start(command, stdout=subprocess.PIPE, stderr=None) as child:
             try:
                 said = child.communicate(timeout=60 * job.minutes + _GRACE_SECONDS)[0].decode()

@@ -10,15 +10,16 @@ import tensorflow as tf
 from tensorboard.plugins.hparams import api as hparams
 
 from compiler_opt.builds import session
-from compiler_opt.runs import sweep, train
 from compiler_opt.support import errors, storage
+from compiler_opt.sweep import trials
+from compiler_opt.train import trainer
 
 
 def run(order: dict[str, Any]) -> None:
     """Trains as `sweep` ordered, and leaves the result in the run's folder."""
     inputs, *toolchain = order["setup"]
     out = Path(order["out"])
-    job = train.Job(
+    job = trainer.Job(
         session.Setup(list(map(Path, inputs)), *toolchain),
         out,
         order["minutes"],
@@ -27,7 +28,7 @@ def run(order: dict[str, Any]) -> None:
         order["gin_params"],
         Path(order["baselines"]),
     )
-    result = train.train(job)
+    result = trainer.train(job)
     ratio = (result.held_out if result.held_out.modules else result.judged).mean_linked_vs_heuristic
     values = {**order["hparams"], "seed": order["seed"]}
     for name, text in order["hparams"].items():
@@ -37,8 +38,8 @@ def run(order: dict[str, Any]) -> None:
         hparams.hparams(values, trial_id=out.name)
         tf.summary.scalar("size/validation_vs_heuristic", ratio, step=result.state.iteration)
         tf.summary.flush()
-    record = {"version": sweep.FORMAT_VERSION, "bindings": order["hparams"], "seed": order["seed"]}
-    storage.write_json(out / sweep.RESULT_FILE, {**record, "linked_vs_heuristic": ratio})
+    record = {"version": trials.FORMAT_VERSION, "bindings": order["hparams"], "seed": order["seed"]}
+    storage.write_json(out / trials.RESULT_FILE, {**record, "linked_vs_heuristic": ratio})
 
 
 if __name__ == "__main__":

@@ -15,10 +15,10 @@ from compiler_opt.builds import session as session_lib
 from compiler_opt.inlining import features
 from compiler_opt.policy import location, model, policy_file
 from compiler_opt.rewards import probe_credit
-from compiler_opt.runs import checkpoint, loop, record, summary, warm_start
-from compiler_opt.runs import settings as settings_lib
-from compiler_opt.runs import workload as workload_lib
 from compiler_opt.support import console, errors, storage
+from compiler_opt.train import checkpoint, loop, record, summary, warm_start
+from compiler_opt.train import settings as settings_lib
+from compiler_opt.train import workload as workload_lib
 
 _EXTRACTION_PART = 0.4  # Of the time budget, at most.
 
@@ -127,23 +127,23 @@ def _train(
         )
         state = checkpoint.State(first, first, list(map(workload_lib.key, workload.held_out)))
 
-    trainer = loop.Loop(run, state, workload, settings, seed)
-    stop = _learn(job, trainer, state)
+    learning = loop.Loop(run, state, workload, settings, seed)
+    stop = _learn(job, learning, state)
     storage.write(run / "operative_config.gin", gin.operative_config_str())
     policy_file.save(run / location.FILE_NAME, state.best)
-    result = summary.conclude(run, state, workload, trainer.baseline, len(corpus.modules))
+    result = summary.conclude(run, state, workload, learning.baseline, len(corpus.modules))
     flag = ""
     if isinstance(compiler.advisor, plugin_route.PluginAdvisor):
         flag = deploy.compile_flag(deploy.deploy(compiler.clang, run / location.FILE_NAME))
     return dataclasses.replace(result, flag=flag, interrupted=stop is not None), stop
 
 
-def _learn(job: Job, trainer: loop.Loop, state: checkpoint.State) -> BaseException | None:
+def _learn(job: Job, learning: loop.Loop, state: checkpoint.State) -> BaseException | None:
     """Runs the loop. Returns what ended it early, if there is a policy to export all the same."""
     budget = 60 * job.minutes
     try:
         with console.progress(budget) as update:
-            trainer.run(
+            learning.run(
                 job.started + budget, lambda text: update(time.monotonic() - job.started, text)
             )
     except (KeyboardInterrupt, loop.Diverged) as stop:

@@ -11,9 +11,9 @@ from compiler_opt.corpus import store
 from compiler_opt.policy import model
 from compiler_opt.probes import sharing
 from compiler_opt.rewards import credit
-from compiler_opt.runs import sampling
-from compiler_opt.runs import settings as settings_lib
 from compiler_opt.support import console, errors, parallel
+from compiler_opt.train import sampling
+from compiler_opt.train import settings as settings_lib
 
 
 def key(module: store.Module) -> list[str]:
