@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from benchmarks import debian, general, harness, plot, projects
+from compiler_opt.advisor import Route
 from compiler_opt.analysis import thresholds, trim_policy
 from compiler_opt.builds import building, model_link, session
 from compiler_opt.policy import loading, location, model
@@ -24,7 +25,7 @@ def reference(name: str) -> Path | None:
     return _REFERENCE / name
 
 
-def evaluator(bench: harness.Bench, corpus: Path, route: str = "plugin") -> building.Evaluator:
+def evaluator(bench: harness.Bench, corpus: Path, route: Route = "plugin") -> building.Evaluator:
     """Builds a corpus with the heuristic, whose objects are kept from one part to the next."""
     with session.start(session.Setup([corpus], route=route)) as opened:
         compiler = dataclasses.replace(opened.compiler, baselines=bench.work / "baselines")
@@ -51,7 +52,7 @@ def measure(
     results: Results = {name: {} for name in named}
     for project in bench.test_projects("C++" if variant else None):
         for name, policy in named.items():
-            route = "plugin" if isinstance(policy, model.Policy) else "channel"
+            route: Route = "plugin" if isinstance(policy, model.Policy) else "channel"
             found = evaluator(bench, bench.corpus(project, variant, cflags), route).compare(policy)
             results[name][project] = (found.baseline, found.policy)
     return results
@@ -82,7 +83,7 @@ def show(bench: harness.Bench, title: str, results: Results) -> None:
 
 def shipped(bench: harness.Bench) -> None:
     """The two shipped policies on the test projects, and the plot of them."""
-    named = {name: loading.load(location.shipped(name)) for name in ("extended", "llvm")}
+    named = {"extended": loading.load(None), "llvm": loading.load(None, "llvm")}
     results = measure(bench, named)
     show(bench, "Shipped policies", results)
     ratios = {

@@ -1,1 +1,5 @@
-"""The two ways to put a policy into stock clang: a pass plugin and a channel."""
+"""The routes that put a policy into stock clang: a pass plugin and a channel."""
+
+from typing import Literal
+
+Route = Literal["plugin", "channel"]

@@ -6,6 +6,8 @@ from typing import ClassVar, Protocol
 
 import numpy as np
 
+from compiler_opt.advisor import Route
+from compiler_opt.inlining import features
 from compiler_opt.policy import model, tuning
 
 
@@ -63,7 +65,8 @@ NO_DECISIONS = Trace([], model.Observations((), np.zeros((0, 0), np.int64)), np.
 class Advisor(Protocol):
     """Answers clang's inlining questions."""
 
-    feature_set: ClassVar[str]  # The most that it supplies: "llvm" or "extended".
+    route: ClassVar[Route]
+    feature_set: ClassVar[features.FeatureSet]  # The most that it supplies.
 
     def compile(self, command: Sequence[str], request: Request, timeout: float) -> Trace:
         """Runs a clang command with our answers, or raises `CommandError`."""

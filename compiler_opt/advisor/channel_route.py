@@ -9,8 +9,8 @@ from typing import IO, ClassVar
 
 import numpy as np
 
-from compiler_opt.advisor import advice, channel
-from compiler_opt.inlining import features
+from compiler_opt.advisor import Route, advice, channel
+from compiler_opt.inlining import features, stages
 from compiler_opt.policy import model, tuning
 from compiler_opt.project import arguments
 from compiler_opt.support import errors
@@ -25,7 +25,8 @@ _OVERWRITTEN = "callee_basic_block_count"
 class ChannelAdvisor:
     """An `Advisor` for a clang of the release `major`."""
 
-    feature_set: ClassVar[str] = "llvm"
+    route: ClassVar[Route] = "channel"
+    feature_set: ClassVar[features.FeatureSet] = "llvm"
     major: int
 
     def compile(
@@ -49,7 +50,7 @@ class ChannelAdvisor:
                     "A policy that is tuned, or that reads IR2Vec embeddings, needs the plugin "
                     "route. `compiler-opt doctor` says how to get it."
                 )
-            stage = {"thin": "thin-compile", "full": "full-compile"}.get(arguments.lto_of(command))
+            stage = stages.stage(arguments.lto_of(command), "compile")
             if stage in request.policy.heuristic_stages:
                 request = dataclasses.replace(request, policy=model.HEURISTIC)
         needs_default = features.DEFAULT_DECISION in request.policy.features

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from compiler_opt.advisor import Route
 from compiler_opt.native import sources
 from compiler_opt.policy import location
 from compiler_opt.project import arguments
@@ -34,7 +35,7 @@ def optimises(words: Sequence[str]) -> bool:
     return bool(stated) or any(w[:1] != "-" and Path(w).suffix in suffixes for w in words)
 
 
-def launch(command: Sequence[str], policy_name: str | None, route: str | None) -> int:
+def launch(command: Sequence[str], policy_name: str | None, route: Route | None) -> int:
     """Runs `command`, with the policy if it is an optimising compile. May not return.
 
     Args:

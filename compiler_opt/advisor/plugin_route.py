@@ -11,7 +11,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from compiler_opt.advisor import advice, deploy
+from compiler_opt.advisor import Route, advice, deploy
+from compiler_opt.inlining import features
 from compiler_opt.policy import location, model, policy_file, tuning
 from compiler_opt.support import errors
 from compiler_opt.toolchain import process
@@ -23,7 +24,8 @@ _KEY_COLUMNS = 5  # Caller, callee, place, occurrence and answer; see Trace.h.
 class PluginAdvisor:
     """An `Advisor` that loads the plugin at `library`."""
 
-    feature_set: ClassVar[str] = "extended"
+    route: ClassVar[Route] = "plugin"
+    feature_set: ClassVar[features.FeatureSet] = "extended"
     library: Path
 
     def compile(

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from compiler_opt.advisor import advice, channel_route, plugin_route
+from compiler_opt.advisor import Route, advice, channel_route, plugin_route
 from compiler_opt.native import plugins
 from compiler_opt.policy import model
 from compiler_opt.support import console, errors
@@ -12,7 +12,7 @@ from compiler_opt.toolchain import llvm
 _PROBE = "int g(void); static int f(void) { return g() + 1; } int h(void) { return f(); }\n"
 
 
-def open_route(clang: llvm.Clang, route: str) -> advice.Advisor:
+def open_route(clang: llvm.Clang, route: Route) -> advice.Advisor:
     """Returns the advisor for "plugin" or "channel", once it has answered a real compile."""
     advisor: advice.Advisor
     if route == "plugin":
@@ -36,7 +36,7 @@ def open_route(clang: llvm.Clang, route: str) -> advice.Advisor:
     return advisor
 
 
-def best(clang: llvm.Clang, route: str | None = None) -> advice.Advisor:
+def best(clang: llvm.Clang, route: Route | None = None) -> advice.Advisor:
     """Returns the advisor for `route`; for None, the plugin if it works and else the channel."""
     if route:
         return open_route(clang, route)

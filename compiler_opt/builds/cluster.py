@@ -15,7 +15,7 @@ from typing import Any
 
 import distributed
 
-from compiler_opt.advisor import advice, plugin_route
+from compiler_opt.advisor import advice
 from compiler_opt.builds import episodes, worker
 from compiler_opt.corpus import frontend_flags, store
 from compiler_opt.policy import model
@@ -184,8 +184,7 @@ def connect(address: str, compiler: episodes.Compiler) -> Iterator[RemoteCompile
             f"--scheduler {address}: {error}. Check the address, that `dask scheduler` runs "
             "there, and for tls:// Dask's distributed.comm.tls settings."
         ) from None
-    clang, has_plugin = compiler.clang, isinstance(compiler.advisor, plugin_route.PluginAdvisor)
-    route = "plugin" if has_plugin else "channel"
+    clang, route = compiler.clang, compiler.advisor.route
     with client:
         toolchain = worker.Toolchain(clang.banner, clang.major, route, worker.package_digest())
         yield RemoteCompiler(**vars(compiler), workers=Workers(client, toolchain))

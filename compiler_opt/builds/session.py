@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from compiler_opt.advisor import routes
+from compiler_opt.advisor import Route, routes
 from compiler_opt.builds import episodes, pool
 from compiler_opt.corpus import extract, inputs, store
 from compiler_opt.support import console, errors, parallel
@@ -27,7 +27,7 @@ class Setup:
 
     inputs: Sequence[Path]
     clang: str | None = None
-    route: str | None = None
+    route: Route | None = None
     jobs: int | None = None
     scheduler: str | None = None
     extraction: extract.Options = dataclasses.field(default_factory=extract.Options)

@@ -5,7 +5,7 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from compiler_opt.advisor import advice, routes
+from compiler_opt.advisor import Route, advice, routes
 from compiler_opt.builds import episodes
 from compiler_opt.corpus import store
 from compiler_opt.support import errors, storage
@@ -20,7 +20,7 @@ class Toolchain:
 
     banner: str
     major: int
-    route: str
+    route: Route
     package: str
 
 

@@ -1,6 +1,7 @@
 """`compiler-opt export`."""
 
 import argparse
+import typing
 from pathlib import Path
 
 from compiler_opt.cli import options
@@ -11,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's arguments."""
     add = parser.add_argument
     add("policy", metavar="POLICY", nargs="?", help="the policy (default: the shipped `llvm` one)")
-    add("--format", choices=("savedmodel", "tflite", "aot"), required=True)
+    add("--format", choices=typing.get_args(location.ExportFormat), required=True)
     add("--out", metavar="DIR", type=Path, required=True, help="the folder to write")
     add("--target_triple", metavar="TRIPLE", help="for aot: where the LLVM that you build will run")
     options.add_clang(parser)

@@ -4,7 +4,7 @@ import argparse
 
 from compiler_opt.advisor import deploy
 from compiler_opt.cli import options
-from compiler_opt.policy import fit, location, model, policy_file
+from compiler_opt.policy import fit, location, policy_file
 from compiler_opt.support import console
 from compiler_opt.toolchain import llvm
 
@@ -23,8 +23,8 @@ def run(arguments: argparse.Namespace) -> int:
     clang = llvm.find(arguments.clang)
     library = deploy.deploy(clang, path)
     # Only the link flag tells of LTO, and nothing here tells the target.
-    mode = "any" if arguments.link and policy.origin.lto == "none" else ""
-    if warning := fit.warning(policy, model.Origin(clang.major, "", mode)):
+    is_news = arguments.link and policy.origin.lto == "none"
+    if warning := fit.warning(policy, fit.Use(clang.major, "", "any" if is_news else None)):
         console.note(warning)
     if not policy.origin.beat_heuristic:
         console.note(f"Warning: {path} did not beat clang's heuristic when it was trained.")

@@ -4,9 +4,12 @@ import argparse
 import json
 import math
 import shlex
+import typing
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
+
+from compiler_opt.advisor import Route
 
 if TYPE_CHECKING:
     from compiler_opt.builds import session
@@ -79,7 +82,7 @@ def add_session(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def setup(arguments: argparse.Namespace, route: str | None) -> "session.Setup":
+def setup(arguments: argparse.Namespace, route: Route | None) -> "session.Setup":
     """Returns what to compile, and with what."""
     from compiler_opt.builds import session
     from compiler_opt.corpus import extract
@@ -130,7 +133,7 @@ def add_route(parser: argparse.ArgumentParser) -> None:
     """Adds --route."""
     parser.add_argument(
         "--route",
-        choices=("plugin", "channel"),
+        choices=typing.get_args(Route),
         help="how to reach clang's inliner (default: the plugin, if LLVM's headers are there)",
     )
 

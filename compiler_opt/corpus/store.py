@@ -9,6 +9,7 @@ from typing import Any
 
 from compiler_opt.binary import bitstream
 from compiler_opt.corpus import frontend_flags
+from compiler_opt.inlining import stages
 from compiler_opt.project import arguments
 from compiler_opt.support import errors, storage
 
@@ -57,7 +58,7 @@ class Module:
         return _START_UP_BYTES + self.bitcode.stat().st_size
 
     @functools.cached_property
-    def lto(self) -> str:
+    def lto(self) -> stages.LtoMode:
         """Is "thin" or "full" if its object is bitcode for an LTO link, and otherwise "none"."""
         return arguments.lto_of(self.flags) if "-emit-llvm-bc" in self.flags else "none"
 
@@ -104,8 +105,8 @@ class Corpus:
         return int(self.clang_version.partition(".")[0] or 0)
 
     @property
-    def lto(self) -> str:
-        """The LTO mode of the build: "none", "thin" or "full"."""
+    def lto(self) -> stages.LtoMode:
+        """The LTO mode of the build."""
         return next((module.lto for module in self.modules if module.lto != "none"), "none")
 
 

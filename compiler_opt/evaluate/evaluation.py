@@ -99,7 +99,7 @@ def warn_of_fit(policy: model.Decider, session: session_lib.Session) -> list[str
     if not isinstance(policy, model.Policy):
         return []
     clang, corpus = session.compiler.clang, session.corpus
-    warning = fit.warning(policy, model.Origin(clang.major, corpus.triple, corpus.lto))
+    warning = fit.warning(policy, fit.Use(clang.major, corpus.triple, corpus.lto))
     if not warning and policy.profile and not policy.tuning:
         here = profile.of_modules(clang, corpus.modules, session.executor)
         warning = profile.warning(policy.profile, here)

@@ -21,12 +21,14 @@ _AOT_NAME = "InlinerSizeModel"
 _TRIALS = 500
 
 
-def export(path: Path, kind: str, out: Path, triple: str | None, clang: str | None) -> list[str]:
+def export(
+    path: Path, kind: location.ExportFormat, out: Path, triple: str | None, clang: str | None
+) -> list[str]:
     """Writes the folder `out`, and returns the arguments that make LLVM use it.
 
     Args:
         path: A policy file, or someone else's SavedModel.
-        kind: "savedmodel", "tflite" or "aot".
+        kind: What to write.
         out: A new folder, or one that this wrote before.
         triple: For "aot", the host of the LLVM to be built; None is that of `clang`.
         clang: See `clang.find`.
@@ -53,7 +55,7 @@ def export(path: Path, kind: str, out: Path, triple: str | None, clang: str | No
     return [shlex.quote(argument) for argument in _usage(kind, out)]
 
 
-def _check_foreign(path: Path, kind: str) -> None:
+def _check_foreign(path: Path, kind: location.ExportFormat) -> None:
     if not any((path / name).exists() for name in location.SAVED_MODEL_FILES):
         raise errors.InputError(f"{path}: a TFLite model cannot be converted. Name its SavedModel.")
     runner = foreign.load(path)
@@ -101,7 +103,7 @@ def _compile_ahead_of_time(folder: Path, triple: str) -> Path:
     return output
 
 
-def _usage(kind: str, out: Path) -> list[str]:
+def _usage(kind: location.ExportFormat, out: Path) -> list[str]:
     if kind == "tflite":
         options = ["-enable-ml-inliner=development", f"-ml-inliner-model-under-training={out}"]
         return [word for option in options for word in ("-mllvm", option)]

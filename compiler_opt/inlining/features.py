@@ -1,6 +1,9 @@
 """The features that LLVM's ML inliner gives a model. Each is one int64."""
 
-import dataclasses
+from typing import Literal
+
+# LLVM's own features, which every route supplies; or those and the plugin's.
+FeatureSet = Literal["llvm", "extended"]
 
 SIGNATURE = "action"  # The function of a SavedModel that LLVM calls.
 DECISION = "inlining_decision"
@@ -15,24 +18,8 @@ EMBEDDING_SCALE = 16
 FIRST_LLVM_WITH_EMBEDDINGS = 22
 
 
-@dataclasses.dataclass(frozen=True)
-class Feature:
-    """One input of a model.
-
-    Attributes:
-        name: What LLVM calls it. Positions differ between releases, so bind by this.
-        first_llvm: It is in every release from this one on (16 stands for "16 or before").
-        is_cost_feature: Whether it comes from the inline cost analysis.
-        counts_toward_cost: Whether the heuristic adds it to a call's cost.
-    """
-
-    name: str
-    first_llvm: int
-    is_cost_feature: bool
-    counts_toward_cost: bool
-
-
-_COST_FEATURES = """
+# Positions differ between releases, so features are bound by name.
+_NAMES = """
     sroa_savings sroa_losses load_elimination call_penalty call_argument_setup
     load_relative_intrinsic lowered_call_arg_setup indirect_call_penalty jump_table_penalty
     case_cluster_penalty switch_default_dest_penalty switch_penalty
@@ -40,28 +27,12 @@ _COST_FEATURES = """
     constant_args constant_offset_ptr_args callsite_cost cold_cc_penalty
     last_call_to_static_bonus is_multiple_blocks nested_inlines nested_inline_cost_estimate
     threshold
-""".split()
-_OTHER_FEATURES = """
     callee_basic_block_count callsite_height node_count nr_ctant_params cost_estimate
     edge_count caller_users caller_conditionally_executed_blocks caller_basic_block_count
     callee_conditionally_executed_blocks callee_users is_callee_avail_external
     is_caller_avail_external
 """.split()
-_NOT_IN_THE_COST = """
-    sroa_savings is_multiple_blocks dead_blocks simplified_instructions constant_args
-    constant_offset_ptr_args nested_inlines nested_inline_cost_estimate threshold
-""".split()
 _SINCE_19 = ("switch_default_dest_penalty", "is_callee_avail_external", "is_caller_avail_external")
-
-FEATURES = tuple(
-    Feature(
-        name,
-        first_llvm=19 if name in _SINCE_19 else 16,
-        is_cost_feature=name in _COST_FEATURES,
-        counts_toward_cost=name in _COST_FEATURES and name not in _NOT_IN_THE_COST,
-    )
-    for name in _COST_FEATURES + _OTHER_FEATURES
-)
 
 
 def is_embedding(name: str) -> bool:
@@ -71,4 +42,4 @@ def is_embedding(name: str) -> bool:
 
 def names(llvm: int = CURRENT_LLVM) -> tuple[str, ...]:
     """Returns the features of an LLVM release, in its order."""
-    return tuple(feature.name for feature in FEATURES if feature.first_llvm <= llvm)
+    return tuple(name for name in _NAMES if llvm >= 19 or name not in _SINCE_19)

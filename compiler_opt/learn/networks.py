@@ -13,6 +13,7 @@ from tf_agents.networks import network
 from tf_agents.specs import tensor_spec
 
 from compiler_opt.inlining import features
+from compiler_opt.inlining.features import FeatureSet
 from compiler_opt.policy import model
 
 ACTION_SPEC = tensor_spec.BoundedTensorSpec((), tf.int64, 0, 1, name=features.DECISION)
@@ -38,6 +39,11 @@ class Architecture:
     ignored: Sequence[str] = ("node_count", "edge_count")
     hidden_units: Sequence[int] = (64, 64)
     vocabulary: str | None = None
+
+    @property
+    def feature_set(self) -> FeatureSet:
+        """What a route must supply."""
+        return "extended" if self.features == "extended" else "llvm"
 
     def feature_names(self, on_offer: Sequence[str]) -> tuple[str, ...]:
         """Returns the network's inputs, given all that the advisor supplies."""

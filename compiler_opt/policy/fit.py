@@ -1,11 +1,28 @@
 """Whether a policy suits the build that it is used in."""
 
 import re
+import typing
+from typing import Literal, NamedTuple
 
+from compiler_opt.inlining import stages
 from compiler_opt.policy import model
 
 _FAMILIES = {r"i\d86": "x86", r"(arm|thumb)(?!64).*": "arm", r"arm64.*": "aarch64"}
 _MODES = {"none": "a build without LTO", "thin": "ThinLTO", "full": "full LTO", "any": "LTO"}
+
+
+class Use(NamedTuple):
+    """The build that a policy is used in.
+
+    Attributes:
+        llvm: Its LLVM release.
+        triple: Its target, or "" if unknown.
+        lto: Its LTO mode; "any" for LTO of an unknown kind, and None if nothing is known.
+    """
+
+    llvm: int = 0
+    triple: str = ""
+    lto: stages.LtoMode | Literal["any"] | None = "none"
 
 
 def _architecture(triple: str) -> str:
@@ -13,14 +30,14 @@ def _architecture(triple: str) -> str:
     return next((family for rule, family in _FAMILIES.items() if re.fullmatch(rule, name)), name)
 
 
-def warning(policy: model.Policy, here: model.Origin) -> str:
+def warning(policy: model.Policy, here: Use) -> str:
     """Returns one warning about all that differs and matters, or "". Unknowns never differ.
 
     A network's sense of size carries over between LLVM releases, and a tuning does not. A policy
     that names `heuristic_stages` has been measured under LTO, whatever it was trained on.
     """
     there, differences = policy.origin, []
-    architectures = [_architecture(origin.triple) for origin in (there, here)]
+    architectures = [_architecture(there.triple), _architecture(here.triple)]
     if all(architectures) and architectures[0] != architectures[1]:
         differences.append(", not ".join(architectures))
     knows_lto = policy.heuristic_stages and there.lto == "none" and not policy.tuning
@@ -37,9 +54,10 @@ def warning(policy: model.Policy, here: model.Origin) -> str:
     )
 
 
-def lto_note(policy: model.Policy, mode: str) -> str:
+def lto_note(policy: model.Policy, mode: stages.LtoMode) -> str:
     """Says which steps of an LTO build the policy leaves to the heuristic, if any."""
-    steps = [step for step in ("compile", "link") if f"{mode}-{step}" in policy.heuristic_stages]
+    every_step = typing.get_args(stages.Step)
+    steps = [step for step in every_step if stages.stage(mode, step) in policy.heuristic_stages]
     if not steps or policy.tuning:
         return ""
     which = "both steps" if len(steps) == 2 else f"the {steps[0]} step"

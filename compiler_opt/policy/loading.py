@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from compiler_opt.inlining import features
 from compiler_opt.policy import foreign, location, model, policy_file
 
 
-def load(name: str | Path | None, feature_set: str = "extended") -> model.Decider:
+def load(name: str | Path | None, feature_set: features.FeatureSet = "extended") -> model.Decider:
     """Opens what a POLICY argument means. Only someone else's model needs TensorFlow.
 
     Args:

@@ -1,8 +1,12 @@
 """Finding the policy file that a POLICY argument means. Imports no NumPy, so `cc` starts fast."""
 
 from pathlib import Path
+from typing import Literal
 
+from compiler_opt.inlining import features
 from compiler_opt.support import errors, storage
+
+ExportFormat = Literal["savedmodel", "tflite", "aot"]
 
 FILE_NAME = "policy.json"
 VOCABULARY_FILE = "vocabulary.json"
@@ -13,12 +17,12 @@ MAX_BYTES = 1 << 26
 _SHIPPED = Path(__file__).with_name("shipped")
 
 
-def shipped(feature_set: str) -> Path:
-    """Returns the policy that comes with the package, for "llvm" or "extended" features."""
+def shipped(feature_set: features.FeatureSet) -> Path:
+    """Returns the policy that comes with the package for a feature set."""
     return _SHIPPED / f"{feature_set}.json"
 
 
-def resolve(name: str | Path | None, feature_set: str = "extended") -> Path:
+def resolve(name: str | Path | None, feature_set: features.FeatureSet = "extended") -> Path:
     """Returns the policy file or foreign model that `name` means; for None, a shipped policy."""
     if name is None:
         return shipped(feature_set)

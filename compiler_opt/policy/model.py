@@ -7,7 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 import numpy.typing as npt
 
-from compiler_opt.inlining import features
+from compiler_opt.inlining import features, stages
+from compiler_opt.inlining.features import FeatureSet
 from compiler_opt.policy.tuning import Tuning
 from compiler_opt.support import errors, validation
 
@@ -15,7 +16,6 @@ Floats = npt.NDArray[np.float32]
 Integers = npt.NDArray[np.int64]
 Booleans = npt.NDArray[np.bool_]
 
-STAGES = ("thin-compile", "thin-link", "full-compile", "full-link")
 INPUT_LIMIT = 6.0  # Normalised inputs are clipped to this many standard deviations.
 
 
@@ -138,13 +138,13 @@ class Origin:
     Attributes:
         llvm: The LLVM release, or 0 if unknown.
         triple: The target, or "" if unknown.
-        lto: "none", "thin" or "full".
+        lto: The kind of build.
         beat_heuristic: Whether its run found it smaller than clang's heuristic.
     """
 
     llvm: int = 0
     triple: str = ""
-    lto: str = "none"
+    lto: stages.LtoMode = "none"
     beat_heuristic: bool = True
 
 
@@ -156,7 +156,7 @@ class Policy:
         network: Without one, it follows clang's heuristic.
         guard: Can overrule the network.
         origin: What it was trained with.
-        heuristic_stages: The `STAGES` of an LTO build in which the heuristic stands in.
+        heuristic_stages: The steps of an LTO build in which the heuristic stands in.
         tuning: Fixed answers for one project, which only the plugin applies.
         vocabulary: The text of the IR2Vec vocabulary, if the network reads embeddings.
         profile: The instruction mix of the code that it was trained on.
@@ -165,7 +165,7 @@ class Policy:
     network: Network | None = None
     guard: Guard | None = None
     origin: Origin = Origin()
-    heuristic_stages: tuple[str, ...] = ()
+    heuristic_stages: tuple[stages.Stage, ...] = ()
     tuning: Tuning | None = None
     vocabulary: str = ""
     profile: Mapping[str, float] = dataclasses.field(default_factory=dict)
@@ -176,7 +176,7 @@ class Policy:
         return self.network.features if self.network else (features.DEFAULT_DECISION,)
 
     @property
-    def feature_set(self) -> str:
+    def feature_set(self) -> FeatureSet:
         """Is "llvm" if LLVM's own features are enough, and otherwise "extended"."""
         known = features.names()
         is_plain = all(name in known or features.is_embedding(name) for name in self.features)

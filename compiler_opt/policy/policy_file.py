@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from compiler_opt.inlining import stages
 from compiler_opt.policy import location, model, tuning
 from compiler_opt.support import errors, storage
 
@@ -102,9 +103,9 @@ def _of_type(kind: type[_Value], value: object) -> _Value:
     return value
 
 
-def _stage(name: str) -> str:
-    if name not in model.STAGES:
-        raise ValueError(f"{name!r:.60} is none of {', '.join(model.STAGES)}")
+def _stage(name: stages.Stage) -> stages.Stage:
+    if name not in stages.ALL:
+        raise ValueError(f"{name!r:.60} is none of {', '.join(stages.ALL)}")
     return name
 
 

@@ -9,6 +9,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from compiler_opt.inlining import stages
 from compiler_opt.project import database
 from compiler_opt.support import errors, storage
 
@@ -74,7 +75,7 @@ class Compile:
         language: The value for `-x`.
         output: The object file, as the build names it, or "".
         level: The build's last `-O` option, without the dash.
-        lto: "none", "thin" or "full".
+        lto: The kind of LTO that its object is for.
     """
 
     compiler: str
@@ -82,7 +83,7 @@ class Compile:
     language: str
     output: str
     level: str
-    lto: str
+    lto: stages.LtoMode
 
     @property
     def cross_target(self) -> str:
@@ -99,7 +100,8 @@ def parse(entry: database.Entry) -> Compile:
     if "-cc1" in rest[:1]:
         raise Unusable("an internal step of the compiler")
     flags: list[str] = []
-    language, output, level, lto = "", entry.output, "O0", "none"
+    language, output, level = "", entry.output, "O0"
+    lto: stages.LtoMode = "none"
     stream = _unwrapped(expand_response_files(rest, entry.directory))
 
     def value() -> str:
@@ -137,10 +139,10 @@ def parse(entry: database.Entry) -> Compile:
     return Compile(compiler, tuple(flags), language, output, level, lto)
 
 
-def lto_of(words: Sequence[str]) -> str:
-    """Returns the LTO mode that a compiler's arguments ask for: "none", "thin" or "full"."""
+def lto_of(words: Sequence[str]) -> stages.LtoMode:
+    """Returns the LTO mode that a compiler's arguments ask for."""
     last = ["-fno-lto", *filter(_LTO.fullmatch, words)][-1]
-    return {"-fno-lto": "none", "-flto=thin": "thin"}.get(last, "full")
+    return "none" if last == "-fno-lto" else "thin" if last == "-flto=thin" else "full"
 
 
 def without_launchers(arguments: Sequence[str]) -> list[str]:

@@ -2,10 +2,10 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Literal
 
 import gin
 
+from compiler_opt.inlining import stages
 from compiler_opt.learn import base as learn_base
 from compiler_opt.learn import cloning, networks, ppo  # noqa: F401  (Gin must know them.)
 from compiler_opt.policy import model
@@ -41,9 +41,7 @@ class Training:
     algorithm: learn_base.Algorithm | None = None
     reward: credit.Reward = dataclasses.field(default_factory=probe_credit.ProbeCredit)
     guard: model.Guard | None = None
-    heuristic_stages: Sequence[
-        Literal["thin-compile", "thin-link", "full-compile", "full-link"]
-    ] = ()
+    heuristic_stages: Sequence[stages.Stage] = ()
     held_out_fraction: validation.Fraction = 0.15
     validation_projects: Sequence[str] = ()
     steps_from: str | None = None

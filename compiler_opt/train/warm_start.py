@@ -38,8 +38,7 @@ def open_teachers(settings: settings_lib.Settings) -> Teachers:
     name, architecture = settings.training.warm_start, settings.architecture
     start: model.Decider | None = model.HEURISTIC if name == "heuristic" else None
     if name not in ("heuristic", "random"):
-        feature_set = "extended" if architecture.features == "extended" else "llvm"
-        start = loading.load(None if name == "shipped" else name, feature_set)
+        start = loading.load(None if name == "shipped" else name, architecture.feature_set)
     demonstrations: list[Demonstration | model.Policy] = [
         training_log.read(p) if training_log.is_log(p) else policy_file.load(location.resolve(p))
         for p in map(Path, settings.training.demonstrations)

@@ -4,6 +4,7 @@ import dataclasses
 import time
 
 from compiler_opt.corpus import store
+from compiler_opt.inlining import stages
 from compiler_opt.policy import model, tuning
 from compiler_opt.support import errors
 from compiler_opt.tune import state as state_lib
@@ -23,7 +24,7 @@ def choose(project: state_lib.Project, policy: model.Policy, deadline: float) ->
         state = _with_heuristic_in(project, state, _better_with_heuristic(project, state, deadline))
     if state.size > project.heuristic.size:
         plain = dataclasses.replace(
-            state.policy, tuning=tuning.Tuning(state.tuned.files), heuristic_stages=model.STAGES
+            state.policy, tuning=tuning.Tuning(state.tuned.files), heuristic_stages=stages.ALL
         )
         everything = {episode.trace.source for episode in state.episodes()}
         state = _with_heuristic_in(project, dataclasses.replace(state, policy=plain), everything)
@@ -89,13 +90,14 @@ def _better_with_heuristic(
 
 
 def _best_stages(
-    project: state_lib.Project, state: state_lib.State, modes: list[str]
+    project: state_lib.Project, state: state_lib.State, modes: list[stages.LtoMode]
 ) -> state_lib.State:
     """Under LTO, tries network and heuristic at each of the two steps."""
 
-    def toggled(old: state_lib.State, step: str) -> state_lib.State:
-        stages = set(old.policy.heuristic_stages) ^ {f"{mode}-{step}" for mode in modes}
-        policy = dataclasses.replace(old.policy, heuristic_stages=tuple(sorted(stages)))
+    def toggled(old: state_lib.State, step: stages.Step) -> state_lib.State:
+        changed = {stage for mode in modes if (stage := stages.stage(mode, step))}
+        left = changed.symmetric_difference(old.policy.heuristic_stages)
+        policy = dataclasses.replace(old.policy, heuristic_stages=tuple(sorted(left)))
         return project.build(policy, old, lambda _: step == "compile") or old
 
     options = [state, toggled(state, "compile")]

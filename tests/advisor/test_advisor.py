@@ -111,5 +111,3 @@ def test_doctor(cli, cli_json):
 
 def test_the_feature_table():
     assert (len(features.names(16)), len(features.names())) == (35, 38)
-    assert sum(feature.is_cost_feature for feature in features.FEATURES) == 25
-    assert sum(feature.counts_toward_cost for feature in features.FEATURES) == 16

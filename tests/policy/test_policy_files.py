@@ -107,13 +107,13 @@ def test_file_keys_differ_and_survive_a_move(files):
 def test_only_a_mismatch_that_matters_is_warned_of_and_once():
     origin = model.Origin(22, "x86_64-pc-linux-gnu", "none")
     trained = dataclasses.replace(support.POLICIES["random"], origin=origin)
-    assert fit.warning(trained, model.Origin(19, "x86_64-unknown-freebsd", "none")) == ""
-    warning = fit.warning(trained, model.Origin(19, "thumbv7em-none-eabi", "thin"))
+    assert fit.warning(trained, fit.Use(19, "x86_64-unknown-freebsd", "none")) == ""
+    warning = fit.warning(trained, fit.Use(19, "thumbv7em-none-eabi", "thin"))
     assert warning.count("Warning") == 1
     assert "x86_64, not arm" in warning
     assert "not ThinLTO" in warning
     assert "clang 22, not 19" in fit.warning(
-        dataclasses.replace(TUNED, origin=origin), model.Origin(19, "", "")
+        dataclasses.replace(TUNED, origin=origin), fit.Use(19, "", None)
     )
 
 
