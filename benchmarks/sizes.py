@@ -1,6 +1,5 @@
 """The size of the test projects under each policy."""
 
-import dataclasses
 import os
 from pathlib import Path
 
@@ -25,11 +24,11 @@ def reference(name: str) -> Path | None:
     return _REFERENCE / name
 
 
-def evaluator(bench: harness.Bench, corpus: Path, route: Route = "plugin") -> building.Evaluator:
-    """Builds a corpus with the heuristic, whose objects are kept from one part to the next."""
-    with session.start(session.Setup([corpus], route=route)) as opened:
-        compiler = dataclasses.replace(opened.compiler, baselines=bench.work / "baselines")
-        return building.Evaluator(dataclasses.replace(opened, compiler=compiler))
+def builder(bench: harness.Bench, corpus: Path, route: Route = "plugin") -> building.Builder:
+    """Opens a corpus, whose heuristic objects are kept from one part to the next."""
+    setup = session.Setup([corpus], route=route, baselines=bench.work / "baselines")
+    with session.start(setup) as opened:
+        return opened
 
 
 def prepare(bench: harness.Bench) -> None:
@@ -53,7 +52,7 @@ def measure(
     for project in bench.test_projects("C++" if variant else None):
         for name, policy in named.items():
             route: Route = "plugin" if isinstance(policy, model.Policy) else "channel"
-            found = evaluator(bench, bench.corpus(project, variant, cflags), route).compare(policy)
+            found = builder(bench, bench.corpus(project, variant, cflags), route).evaluate(policy)
             results[name][project] = (found.baseline, found.policy)
     return results
 
@@ -107,7 +106,7 @@ def rivals(bench: harness.Bench) -> None:
     results = measure(bench, named) | {"-Os": {}}
     for project, (baseline, _) in results["Ours"].items():
         corpus = projects.corpus_folder(project, bench.work, bench.clang, "Os", level="Os")
-        linkers = evaluator(bench, corpus).baseline.linkers.values()
+        linkers = builder(bench, corpus).baseline.values()
         results["-Os"][project] = (
             baseline,
             sum((one.first.sizes for one in linkers), model_link.Sizes()),
@@ -120,10 +119,8 @@ def trim(bench: harness.Bench) -> None:
     gin_config.parse(["trim.gin"], [])
     settings, sizes = validation.checked(thresholds.Estimator), {}
     for project in bench.test_projects():
-        built = evaluator(bench, bench.corpus(project))
-        found = built.compare(
-            trim_policy.create(bench.clang, built.baseline.modules, built.executor, settings)
-        )
+        built = builder(bench, bench.corpus(project))
+        found = built.evaluate(trim_policy.create(settings, built))
         sizes[project] = (found.baseline, found.policy)
     show(bench, "Inline, then trim", {"`--policy trim`": sizes})
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks import debian, harness, projects, sizes
 from compiler_opt.advisor import advice
-from compiler_opt.builds import building, episodes, linking, session
+from compiler_opt.builds import building, episodes, linking
 from compiler_opt.corpus import store
 from compiler_opt.policy import location, model, policy_file, tuning
 from compiler_opt.support import errors, storage
@@ -86,9 +86,9 @@ def tune_lto(bench: harness.Bench) -> None:
     _tune(bench, "Tuning under full LTO", "full", "-flto")
 
 
-def _smallest(alone: building.Evaluator) -> int | None:
+def _smallest(alone: building.Builder) -> int | None:
     """Tries every sequence of answers. None if some sequence has too many decisions."""
-    ((linker,), (module,)) = alone.baseline.linkers.values(), alone.baseline.modules
+    ((linker,), (module,)) = alone.baseline.values(), alone.corpus.modules
     pending: list[dict[tuning.Site, bool]] = [{}]
     distinct: dict[bytes, episodes.Episode] = {}
 
@@ -117,17 +117,15 @@ def optimum(bench: harness.Bench) -> None:
     policy = policy_file.load(location.shipped("extended"))
     found: list[tuple[int, bool, bool]] = []
     for project in bench.test_projects():
-        whole = sizes.evaluator(bench, bench.corpus(project))
-        for module in whole.baseline.modules:
+        whole = sizes.builder(bench, bench.corpus(project))
+        for module in whole.corpus.modules:
             if len(found) >= _OPTIMUM_MODULES or module.work > 100_000:
                 continue
             count = len(whole.compiler.run(module, advice.Request(model.HEURISTIC)).trace.sites)
             if not 2 <= count <= _MOST_DECISIONS:
                 continue
             library = dataclasses.replace(module, target=store.Target("", "", assumed=True))
-            alone = building.Evaluator(
-                session.Session(store.Corpus((library,)), whole.compiler, whole.executor)
-            )
+            alone = building.Builder(store.Corpus((library,)), whole.compiler, whole.executor)
             if (best := _smallest(alone)) is not None:
                 out = bench.fresh("optimum") / "tuned.json"
                 result = tuner.tune(

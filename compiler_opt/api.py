@@ -18,7 +18,7 @@ from compiler_opt.analysis.module_features import (
 )
 from compiler_opt.builds import session
 from compiler_opt.corpus import extract, store
-from compiler_opt.corpus import inputs as inputs_lib
+from compiler_opt.corpus.inputs import Inputs
 from compiler_opt.evaluate import evaluation
 from compiler_opt.support import parallel
 from compiler_opt.support.errors import Error, InputError
@@ -57,7 +57,7 @@ def load_corpus(
 
     The result has `modules`, each with a `name`, and serves as an input below.
     """
-    given = inputs_lib.Inputs(_paths(inputs))
+    given = Inputs(_paths(inputs))
     if out is None and given.others:
         raise InputError("Some inputs are no stored corpus. Name a folder for them with out=.")
     found, executor = given.clang(clang), parallel.LocalExecutor()

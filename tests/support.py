@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+import compiler_opt.corpus.extract
 from compiler_opt.advisor import advice, routes
-from compiler_opt.builds import episodes, linking
-from compiler_opt.corpus import extract as extract_lib
+from compiler_opt.builds import building, episodes, linking
 from compiler_opt.corpus import store
 from compiler_opt.inlining import features
 from compiler_opt.policy import model
@@ -111,9 +111,9 @@ def write_template_project(folder):
 
 
 def extract(sources, out, *cflags, clang=None):
-    options = extract_lib.Options(cflags=cflags)
+    options = compiler_opt.corpus.extract.Options(cflags=cflags)
     executor = parallel.LocalExecutor()
-    extract_lib.extract([sources], out, clang or llvm.find(), executor, options)
+    compiler_opt.corpus.extract.extract([sources], out, clang or llvm.find(), executor, options)
     return out
 
 
@@ -123,14 +123,15 @@ def compiler(clang, route="plugin"):
 
 def probing(clang, corpus):
     """Returns a corpus as the heuristic builds it, and a function that builds it with flips."""
-    builder, request = compiler(clang), advice.Request(model.HEURISTIC)
-    compiled = [builder.run(module, request) for module in store.load(corpus).modules]
-    linker = linking.Linker(builder, compiled, request)
+    builder = building.Builder(store.load(corpus), compiler(clang), parallel.LocalExecutor())
+    (linker,) = builder.link(
+        builder.compile(builder.corpus.modules, model.HEURISTIC), model.HEURISTIC
+    )
 
     def flipped(flips):
         asked = advice.Request(model.HEURISTIC, flipping.overrides(flips))
         change = linking.Change(linker, linker.first, list(linker.first.episodes), asked)
-        return linking.rebuild(builder, parallel.LocalExecutor(), [change], print)[0]
+        return builder.rebuild([change])[0]
 
     return linker.first, flipped
 

@@ -19,7 +19,7 @@ _WORK_ITEM_QUERY = re.compile(
 )
 
 
-class State(enum.Enum):
+class Treatment(enum.Enum):
     """What becomes of a function."""
 
     KERNEL = "kernel"
@@ -61,7 +61,7 @@ class Node:
     call_sites: collections.Counter["Node"] = dataclasses.field(
         default_factory=collections.Counter, repr=False
     )
-    state: State = State.BEST_EFFORT
+    state: Treatment = Treatment.BEST_EFFORT
     reason: str = "nothing keeps it out of line"
     is_inlined: bool = True
     is_root: bool = False
@@ -79,10 +79,10 @@ class Node:
         """Whether it lies on a cycle of calls."""
         return self.cycle is not None
 
-    def become(self, state: State, reason: str) -> None:
+    def become(self, state: Treatment, reason: str) -> None:
         """Changes the state."""
         self.state, self.reason = state, reason
-        self.is_inlined = state in (State.FORCED, State.BEST_EFFORT)
+        self.is_inlined = state in (Treatment.FORCED, Treatment.BEST_EFFORT)
 
     @property
     def is_called_once(self) -> bool:
@@ -90,7 +90,9 @@ class Node:
         sites = self.call_sites
         if sites.total() == 1 and self not in sites:
             return True
-        return all(caller.state is State.KERNEL and count == 1 for caller, count in sites.items())
+        return all(
+            caller.state is Treatment.KERNEL and count == 1 for caller, count in sites.items()
+        )
 
 
 def build(functions: Sequence[facts.Function], settings: thresholds.Estimator) -> list[Node]:
@@ -136,27 +138,27 @@ def _set_first_state(node: Node, has_kernels: bool, settings: thresholds.Estimat
     # Without kernels this is C or C++, which is entered wherever the outside can reach it.
     node.is_root = not node.callers or (not has_kernels and bool(marks & {"exported", "escapes"}))
     if "kernel" in marks and not node.callers:
-        node.become(State.KERNEL, "a kernel")
+        node.become(Treatment.KERNEL, "a kernel")
     elif not node.callers:
-        node.become(State.ADDRESS_TAKEN, "nothing here calls it directly")
+        node.become(Treatment.ADDRESS_TAKEN, "nothing here calls it directly")
     elif "stackcall" in marks:
-        node.become(State.STACK_CALL, "marked igc-force-stackcall")
+        node.become(Treatment.STACK_CALL, "marked igc-force-stackcall")
     elif "noinline" in marks:
-        node.become(State.TRIMMED, "marked noinline")
+        node.become(Treatment.TRIMMED, "marked noinline")
     elif node.name in settings.selective_trimming:
-        node.become(State.TRIMMED, "named in Estimator.selective_trimming")
+        node.become(Treatment.TRIMMED, "named in Estimator.selective_trimming")
     elif node.is_recursive:
-        node.become(State.TRIMMED, "recursive")
+        node.become(Treatment.TRIMMED, "recursive")
     elif "alwaysinline" in marks:
-        node.become(State.FORCED, "marked alwaysinline")
+        node.become(Treatment.FORCED, "marked alwaysinline")
 
 
 def _force_for_implicit_arguments(node: Node, settings: thresholds.Estimator) -> None:
     is_wanted = settings.inline_implicit_arguments
-    if node.state is State.STACK_CALL:
+    if node.state is Treatment.STACK_CALL:
         is_wanted = settings.inline_stack_calls_with_implicit_arguments
     if is_wanted and node.callers and not node.is_recursive:
-        node.become(State.FORCED, "it needs the kernel's implicit arguments")
+        node.become(Treatment.FORCED, "it needs the kernel's implicit arguments")
 
 
 def _bottom_up(nodes: Sequence[Node]) -> list[Node]:
@@ -198,7 +200,7 @@ def reach(starts: Iterable[Node], may_enter: Callable[[Node], bool] = lambda _: 
 
 def unit(root: Node) -> set[Node]:
     """Returns what `root` reaches without a stack call."""
-    return reach([root], lambda node: node.state is not State.STACK_CALL)
+    return reach([root], lambda node: node.state is not Treatment.STACK_CALL)
 
 
 def in_order(nodes: Iterable[Node]) -> list[Node]:
@@ -232,12 +234,12 @@ def expanded_sizes(
     reached: dict[Node, int] = {}
     for _, group in itertools.groupby(nodes, key=lambda node: node.cycle or node):
         members = list(group)
-        if by_unit and members[1:] and any(node.state is State.STACK_CALL for node in members):
+        if by_unit and members[1:] and any(node.state is Treatment.STACK_CALL for node in members):
             reached |= {n: sum(bit.get(other, 0) for other in unit(n) - {n}) for n in members}
             continue
         found = 0
         for callee in (callee for node in members for callee in node.callees):
-            if not by_unit or callee.state is not State.STACK_CALL:
+            if not by_unit or callee.state is not Treatment.STACK_CALL:
                 found |= bit.get(callee, 0) | reached.get(callee, 0)
         reached |= dict.fromkeys(members, found)
     weights = np.array([sizes[node] for node in outlined], object)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from compiler_opt.analysis import opcodes
 from compiler_opt.binary import bitstream
-from compiler_opt.corpus import bitcode as bitcode_files
+from compiler_opt.corpus.bitcode import as_text, converter
 from compiler_opt.support import errors
 from compiler_opt.toolchain import llvm, process
 
@@ -95,7 +95,7 @@ def bitcode(
         command += ["-fno-crash-diagnostics", "-x", language, path]
         try:
             if language == "ir":
-                command = bitcode_files.converter(program, path)
+                command = converter(program, path)
             process.run([*command, "-c", "-o", output])
         except errors.CommandError as error:
             name = source if isinstance(source, Path) else "the source"
@@ -111,7 +111,7 @@ def instcounts(module: bytes, *, clang: str | None = None) -> dict[str, int]:
     with tempfile.NamedTemporaryFile(prefix="compiler-opt-", suffix=".bc") as file:
         Path(file.name).write_bytes(module)
         try:
-            return opcodes.count(bitcode_files.as_text(_clang(clang), Path(file.name)))
+            return opcodes.count(as_text(_clang(clang), Path(file.name)))
         except errors.CommandError as error:
             reason = error.reason.replace(file.name, "input")
             raise OptError(f"LLVM cannot read the bitcode: {reason}") from None

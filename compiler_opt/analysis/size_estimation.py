@@ -1,16 +1,13 @@
 """How large a module would be if every call were inlined, and what to keep out of line."""
 
-import sys
 from pathlib import Path
 
 from compiler_opt.analysis import call_graph, facts, frequencies, thresholds, trimming
-from compiler_opt.analysis.call_graph import Node, State
-
-DECLARATION_SIZE = 2 * sys.maxsize + 1  # C's SIZE_MAX.
+from compiler_opt.analysis.call_graph import Node, Treatment
 
 
 class Estimate:
-    """The result for one module. A name that it does not define counts as a declaration.
+    """The result for one module.
 
     Attributes:
         nodes: The definitions in their final states, callees first.
@@ -22,7 +19,6 @@ class Estimate:
 
     def __init__(self, functions: list[facts.Function], settings: thresholds.Estimator) -> None:
         self.nodes = call_graph.build(functions, settings)
-        self._by_name = {node.name: node for node in self.nodes}
         self._roots = [node for node in self.nodes if node.is_root]
         self.expanded_sizes = call_graph.expanded_sizes(self.nodes, self._roots)
         self.max_size_before_trimming = self.max_expanded_size
@@ -49,25 +45,7 @@ class Estimate:
         """The largest expanded size of a root."""
         return max((self.expanded_sizes[root] for root in self._roots), default=0)
 
-    def expanded_size(self, name: str) -> int:
-        """Returns a function's size after inlining; a root's includes all that it calls."""
-        return (
-            self.expanded_sizes[self._by_name[name]] if name in self._by_name else DECLARATION_SIZE
-        )
-
-    def unit_size(self, name: str) -> int:
-        """Returns the plain sizes of a function and all that it reaches without a stack call."""
-        return sum(node.size for node in call_graph.unit(self._by_name[name]))
-
-    def is_called_once(self, name: str) -> bool:
-        """See `Node.is_called_once`."""
-        return name in self._by_name and self._by_name[name].is_called_once
-
-    def state(self, name: str) -> State | None:
-        """Returns a function's final state."""
-        return self._by_name[name].state if name in self._by_name else None
-
-    def in_state(self, *states: State) -> list[Node]:
+    def in_state(self, *states: Treatment) -> list[Node]:
         """Returns the functions that ended in one of `states`."""
         return [node for node in self.nodes if node.state in states]
 
@@ -79,6 +57,8 @@ def estimate(module: facts.Input, settings: thresholds.Estimator) -> Estimate:
 
 def apply(module: facts.Input, result: Estimate, output: Path) -> None:
     """Writes the module with `noinline` on its subroutines and stack calls."""
-    kept = result.in_state(State.TRIMMED, State.STACK_CALL)
-    freed = [node for node in result.in_state(State.FORCED) if "noinline" in node.function.marks]
+    kept = result.in_state(Treatment.TRIMMED, Treatment.STACK_CALL)
+    freed = [
+        node for node in result.in_state(Treatment.FORCED) if "noinline" in node.function.marks
+    ]
     module.write_marked(output, (node.position for node in kept), (node.position for node in freed))

@@ -7,17 +7,23 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from compiler_opt.analysis import call_graph, thresholds
-from compiler_opt.analysis.call_graph import Node, State
+from compiler_opt.analysis.call_graph import Node, Treatment
 
 
 def collapse_leaves(nodes: Sequence[Node], settings: thresholds.Estimator) -> None:
     """Forces the small functions whose callees are all forced, and adds those to the bodies."""
     for node in nodes:
-        forced = {callee: n for callee, n in node.callees.items() if callee.state is State.FORCED}
+        forced = {
+            callee: n for callee, n in node.callees.items() if callee.state is Treatment.FORCED
+        }
         node.body = node.size + sum(n * callee.body for callee, n in forced.items())
         is_leaf = len(forced) == len(node.callees)
-        if is_leaf and node.state is State.BEST_EFFORT and node.body < settings.profile_tiny_size:
-            node.become(State.FORCED, "a small leaf")
+        if (
+            is_leaf
+            and node.state is Treatment.BEST_EFFORT
+            and node.body < settings.profile_tiny_size
+        ):
+            node.become(Treatment.FORCED, "a small leaf")
 
 
 def _holds_over(root: Node, limit: int, by_unit: bool) -> bool:
@@ -25,7 +31,7 @@ def _holds_over(root: Node, limit: int, by_unit: bool) -> bool:
     found, pending, size = {root}, [root], root.size
     while pending and size <= limit:  # Stops early, so that a long chain is not quadratic.
         for callee in pending.pop().callees:
-            if callee not in found and not (by_unit and callee.state is State.STACK_CALL):
+            if callee not in found and not (by_unit and callee.state is Treatment.STACK_CALL):
                 found.add(callee)
                 pending.append(callee)
                 size += callee.size
@@ -38,12 +44,14 @@ def partition(nodes: Sequence[Node], limit: int, cold_below: float | None) -> No
     def is_large(node: Node) -> bool:
         return _holds_over(node, limit, by_unit=True)
 
-    starts = [node for node in nodes if node.is_root or node.state is State.STACK_CALL]
-    inside = call_graph.reach(filter(is_large, starts), lambda n: n.state is not State.STACK_CALL)
+    starts = [node for node in nodes if node.is_root or node.state is Treatment.STACK_CALL]
+    inside = call_graph.reach(
+        filter(is_large, starts), lambda n: n.state is not Treatment.STACK_CALL
+    )
     for node in call_graph.in_order(inside):
         is_cold = cold_below is None or node.frequency < cold_below
-        if node.state in (State.BEST_EFFORT, State.TRIMMED) and is_cold and is_large(node):
-            node.become(State.STACK_CALL, f"its unit was over {limit:,} instructions")
+        if node.state in (Treatment.BEST_EFFORT, Treatment.TRIMMED) and is_cold and is_large(node):
+            node.become(Treatment.STACK_CALL, f"its unit was over {limit:,} instructions")
 
 
 def _reason(root: Node, target: int) -> str:
@@ -83,7 +91,7 @@ class Scope:
 
     def trim(self, node: Node, reason: str) -> None:
         """Keeps `node` out of line."""
-        node.become(State.TRIMMED, reason)
+        node.become(Treatment.TRIMMED, reason)
         self._recount([node])
 
     def trim_first(self, nodes: Sequence[Node], target: int, reason: str) -> None:
@@ -99,11 +107,11 @@ class Scope:
         count = bisect.bisect_left(range(len(nodes)), True, key=is_enough)
         is_enough(count)
         for node in nodes[:count]:
-            node.become(State.TRIMMED, reason)
+            node.become(Treatment.TRIMMED, reason)
 
     def untrim(self, node: Node, reason: str) -> None:
         """Undoes `trim`."""
-        node.become(State.BEST_EFFORT, reason)
+        node.become(Treatment.BEST_EFFORT, reason)
         self._recount([node])
 
 
@@ -125,7 +133,7 @@ class Trimmer:
             if by_unit
             else settings.kernel_total_size_threshold
         )
-        roots = [n for n in nodes if n.is_root or (by_unit and n.state is State.STACK_CALL)]
+        roots = [n for n in nodes if n.is_root or (by_unit and n.state is Treatment.STACK_CALL)]
         members_of = call_graph.unit if by_unit else lambda root: call_graph.reach([root])
         sizes = call_graph.expanded_sizes(nodes, roots, by_unit)
         largest_first = sorted(roots, key=lambda root: (-sizes[root], root.name))
@@ -151,7 +159,7 @@ class Trimmer:
             candidates = list(filter(self._may_trim, fresh))
             if not candidates or (is_plain and _holds_over(root, target, by_unit)):
                 for node in candidates:  # The target is out of reach, so all of them go.
-                    node.become(State.TRIMMED, _reason(root, target))
+                    node.become(Treatment.TRIMMED, _reason(root, target))
                 unexplored -= fresh
                 continue
             scope = Scope(root, members_of(root))
@@ -164,10 +172,12 @@ class Trimmer:
                 sizes, work = call_graph.expanded_sizes(nodes, roots, by_unit), 0
 
     def _may_trim(self, node: Node) -> bool:
-        return node.state is State.BEST_EFFORT and node.body >= self.settings.tiny_size
+        return node.state is Treatment.BEST_EFFORT and node.body >= self.settings.tiny_size
 
     def _candidates(self, scope: Scope) -> list[Node]:
-        found = [n for n in scope.members if n.state is State.BEST_EFFORT and n is not scope.root]
+        found = [
+            n for n in scope.members if n.state is Treatment.BEST_EFFORT and n is not scope.root
+        ]
         if self.settings.force_inline_external_functions:
             home = call_graph.unit(scope.root)
             found = [node for node in found if all(caller in home for caller in node.callers)]

@@ -4,13 +4,12 @@ import contextlib
 import dataclasses
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from compiler_opt.advisor import advice
 from compiler_opt.binary import objects, readers
 from compiler_opt.corpus import store
-from compiler_opt.support import errors, parallel, storage
+from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import llvm, process
 
 
@@ -68,17 +67,6 @@ class Compiler:
                 # The scratch files will be gone, so name a command that needs none.
                 again = process.quote(module.command(self.clang.path, Path(os.devnull)))
                 raise errors.CommandError(error.reason, again, error.stderr) from None
-
-    def run_all(
-        self,
-        executor: parallel.Executor,
-        modules: Sequence[store.Module],
-        request: advice.Request | None,
-    ) -> Iterator[tuple[store.Module, Episode | errors.CommandError]]:
-        """Compiles many modules, the largest first so that no core waits at the end."""
-        ordered = sorted(modules, key=lambda module: -module.work)
-        results = executor.map(lambda module: self.run(module, request), ordered)
-        return zip(ordered, results, strict=True)
 
 
 def named(contents: objects.Contents, trace: advice.Trace, file: str) -> objects.Contents:

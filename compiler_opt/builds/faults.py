@@ -1,9 +1,7 @@
 """Modules that would not compile: set aside, so that the job goes on without them."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
 
-from compiler_opt.builds import episodes
 from compiler_opt.corpus import store
 from compiler_opt.support import console, errors
 
@@ -49,17 +47,3 @@ class Faults:
                 f"The last was {module.name}: {error}"
             )
         console.note(f"Setting aside {module.name}: {error}")
-
-    def sift(
-        self,
-        modules: Sequence[store.Module],
-        results: Iterable[tuple[store.Module, episodes.Episode | errors.CommandError]],
-    ) -> list[episodes.Episode]:
-        """Sets aside the modules that failed, and returns the others' episodes in their order."""
-        done = {}
-        for module, result in results:
-            if isinstance(result, errors.CommandError):
-                self.add(module, result)
-            else:
-                done[module] = result
-        return [done[module] for module in modules if module in done]

@@ -3,13 +3,13 @@
 import collections
 import contextlib
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from compiler_opt.advisor import advice, deploy, plugin_route
 from compiler_opt.binary import objects, readers
 from compiler_opt.builds import episodes, model_link
 from compiler_opt.corpus import store
-from compiler_opt.support import errors, parallel
+from compiler_opt.support import errors
 
 Episodes = Mapping[store.Module, episodes.Episode]
 
@@ -148,35 +148,3 @@ class Change:
     start: Build
     modules: Sequence[store.Module]
     request: advice.Request
-
-
-def rebuild(
-    compiler: episodes.Compiler,
-    executor: parallel.Executor,
-    changes: Sequence[Change],
-    on_fault: Callable[[store.Module, errors.CommandError], None],
-    is_late: Callable[[], bool] = lambda: False,
-) -> list[Build | None]:
-    """Makes builds side by side. One that fails, or is not done when `is_late`, gives None."""
-    tasks = [(index, module) for index, change in enumerate(changes) for module in change.modules]
-    tasks.sort(key=lambda task: -task[1].work)
-
-    def compile_one(task: tuple[int, store.Module]) -> episodes.Episode | None:
-        return None if is_late() else compiler.run(task[1], changes[task[0]].request)
-
-    compiled = {index: dict(change.start.episodes) for index, change in enumerate(changes)}
-    for (index, module), result in zip(tasks, executor.map(compile_one, tasks), strict=True):
-        if isinstance(result, errors.CommandError):
-            on_fault(module, result)
-        if not isinstance(result, episodes.Episode):
-            compiled.pop(index, None)
-        elif index in compiled:
-            compiled[index][module] = result
-
-    def link_one(index: int) -> Build | None:
-        if index not in compiled or is_late():
-            return None
-        return changes[index].linker.link(compiled[index], changes[index].request)
-
-    results = executor.map(link_one, range(len(changes)))
-    return [result if isinstance(result, Build) else None for result in results]

@@ -152,6 +152,15 @@ def object_name(file: str) -> str:
     return stem if stem.isdigit() else "merged"
 
 
+def check_command(command: Sequence[str]) -> None:
+    """Refuses a user's link command that has no place for the objects or the output."""
+    if command and not (OBJECTS in command and OUTPUT in "".join(command)):
+        raise errors.InputError(
+            f"--link_command needs {OBJECTS} as a word of its own, and {OUTPUT}, as in "
+            f"'clang++ {OBJECTS} -Wl,--gc-sections -o {OUTPUT}'."
+        )
+
+
 def run_command(
     command: Sequence[str], data: Sequence[bytes], env: Mapping[str, str] | None = None
 ) -> Output:

@@ -1,4 +1,4 @@
-"""From a command's inputs to a corpus and the means to compile it."""
+"""From a command's inputs to a builder."""
 
 import contextlib
 import dataclasses
@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from compiler_opt.advisor import Route, routes
-from compiler_opt.builds import episodes, pool
+from compiler_opt.builds import building, episodes, model_link, pool
 from compiler_opt.corpus import extract, inputs, store
 from compiler_opt.support import console, errors, parallel
+from compiler_opt.toolchain import process
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +24,10 @@ class Setup:
         jobs: Compiles at a time; None is one a core.
         scheduler: The address of a Dask scheduler, if compiles are to run on a cluster.
         extraction: How sources become modules.
+        link_command: The user's own link, with `{objects}` and `{output}` in it.
+        records_frames: Whether objects record the size of each function's stack frame.
+        timeout: The seconds that a compile may take.
+        baselines: A folder that keeps the objects which clang alone makes.
     """
 
     inputs: Sequence[Path]
@@ -31,20 +36,16 @@ class Setup:
     jobs: int | None = None
     scheduler: str | None = None
     extraction: extract.Options = dataclasses.field(default_factory=extract.Options)
-
-
-@dataclasses.dataclass(frozen=True)
-class Session:
-    """A corpus, with a compiler that has been seen to work and an executor to run it."""
-
-    corpus: store.Corpus
-    compiler: episodes.Compiler
-    executor: parallel.Executor
+    link_command: Sequence[str] = ()
+    records_frames: bool = False
+    timeout: float = process.DEFAULT_TIMEOUT
+    baselines: Path | None = None
 
 
 @contextlib.contextmanager
-def start(setup: Setup, folder: Path | None = None) -> Iterator[Session]:
+def start(setup: Setup, folder: Path | None = None) -> Iterator[building.Builder]:
     """Tries the toolchain, then opens the corpus, extracting it to `folder` or a scratch one."""
+    model_link.check_command(setup.link_command)
     given = inputs.Inputs(setup.inputs)
     clang, route = given.clang(setup.clang), setup.route
     if given.has_thinlto_indexes:
@@ -54,13 +55,15 @@ def start(setup: Setup, folder: Path | None = None) -> Iterator[Session]:
                 "indexes. Give the build's compile_commands.json instead."
             )
         route = "channel"
-    local = episodes.Compiler(clang, routes.best(clang, route))
+    local = episodes.Compiler(clang, routes.best(clang, route), setup.timeout, setup.baselines)
     with contextlib.ExitStack() as stack:
         compiler, executor = stack.enter_context(pool.open_pool(local, setup.jobs, setup.scheduler))
         folder = folder or Path(stack.enter_context(tempfile.TemporaryDirectory("-compiler-opt")))
         here = parallel.LocalExecutor(None if setup.scheduler else setup.jobs)
         corpus = given.open(folder, clang, here, setup.extraction)
+        if setup.records_frames:
+            corpus = corpus.with_flag(store.STACK_SIZES)
         has_no_plugin = local.advisor.feature_set == "llvm" or corpus.triple.startswith("wasm")
         if corpus.lto != "none" and has_no_plugin:
             console.note("This linker cannot be given the plugin, so it inlines by the heuristic.")
-        yield Session(corpus, compiler, executor)
+        yield building.Builder(corpus, compiler, executor, setup.link_command)

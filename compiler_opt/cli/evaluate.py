@@ -1,6 +1,7 @@
 """`compiler-opt evaluate`."""
 
 import argparse
+import functools
 import shlex
 
 from compiler_opt.analysis import thresholds, trim_policy
@@ -38,11 +39,11 @@ def run(arguments: argparse.Namespace) -> int:
     policy = arguments.policy
     if policy == trim_policy.NAME:
         gin_config.parse(["trim.gin", *arguments.gin_file], arguments.gin_param)
-        policy = validation.checked(thresholds.Estimator)
+        policy = functools.partial(trim_policy.create, validation.checked(thresholds.Estimator))
     elif arguments.gin_file or arguments.gin_param:
         raise errors.InputError("Here, gin settings are only for --policy trim. Leave them out.")
     setup = options.setup(arguments, arguments.route)
-    result = evaluation.evaluate(setup, policy, arguments.link_command)
+    result = evaluation.evaluate(setup, policy)
     comparison, value, notes = result.comparison, result.to_json(), []
     if (stack := result.stack_growth) and stack.growth > 0:
         notes.append(

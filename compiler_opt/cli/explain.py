@@ -3,7 +3,7 @@
 import argparse
 import dataclasses
 
-from compiler_opt.builds import building, session
+from compiler_opt.builds import session
 from compiler_opt.cli import options
 from compiler_opt.evaluate import explain
 from compiler_opt.policy import location, policy_file
@@ -23,10 +23,8 @@ def run(arguments: argparse.Namespace) -> int:
     policy = policy_file.load(location.resolve(arguments.policy))
     setup = options.setup(arguments, "plugin")
     extraction = dataclasses.replace(setup.extraction, line_tables=True)
-    with session.start(dataclasses.replace(setup, extraction=extraction)) as opened:
-        comparison, found = explain.explain(
-            building.Evaluator(opened), policy, 60 * arguments.minutes
-        )
+    with session.start(dataclasses.replace(setup, extraction=extraction)) as builder:
+        comparison, found = explain.explain(builder, policy, 60 * arguments.minutes)
     lines = [line for difference in found for line in _describe(difference)]
     lines += ["", f"{len(found)} calls differ. {text.verdict(comparison)}"]
     value = {**comparison.to_json(), "differences": [dataclasses.asdict(one) for one in found]}

@@ -88,9 +88,9 @@ def setup(arguments: argparse.Namespace, route: Route | None) -> "session.Setup"
     from compiler_opt.corpus import extract
 
     extraction = extract.Options(arguments.level, tuple(arguments.cflags))
-    scheduler = vars(arguments).get("scheduler")
+    scheduler, command = vars(arguments).get("scheduler"), vars(arguments).get("link_command", ())
     return session.Setup(
-        arguments.inputs, arguments.clang, route, arguments.jobs, scheduler, extraction
+        arguments.inputs, arguments.clang, route, arguments.jobs, scheduler, extraction, command
     )
 
 

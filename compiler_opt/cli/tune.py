@@ -4,7 +4,7 @@ import argparse
 import time
 from pathlib import Path
 
-from compiler_opt.builds import building, session
+from compiler_opt.builds import session
 from compiler_opt.cli import options, reports
 from compiler_opt.policy import location, policy_file
 from compiler_opt.report import text
@@ -32,10 +32,9 @@ def run(arguments: argparse.Namespace) -> int:
     started = time.monotonic()
     named = policy_file.load(location.resolve(arguments.policy)) if arguments.policy else None
     policy = tuner.starting_policy(arguments.out, named, location.shipped("extended"))
-    with session.start(options.setup(arguments, "plugin")) as opened:
+    with session.start(options.setup(arguments, "plugin")) as builder:
         seconds = {"extracting": time.monotonic() - started}
-        evaluator = building.Evaluator(opened)
-        result = tuner.tune(evaluator, policy, arguments.out, started, 60 * arguments.minutes)
+        result = tuner.tune(builder, policy, arguments.out, started, 60 * arguments.minutes)
     comparison, tuned = result.comparison, result.policy.tuning
     value = {
         **comparison.to_json(),
@@ -57,12 +56,12 @@ def run(arguments: argparse.Namespace) -> int:
         *(
             f"  {line}"
             for line in reports.deployment(
-                arguments.out, result.policy, opened.corpus.lto != "none"
+                arguments.out, result.policy, builder.corpus.lto != "none"
             )
         ),
     ]
     options.report(arguments, value, lines)
-    seconds["building with the heuristic"] = evaluator.seconds
+    seconds["building with the heuristic"] = builder.baseline_seconds
     seconds["choosing where to start"] = result.history[0][0] - sum(seconds.values())
     seconds["searching"] = time.monotonic() - started - sum(seconds.values())
     curve = [(when, size / max(comparison.baseline.linked, 1)) for when, size in result.history]

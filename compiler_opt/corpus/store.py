@@ -109,6 +109,11 @@ class Corpus:
         """The LTO mode of the build."""
         return next((module.lto for module in self.modules if module.lto != "none"), "none")
 
+    def with_flag(self, flag: str) -> "Corpus":
+        """Returns the corpus with one more `-cc1` argument for each module."""
+        modules = (dataclasses.replace(m, flags=(*m.flags, flag)) for m in self.modules)
+        return dataclasses.replace(self, modules=tuple(modules))
+
 
 def merge(corpora: Sequence[Corpus]) -> Corpus:
     """Joins corpora, keeping their projects apart even where two have one name."""

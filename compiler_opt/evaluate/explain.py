@@ -39,25 +39,25 @@ class Difference:
 
 
 def explain(
-    evaluator: building.Evaluator, policy: model.Policy, seconds: float
+    builder: building.Builder, policy: model.Policy, seconds: float
 ) -> tuple[compare.Comparison, list[Difference]]:
     """Returns the totals and the differences, the one with the largest effect first."""
     deadline, request = time.monotonic() + seconds, advice.Request(policy)
-    linkers = evaluator.baseline.linkers
+    linkers = builder.baseline
     changes = [
         linking.Change(one, one.first, list(one.first.episodes), request)
         for one in linkers.values()
     ]
-    made = linking.rebuild(evaluator.compiler, evaluator.executor, changes, evaluator.faults.add)
+    made = builder.rebuild(changes)
     rows, differences = [], []
     for (target, linker), build in zip(linkers.items(), made, strict=True):
         rows.append(compare.Row(target, linker.first, build or linker.first))
         if build:
             differences += _differences(
-                evaluator, linking.Change(linker, build, [], request), policy, deadline
+                builder, linking.Change(linker, build, [], request), policy, deadline
             )
     names = demangle.demangled(
-        evaluator.compiler.clang, [n for d in differences for n in (d.caller, d.callee)]
+        builder.clang, [n for d in differences for n in (d.caller, d.callee)]
     )
     readable = [
         dataclasses.replace(d, caller=names[d.caller], callee=names[d.callee]) for d in differences
@@ -67,7 +67,7 @@ def explain(
 
 
 def _differences(
-    evaluator: building.Evaluator, built: linking.Change, policy: model.Policy, deadline: float
+    builder: building.Builder, built: linking.Change, policy: model.Policy, deadline: float
 ) -> list[Difference]:
     found = link_probes.Decisions(built.start)
     default = found.observations.column(features.DEFAULT_DECISION).tolist()
@@ -77,7 +77,7 @@ def _differences(
         site: found.flip(tuning.every_call(site.callee), not found.inlined[row])
         for site, row in rows.items()
     }
-    growth = _measure(evaluator, built, found, [*groups.values(), *singles.values()], deadline)
+    growth = _measure(builder, built, found, [*groups.values(), *singles.values()], deadline)
     odds = policy.logits(found.observations)
     chances, overrides = (
         model.probabilities(abs(odds)).tolist(),
@@ -100,7 +100,7 @@ def _differences(
 
 
 def _measure(
-    evaluator: building.Evaluator,
+    builder: building.Builder,
     built: linking.Change,
     found: link_probes.Decisions,
     flips: list[flipping.Flip],
@@ -119,9 +119,7 @@ def _measure(
         if not packed:
             break
         planned = [found.probe(built.linker, built.request.policy, some) for some in packed]
-        made = linking.rebuild(
-            evaluator.compiler, evaluator.executor, planned, evaluator.faults.add
-        )
+        made = builder.rebuild(planned)
         for probe, after in zip(planned, made, strict=True):
             growth |= probe.growths(after)
     return growth

@@ -9,7 +9,7 @@ from compiler_opt.builds import compare, linking
 from compiler_opt.policy import model
 
 
-class Change(NamedTuple):
+class Bytes(NamedTuple):
     """The bytes of something, with the heuristic and with the policy."""
 
     name: str
@@ -29,30 +29,30 @@ def symbol(name: str) -> str:
 
 def _changes(
     comparison: compare.Comparison, sizes: Callable[[linking.Build], Iterable[tuple[str, int]]]
-) -> list[Change]:
+) -> list[Bytes]:
     before: collections.Counter[str] = collections.Counter()
     after: collections.Counter[str] = collections.Counter()
     for row in comparison.rows:
         for totals, build in ((before, row.baseline), (after, row.policy)):
             for name, size in sizes(build):
                 totals[name] += size
-    changes = (Change(name, before[name], after[name]) for name in before.keys() | after.keys())
+    changes = (Bytes(name, before[name], after[name]) for name in before.keys() | after.keys())
     return sorted(changes, key=lambda change: (change.growth, change.name))
 
 
-def by_section(comparison: compare.Comparison) -> list[Change]:
+def by_section(comparison: compare.Comparison) -> list[Bytes]:
     """Returns the linked sections, the one that shrank most first."""
     return _changes(comparison, lambda build: build.sections.items())
 
 
-def by_function(comparison: compare.Comparison) -> list[Change]:
+def by_function(comparison: compare.Comparison) -> list[Bytes]:
     """Returns the linked functions by symbol, the one that shrank most first."""
     return _changes(
         comparison, lambda build: ((symbol(name), f.size) for name, f in build.functions.items())
     )
 
 
-def by_module(comparison: compare.Comparison) -> list[Change]:
+def by_module(comparison: compare.Comparison) -> list[Bytes]:
     """Returns the linked functions by the module that they came from, which LTO does not tell."""
     return _changes(
         comparison,
@@ -60,7 +60,7 @@ def by_module(comparison: compare.Comparison) -> list[Change]:
     )
 
 
-def largest_stack_growth(comparison: compare.Comparison) -> Change | None:
+def largest_stack_growth(comparison: compare.Comparison) -> Bytes | None:
     """Returns the frame that grew most, of the functions in both binaries; None if unknown."""
 
     def frames(build: linking.Build) -> dict[str, int]:
@@ -70,7 +70,7 @@ def largest_stack_growth(comparison: compare.Comparison) -> Change | None:
     changes = []
     for row in comparison.rows:
         before, after = frames(row.baseline), frames(row.policy)
-        changes += [Change(name, before[name], after[name]) for name in before if name in after]
+        changes += [Bytes(name, before[name], after[name]) for name in before if name in after]
     return max(changes, key=lambda change: change.growth) if changes else None
 
 

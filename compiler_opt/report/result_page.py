@@ -61,7 +61,7 @@ def write(path: Path, report: Report, clang: llvm.Clang) -> None:
     )
 
 
-def _extremes(changes: Sequence[details.Change]) -> list[list[details.Change]]:
+def _extremes(changes: Sequence[details.Bytes]) -> list[list[details.Bytes]]:
     shrank = [change for change in changes[:_ROWS] if change.growth < 0]
     return [shrank, [change for change in changes[::-1][:_ROWS] if change.growth > 0]]
 

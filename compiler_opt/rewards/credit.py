@@ -8,9 +8,7 @@ from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from compiler_opt.advisor import advice
-from compiler_opt.builds import episodes, linking
-from compiler_opt.builds import faults as faults_lib
+from compiler_opt.builds import building, episodes, linking
 from compiler_opt.corpus import store
 from compiler_opt.policy import model
 from compiler_opt.probes import sharing
@@ -60,27 +58,33 @@ Job = Callable[[], Steps]
 
 @dataclasses.dataclass(frozen=True)
 class Batch:
-    """The modules of one iteration, and the means to try things on them.
+    """The modules of one iteration.
 
     Attributes:
-        compiler: Runs a compile.
-        executor: Runs many.
+        builder: Compiles and links them again.
         policy: The policy being trained.
         greedy: The modules, compiled with that policy, in link order.
         ledger: What all modules emitted when they were last seen.
-        faults: Takes the modules that fail.
         random: For this iteration.
         deadline: When to stop collecting, by `time.monotonic`.
     """
 
-    compiler: episodes.Compiler
-    executor: parallel.Executor
+    builder: building.Builder
     policy: model.Policy
     greedy: Sequence[episodes.Episode]
     ledger: sharing.Ledger
-    faults: faults_lib.Faults
     random: np.random.Generator
     deadline: float
+
+    @property
+    def compiler(self) -> episodes.Compiler:
+        """Runs one compile."""
+        return self.builder.compiler
+
+    @property
+    def executor(self) -> parallel.Executor:
+        """Runs many."""
+        return self.builder.executor
 
     def is_late(self) -> bool:
         """Returns whether the time is up."""
@@ -94,7 +98,7 @@ class Batch:
             for (module, _), result in zip(jobs, results, strict=True):
                 compiles += compiles_each
                 if isinstance(result, errors.CommandError):
-                    self.faults.add(module, result)
+                    self.builder.faults.add(module, result)
                 else:
                     parts.append(result)
                 if self.is_late():
@@ -102,19 +106,12 @@ class Batch:
         return Collected(concatenate(parts, len(self.policy.features)), compiles)
 
     def link(self) -> list[linking.Linker]:
-        """Links the modules of each target as a library. A target that fails is left out."""
-        members: dict[store.Target, list[episodes.Episode]] = {}
-        for episode in self.greedy:
-            members.setdefault(episode.module.target, []).append(episode)
-        request = advice.Request(self.policy)
-        results = self.executor.map(
-            lambda compiled: linking.Linker(self.compiler, compiled, request), members.values()
-        )
-        return [result for result in results if isinstance(result, linking.Linker)]
+        """See `Builder.link`."""
+        return self.builder.link(self.greedy, self.policy)
 
     def rebuild(self, changes: Sequence[linking.Change]) -> list[linking.Build | None]:
-        """See `linking.rebuild`."""
-        return linking.rebuild(self.compiler, self.executor, changes, self.faults.add, self.is_late)
+        """See `Builder.rebuild`."""
+        return self.builder.rebuild(changes, self.is_late)
 
 
 class Reward(Protocol):

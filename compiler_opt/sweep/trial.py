@@ -17,16 +17,22 @@ from compiler_opt.train import trainer
 
 def run(order: dict[str, Any]) -> None:
     """Trains as `sweep` ordered, and leaves the result in the run's folder."""
-    inputs, *toolchain = order["setup"]
+    inputs, clang, route, jobs, scheduler = order["setup"]
     out = Path(order["out"])
     job = trainer.Job(
-        session.Setup(list(map(Path, inputs)), *toolchain),
+        session.Setup(
+            list(map(Path, inputs)),
+            clang,
+            route,
+            jobs,
+            scheduler,
+            baselines=Path(order["baselines"]),
+        ),
         out,
         order["minutes"],
         order["seed"],
         order["gin_files"],
         order["gin_params"],
-        Path(order["baselines"]),
     )
     result = trainer.train(job)
     ratio = (result.held_out if result.held_out.modules else result.judged).mean_linked_vs_heuristic

@@ -87,7 +87,7 @@ def combinations(grid: Sequence[str], samples: int | None) -> list[Bindings]:
 
 def sweep(job: trainer.Job, points: Sequence[Bindings], seeds: Sequence[int]) -> list[Trial]:
     """Runs each trial that `job.out` does not hold yet, each in a process of its own."""
-    out, common = job.out.absolute(), settings.parse(job.gin_files, job.gin_params)
+    out, common = job.out.absolute(), settings.Settings.parse(job.gin_files, job.gin_params)
     for name in points[0]:  # A bad value fails its own trial, but a bad name would fail them all.
         gin_config.parse(job.gin_files, [*job.gin_params, f"{name}=None"])
     if not common.training.held_out_fraction and not common.training.validation_projects:
@@ -97,8 +97,8 @@ def sweep(job: trainer.Job, points: Sequence[Bindings], seeds: Sequence[int]) ->
             dataclasses.replace(job.setup, scheduler=None), out / "corpus"
         ) as opened:
             corpora = opened.corpus.folders
-        setup = dataclasses.replace(job.setup, inputs=corpora)
-        shared = dataclasses.replace(job, setup=setup, baselines=out / "baselines")
+        setup = dataclasses.replace(job.setup, inputs=corpora, baselines=out / "baselines")
+        shared = dataclasses.replace(job, setup=setup)
         identity = [*map(str, corpora), *map(gin_config.read, job.gin_files), *job.gin_params]
         trials = []
         for point in points:
@@ -127,7 +127,7 @@ def _run(job: trainer.Job, trial: Trial, count: str) -> Trial:
             "seed": trial.seed,
             "gin_files": job.gin_files,
             "gin_params": [*job.gin_params, *bindings],
-            "baselines": str(job.baselines),
+            "baselines": str(setup.baselines),
             "hparams": trial.bindings,
         }
         command = [sys.executable, "-m", f"{__package__}.trial", json.dumps(order)]

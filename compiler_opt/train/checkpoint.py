@@ -39,7 +39,7 @@ class Judgement:
 
 
 @dataclasses.dataclass
-class State:
+class Checkpoint:
     """A run between two iterations.
 
     Attributes:
@@ -85,7 +85,7 @@ def _reading(path: Path) -> Iterator[Any]:
         ) from None
 
 
-def save(run: Path, state: State) -> None:
+def save(run: Path, state: Checkpoint) -> None:
     """Writes the checkpoint, whole or not at all."""
     fields = {
         **vars(state),
@@ -99,7 +99,7 @@ def save(run: Path, state: State) -> None:
     _write(run / FILE_NAME, state=np.frombuffer(json.dumps(fields).encode(), np.uint8), **arrays)
 
 
-def load(run: Path) -> State | None:
+def load(run: Path) -> Checkpoint | None:
     """Reads the checkpoint, if the run has one."""
     path = run / FILE_NAME
     if not path.exists():
@@ -113,7 +113,7 @@ def load(run: Path) -> State | None:
             history=[Judgement(**judgement) for judgement in fields["history"]],
             learner=[arrays[f"learner_{index}"] for index in range(fields["learner"])],
         )
-        return State(**fields)
+        return Checkpoint(**fields)
 
 
 def _steps_path(run: Path, iteration: int) -> Path:

@@ -10,14 +10,13 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from compiler_opt.advisor import advice
 from compiler_opt.builds import episodes
-from compiler_opt.learn import base as learn_base
+from compiler_opt.learn import base
 from compiler_opt.policy import location, model, policy_file
-from compiler_opt.support import errors
-from compiler_opt.train import checkpoint, sampling
-from compiler_opt.train import settings as settings_lib
-from compiler_opt.train import workload as workload_lib
+from compiler_opt.rewards import credit
+from compiler_opt.support import console, errors
+from compiler_opt.train import checkpoint, collecting, sampling
+from compiler_opt.train.settings import Settings
 
 
 class Diverged(errors.Error):
@@ -30,36 +29,49 @@ class Loop:
     def __init__(
         self,
         run: Path,
-        state: checkpoint.State,
-        workload: workload_lib.Workload,
-        settings: settings_lib.Settings,
+        state: checkpoint.Checkpoint,
+        collector: collecting.Collector,
+        settings: Settings,
         seed: int,
     ) -> None:
         self._run = run
         self._state = state
-        self._workload = workload
+        self._collector = collector
         self._settings = settings
         self._seed = seed
         self._started = time.monotonic() - state.seconds
         self._writer = tf.summary.create_file_writer(str(run / "tensorboard"))
-        self.baseline = workload.baseline(workload.judged)
+        split = collector.split
+        self.baseline = collector.builder.baseline_of(split.judged, split.judges_whole_targets)
         # The sources may have changed since the last time, so an earlier score is not trusted.
         self.best_ratio = math.inf
         if state.history:
-            self.best_ratio = self._ratio(workload.compile(workload.judged, state.best), state.best)
+            self.best_ratio = self._ratio(collector.collect(split.judged, state.best), state.best)
 
-    def run(self, deadline: float, show: Callable[[str], None]) -> None:
+    def run(self, started: float, budget: float) -> BaseException | None:
+        """Learns for `budget` seconds from `started`, and returns what ended that early."""
+        try:
+            with console.progress(budget) as update:
+                self._learn(started + budget, lambda text: update(time.monotonic() - started, text))
+        except (KeyboardInterrupt, Diverged) as stop:
+            if not self._state.history:
+                raise
+            console.note("Stopping early, and exporting the best policy so far. Ctrl-C skips that.")
+            return stop
+        return None
+
+    def _learn(self, deadline: float, show: Callable[[str], None]) -> None:
         """Learns until the schedule or the time is at an end."""
-        state, workload, schedule = self._state, self._workload, self._settings.schedule
+        state, collector, schedule = self._state, self._collector, self._settings.schedule
         with self._timing("preparing the learner"):
             learner = self._start_learner()
         period = self._judging_period()
         while learner and not self._is_over(deadline):
             random = np.random.default_rng([self._seed, state.iteration])
-            batch = workload.draw(schedule.iteration_megabytes, random, learner.links)
-            judged = workload.judged if state.iteration % period == 0 else []
+            batch = collector.draw(schedule.iteration_megabytes, random, learner.links)
+            judged = collector.split.judged if state.iteration % period == 0 else []
             with self._timing("compiling"):
-                compiled = workload.compile([*batch, *judged], state.current)
+                compiled = collector.collect([*batch, *judged], state.current)
                 if judged:
                     self._judge(compiled)
             show(f"iteration {state.iteration}, best {self.best_ratio - 1:+.2%} linked")
@@ -68,7 +80,9 @@ class Loop:
             greedy = [episode for episode in compiled if episode.module in drawn]
             with self._timing("probing"):
                 steps, compiles = learner.collect(
-                    workload.batch(state.current, greedy, random, deadline)
+                    credit.Batch(
+                        collector.builder, state.current, greedy, collector.ledger, random, deadline
+                    )
                 )
             with self._timing("learning"):
                 learner.observe(steps, random)
@@ -81,9 +95,9 @@ class Loop:
             self._save()
             self._log({f"learner/{name}": value for name, value in metrics.items()})
             self._log(_collection_metrics(greedy, compiles, len(steps)))
-        self._judge(workload.compile(workload.judged, state.current))
+        self._judge(collector.collect(collector.split.judged, state.current))
 
-    def _start_learner(self) -> learn_base.Learner | None:
+    def _start_learner(self) -> base.Learner | None:
         state, training = self._state, self._settings.training
         if not training.algorithm or not state.current.network:
             return None
@@ -108,10 +122,10 @@ class Loop:
 
     def _judging_period(self) -> int:
         """Returns the number of iterations from one judgement to the next."""
-        workload, schedule = self._workload, self._settings.schedule
-        batch = min(schedule.iteration_megabytes, sampling.megabytes(workload.training))
+        collector, schedule = self._collector, self._settings.schedule
+        batch = min(schedule.iteration_megabytes, sampling.megabytes(collector.split.training))
         # An iteration compiles its batch about four times, and judging shares the first of those.
-        extra = sampling.megabytes(workload.judged) - batch
+        extra = sampling.megabytes(collector.split.judged) - batch
         return max(1, math.ceil(extra / max(4 * batch * schedule.judging_fraction, 1e-9)))
 
     def _is_over(self, deadline: float) -> bool:
@@ -120,7 +134,7 @@ class Loop:
         reached = any(limit is not None and count >= limit for count, limit in limits)
         return reached or time.monotonic() >= deadline
 
-    def _adopt(self, learner: learn_base.Learner, loss: float) -> None:
+    def _adopt(self, learner: base.Learner, loss: float) -> None:
         """Makes the learner's network the current policy's."""
         state, network = self._state, learner.network()
         if not math.isfinite(loss) or not all(np.isfinite(w).all() for w, _ in network.layers):
@@ -138,7 +152,8 @@ class Loop:
         spent[phase] = spent.get(phase, 0.0) + time.monotonic() - started
 
     def _ratio(self, compiled: Sequence[episodes.Episode], policy: model.Policy) -> float:
-        return self.baseline.compare(compiled, advice.Request(policy)).mean_linked_vs_heuristic
+        comparison = self._collector.builder.compare(self.baseline, compiled, policy)
+        return comparison.mean_linked_vs_heuristic
 
     def _judge(self, compiled: Sequence[episodes.Episode]) -> None:
         """Links the current policy's objects, and keeps it if it is the smallest so far."""

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import gin
 
 from compiler_opt.inlining import stages
-from compiler_opt.learn import base as learn_base
-from compiler_opt.learn import cloning, networks, ppo  # noqa: F401  (Gin must know them.)
+from compiler_opt.learn import base, cloning, networks, ppo  # noqa: F401  (Gin must know them.)
 from compiler_opt.policy import model
 from compiler_opt.rewards import credit, module_reward, probe_credit  # noqa: F401
 from compiler_opt.support import gin_config, validation
@@ -38,7 +37,7 @@ class Training:
 
     warm_start: str = "shipped"
     demonstrations: Sequence[str] = ()
-    algorithm: learn_base.Algorithm | None = None
+    algorithm: base.Algorithm | None = None
     reward: credit.Reward = dataclasses.field(default_factory=probe_credit.ProbeCredit)
     guard: model.Guard | None = None
     heuristic_stages: Sequence[stages.Stage] = ()
@@ -84,10 +83,11 @@ class Settings:
     architecture: networks.Architecture
     cloning: cloning.Cloning
 
-
-def parse(files: Sequence[str], bindings: Sequence[str], earlier: str = "") -> Settings:
-    """Makes gin's configuration: the default or `earlier`, then the files, then the bindings."""
-    gin_config.parse(files, bindings, earlier or (gin_config.FOLDER / "default.gin").read_text())
-    return validation.checked(
-        lambda: Settings(Training(), Schedule(), networks.Architecture(), cloning.Cloning())
-    )
+    @classmethod
+    def parse(cls, files: Sequence[str], bindings: Sequence[str], earlier: str = "") -> "Settings":
+        """Configures gin: with the default or `earlier`, then the files, then the bindings."""
+        first = earlier or (gin_config.FOLDER / "default.gin").read_text()
+        gin_config.parse(files, bindings, first)
+        return validation.checked(
+            lambda: cls(Training(), Schedule(), networks.Architecture(), cloning.Cloning())
+        )

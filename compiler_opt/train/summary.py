@@ -4,15 +4,16 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
+import gin
 import numpy as np
 
-from compiler_opt.advisor import advice
-from compiler_opt.builds import compare, episodes, faults
+from compiler_opt.advisor import advice, deploy
+from compiler_opt.builds import building, compare, episodes, faults
+from compiler_opt.corpus import store
 from compiler_opt.export import saved_model, verify
-from compiler_opt.policy import model
+from compiler_opt.policy import location, model, policy_file
 from compiler_opt.support import storage
-from compiler_opt.train import checkpoint, sampling
-from compiler_opt.train import workload as workload_lib
+from compiler_opt.train import checkpoint, collecting, sampling
 
 SAVED_POLICY = "saved_policy"
 
@@ -37,7 +38,7 @@ class Summary:
         flag: Makes clang use the policy; "" if only the channel works here.
     """
 
-    state: checkpoint.State
+    state: checkpoint.Checkpoint
     judged: compare.Comparison
     trained_on: compare.Comparison
     held_out: compare.Comparison
@@ -45,8 +46,8 @@ class Summary:
     saved_model: Path | None
     checked_decisions: int
     set_aside: list[faults.Fault]
-    interrupted: bool = False
-    flag: str = ""
+    interrupted: bool
+    flag: str
 
     @property
     def beats_heuristic(self) -> bool:
@@ -77,18 +78,20 @@ class Summary:
 
 def conclude(
     run: Path,
-    state: checkpoint.State,
-    workload: workload_lib.Workload,
-    baseline: compare.Baseline,
-    corpus_modules: int,
+    state: checkpoint.Checkpoint,
+    collector: collecting.Collector,
+    baseline: building.Baseline,
+    interrupted: bool,
 ) -> Summary:
     """Measures the best policy once more, exports it, and checks the export."""
-    random, unseen = np.random.default_rng(0), set(workload.held_out)
-    held_out = [module for module in workload.judged if module in unseen]
-    trained = [module for module in workload.judged if module not in unseen]
-    trained = trained or sampling.sample(workload.training, _TRAINED_MEGABYTES_TO_REPORT, random)
-    compiled = workload.compile([*workload.judged, *trained], state.best)
-    request = advice.Request(state.best)
+    storage.write(run / "operative_config.gin", gin.operative_config_str())
+    policy_file.save(run / location.FILE_NAME, state.best)
+    builder, split = collector.builder, collector.split
+    random, unseen = np.random.default_rng(0), set(split.held_out)
+    held_out = [module for module in split.judged if module in unseen]
+    trained = [module for module in split.judged if module not in unseen]
+    trained = trained or sampling.sample(split.training, _TRAINED_MEGABYTES_TO_REPORT, random)
+    compiled = collector.collect([*split.judged, *trained], state.best)
     observations, decisions = _recorded(compiled, random)
 
     folder: Path | None = run / SAVED_POLICY
@@ -99,16 +102,28 @@ def conclude(
     else:
         folder = None
         verify.check(state.best, observations, decisions, None)
-    return Summary(
+
+    def compared(modules: list[store.Module]) -> compare.Comparison:
+        alone = baseline if modules == split.judged else builder.baseline_of(modules, False)
+        return builder.compare(alone, compiled, state.best)
+
+    flag = ""
+    if builder.compiler.advisor.route == "plugin":
+        flag = deploy.compile_flag(deploy.deploy(builder.clang, run / location.FILE_NAME))
+    result = Summary(
         state=state,
-        judged=baseline.compare(compiled, request),
-        trained_on=workload.baseline(trained).compare(compiled, request),
-        held_out=workload.baseline(held_out).compare(compiled, request),
-        corpus_modules=corpus_modules,
+        judged=compared(split.judged),
+        trained_on=compared(trained),
+        held_out=compared(held_out),
+        corpus_modules=len(builder.corpus.modules),
         saved_model=folder,
         checked_decisions=len(decisions),
-        set_aside=workload.faults.as_list(),
+        set_aside=builder.faults.as_list(),
+        interrupted=interrupted,
+        flag=flag,
     )
+    storage.write_json(run / "summary.json", result.to_json())
+    return result
 
 
 def _recorded(

@@ -5,12 +5,14 @@ import json
 from pathlib import Path
 
 import numpy as np
+import tensorflow as tf
 
+from compiler_opt.analysis import profile
 from compiler_opt.policy import loading, location, model, policy_file
 from compiler_opt.rewards import credit, training_log
-from compiler_opt.support import errors, storage
-from compiler_opt.train import settings as settings_lib
-from compiler_opt.train import workload as workload_lib
+from compiler_opt.support import console, errors, storage
+from compiler_opt.train import checkpoint, collecting, splitting
+from compiler_opt.train.settings import Settings
 
 _DECISIONS_TO_CLONE = 60_000
 _QUESTIONS_TO_A_MODEL = 10_000  # Someone else's model answers one at a time.
@@ -33,7 +35,7 @@ class Teachers:
     vocabulary: str
 
 
-def open_teachers(settings: settings_lib.Settings) -> Teachers:
+def open_teachers(settings: Settings) -> Teachers:
     """Reads the files that the settings name, so that a bad one is refused at once."""
     name, architecture = settings.training.warm_start, settings.architecture
     start: model.Decider | None = model.HEURISTIC if name == "heuristic" else None
@@ -60,17 +62,17 @@ def _vocabulary(path: Path) -> str:
     return json.dumps(value, separators=(",", ":"))
 
 
-def survey(
-    workload: workload_lib.Workload,
+def _survey(
+    collector: collecting.Collector,
     policy: model.Policy,
     megabytes: float,
     random: np.random.Generator,
 ) -> Demonstration:
     """Compiles a sample with `policy`, and returns some of its decisions."""
-    modules = workload.draw(megabytes, random)
+    modules = collector.draw(megabytes, random)
     names: tuple[str, ...] = ()
     values, answers = [], []
-    for trace in workload.survey(modules, policy):
+    for trace in collector.survey(modules, policy):
         if trace.sites:
             rows = random.permutation(len(trace.sites))[: _DECISIONS_TO_CLONE // len(modules) + 1]
             names = trace.observations.names
@@ -78,17 +80,41 @@ def survey(
             answers.append(trace.inlined[rows])
     if not values:
         raise errors.InputError(
-            f"There is nothing to learn: the modules, such as {workload.training[0].name}, hold no "
-            "inlining decisions. Give code whose functions call others that are defined in the "
-            "same source or its headers, built with optimisation and without -fno-inline."
+            f"There is nothing to learn: the modules, such as {collector.split.training[0].name}, "
+            "hold no inlining decisions. Give code whose functions call others that are defined in "
+            "the same source or its headers, built with optimisation and without -fno-inline."
         )
     order = random.permutation(sum(map(len, answers)))
     return model.Observations(names, np.concatenate(values)[order]), np.concatenate(answers)[order]
 
 
-def create(
-    workload: workload_lib.Workload,
-    settings: settings_lib.Settings,
+def begin(
+    collector: collecting.Collector,
+    settings: Settings,
+    start: checkpoint.Checkpoint | Teachers,
+    seed: int,
+) -> checkpoint.Checkpoint:
+    """Returns the state to learn from: that of a resumed run, or a new one."""
+    builder, split, random = collector.builder, collector.split, np.random.default_rng(seed)
+    if isinstance(start, checkpoint.Checkpoint):
+        console.note(f"Resuming after iteration {start.iteration}.")
+        tf.random.set_seed(seed + (start.iteration << 32))
+        start.current = dataclasses.replace(start.current, guard=settings.training.guard)
+        _survey(collector, start.current, settings.schedule.survey_megabytes, random)
+        return start
+    tf.random.set_seed(seed)
+    first = dataclasses.replace(
+        _first_policy(collector, settings, start, random),
+        origin=builder.origin,
+        heuristic_stages=tuple(settings.training.heuristic_stages),
+        profile=profile.of_modules(builder.clang, split.training, builder.executor),
+    )
+    return checkpoint.Checkpoint(first, first, list(map(splitting.key, split.held_out)))
+
+
+def _first_policy(
+    collector: collecting.Collector,
+    settings: Settings,
     teachers: Teachers,
     random: np.random.Generator,
 ) -> model.Policy:
@@ -103,10 +129,10 @@ def create(
         is_named = settings.training.warm_start != "shipped"
         if is_named or settings.architecture.fits(given.network):
             first = dataclasses.replace(first, network=given.network, vocabulary=given.vocabulary)
-    seen, _ = survey(workload, first, megabytes, random)
+    seen, _ = _survey(collector, first, megabytes, random)
 
     lessons = [
-        survey(workload, dataclasses.replace(one, vocabulary=first.vocabulary), megabytes, random)
+        _survey(collector, dataclasses.replace(one, vocabulary=first.vocabulary), megabytes, random)
         if isinstance(one, model.Policy)
         else one
         for one in teachers.demonstrations

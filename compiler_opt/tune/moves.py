@@ -11,7 +11,7 @@ from compiler_opt.builds import linking
 from compiler_opt.corpus import store
 from compiler_opt.policy import model, tuning
 from compiler_opt.probes import flipping, link_probes
-from compiler_opt.tune import forecast as forecast_lib
+from compiler_opt.tune.forecast import Forecast
 
 _RETRY = 0.15  # What a flip is still worth for each time it has lost, once its functions change.
 _DUPLICATE = 0.03  # The worth of a narrower key for the same decisions as a wider one.
@@ -130,7 +130,7 @@ def _simple_moves(
     if policy.network:
         odds = policy.network.logits(decisions.observations)
     doubt = model.probabilities(np.where(decisions.inlined, -odds, odds)).tolist()
-    keys, covered, forecast = set(), set(), forecast_lib.Forecast(build, decisions)
+    keys, covered, forecast = set(), set(), Forecast(build, decisions)
     for width, row in itertools.product(range(3), rows):
         site, inline = decisions.sites[row], not decisions.inlined[row]
         key = site.override_keys()[width]

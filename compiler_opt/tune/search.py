@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from compiler_opt.advisor import advice
+from compiler_opt.builds import building
 from compiler_opt.corpus import store
 from compiler_opt.probes import attribution, flipping, link_probes
-from compiler_opt.tune import moves
-from compiler_opt.tune import state as state_lib
+from compiler_opt.tune import candidates, moves
 
 _PROBES = 4  # For each confirming build.
 _LEAST_CYCLES = 4  # A project too large for this many is probed a part at a time.
@@ -29,8 +29,8 @@ class Search:
 
     def __init__(
         self,
-        project: state_lib.Project,
-        state: state_lib.State,
+        builder: building.Builder,
+        state: candidates.Candidate,
         focus: set[store.Module],
         seconds_a_byte: float,
         seed: int,
@@ -38,7 +38,7 @@ class Search:
         """Prepares to search the decisions of the modules in `focus`."""
         self.state = state
         self.compiles = 0
-        self._project = project
+        self._builder = builder
         self._focus = focus
         self._seconds_a_byte = seconds_a_byte
         random = np.random.default_rng(seed)
@@ -74,13 +74,13 @@ class Search:
     def _cycle(self, target: store.Target, count: int, most_work: float, deadline: float) -> bool:
         """Probes and confirms once. Returns False if there was nothing to try."""
         build, policy = self.state.targets[target], self.state.policy
-        chooser, linker = self._choosers[target], self._project.baseline.linkers[target]
+        chooser, linker = self._choosers[target], self._builder.baseline[target]
         decisions = link_probes.Decisions(build)
-        focus = {module for module in self._focus if module not in self._project.faults}
+        focus = {module for module in self._focus if module not in self._builder.faults}
         packed = chooser.propose(build, decisions, policy, decisions.rows(focus), count, most_work)
         planned = [decisions.probe(linker, policy, flips) for flips in packed]
         winners = []
-        results = self._project.rebuild(planned, lambda: time.monotonic() > deadline)
+        results = self._builder.rebuild(planned, lambda: time.monotonic() > deadline)
         for probe, after in zip(planned, results, strict=True):
             self.compiles += len(probe.modules)
             effects = probe.effects(after)
@@ -107,7 +107,9 @@ class Search:
         def is_affected(trace: advice.Trace) -> bool:
             return any(s[:2] in pairs or ("", s.callee) in pairs for s in trace.sites)
 
-        trial = self._project.build(self.state.with_answers(answers), self.state, is_affected)
+        trial = candidates.build(
+            self._builder, self.state.with_answers(answers), self.state, is_affected
+        )
         if not trial or trial.size >= self.state.size:
             return False
         self.state = trial

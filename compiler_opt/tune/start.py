@@ -3,41 +3,51 @@
 import dataclasses
 import time
 
+from compiler_opt.builds import building
 from compiler_opt.corpus import store
 from compiler_opt.inlining import stages
 from compiler_opt.policy import model, tuning
 from compiler_opt.support import errors
-from compiler_opt.tune import state as state_lib
+from compiler_opt.tune import candidates
 
 
-def choose(project: state_lib.Project, policy: model.Policy, deadline: float) -> state_lib.State:
+def choose(
+    builder: building.Builder, policy: model.Policy, deadline: float
+) -> candidates.Candidate:
     """Builds the project with `policy`, then improves on that by whole files or steps."""
     earlier = policy.tuning or tuning.Tuning()
-    state = _build(project, dataclasses.replace(policy, tuning=earlier), project.heuristic, None)
-    state = _with_file_keys(project, state)
-    if policy.tuning and state.size <= project.heuristic.size:
+    state = _build(
+        builder, dataclasses.replace(policy, tuning=earlier), candidates.heuristic(builder), None
+    )
+    state = _with_file_keys(builder, state)
+    if policy.tuning and state.size <= candidates.heuristic(builder).size:
         return state
-    modes = {module.lto for module in project.baseline.modules} - {"none"}
+    modes = {module.lto for module in builder.corpus.modules} - {"none"}
     if modes:
-        state = _best_stages(project, state, sorted(modes))
+        state = _best_stages(builder, state, sorted(modes))
     elif policy.network:
-        state = _with_heuristic_in(project, state, _better_with_heuristic(project, state, deadline))
-    if state.size > project.heuristic.size:
+        state = _with_heuristic_in(builder, state, _better_with_heuristic(builder, state, deadline))
+    if state.size > candidates.heuristic(builder).size:
         plain = dataclasses.replace(
             state.policy, tuning=tuning.Tuning(state.tuned.files), heuristic_stages=stages.ALL
         )
         everything = {episode.trace.source for episode in state.episodes()}
-        state = _with_heuristic_in(project, dataclasses.replace(state, policy=plain), everything)
+        state = _with_heuristic_in(builder, dataclasses.replace(state, policy=plain), everything)
     return state
 
 
 def _build(
-    project: state_lib.Project, policy: model.Policy, old: state_lib.State, sources: set[str] | None
-) -> state_lib.State:
+    builder: building.Builder,
+    policy: model.Policy,
+    old: candidates.Candidate,
+    sources: set[str] | None,
+) -> candidates.Candidate:
     """Builds with `policy`, compiling again only `sources`, or for None all."""
-    state = project.build(policy, old, lambda trace: sources is None or trace.source in sources)
+    state = candidates.build(
+        builder, policy, old, lambda trace: sources is None or trace.source in sources
+    )
     if not state:
-        causes = [f"{f.module}: {f.reason}\n  {f.command}" for f in project.faults.as_list()]
+        causes = [f"{f.module}: {f.reason}\n  {f.command}" for f in builder.faults.as_list()]
         raise errors.Error(
             "The project does not build with the policy, so it cannot be tuned. "
             + (causes[-1] if causes else "The link failed; `compiler-opt evaluate` says why.")
@@ -45,7 +55,7 @@ def _build(
     return state
 
 
-def _with_file_keys(project: state_lib.Project, state: state_lib.State) -> state_lib.State:
+def _with_file_keys(builder: building.Builder, state: candidates.Candidate) -> candidates.Candidate:
     """Gives every source its own entry in the policy, keeping what is known of it."""
     old = state.tuned
     keys = tuning.file_keys(e.trace.source for e in state.episodes() if e.trace.source)
@@ -54,28 +64,28 @@ def _with_file_keys(project: state_lib.Project, state: state_lib.State) -> state
     renamed = {path for path, key in keys.items() if old.key_of(path) != key}
     if not renamed:
         return dataclasses.replace(state, policy=policy)
-    return _build(project, policy, state, renamed)
+    return _build(builder, policy, state, renamed)
 
 
 def _with_heuristic_in(
-    project: state_lib.Project, state: state_lib.State, sources: set[str]
-) -> state_lib.State:
+    builder: building.Builder, state: candidates.Candidate, sources: set[str]
+) -> candidates.Candidate:
     keys = set(map(state.tuned.key_of, sources))
     files = {
         key: dataclasses.replace(file, uses_heuristic=file.uses_heuristic or key in keys)
         for key, file in state.tuned.files.items()
     }
     policy = dataclasses.replace(state.policy, tuning=tuning.Tuning(files, state.tuned.overrides))
-    return _build(project, policy, state, sources)
+    return _build(builder, policy, state, sources)
 
 
 def _better_with_heuristic(
-    project: state_lib.Project, state: state_lib.State, deadline: float
+    builder: building.Builder, state: candidates.Candidate, deadline: float
 ) -> set[str]:
     """Swaps in the heuristic's objects one by one, and returns the sources where that helped."""
 
     def search(target: store.Target) -> set[str]:
-        linker, best, sources = project.baseline.linkers[target], state.targets[target], set()
+        linker, best, sources = builder.baseline[target], state.targets[target], set()
         ours, theirs = best.episodes, linker.first.episodes
         for module in sorted(ours, key=lambda m: theirs[m].contents.size - ours[m].contents.size):
             if ours[module].data != theirs[module].data and time.monotonic() < deadline:
@@ -85,20 +95,20 @@ def _better_with_heuristic(
                     sources.add(ours[module].trace.source)
         return sources
 
-    results = project.executor.map(search, state.targets)
+    results = builder.executor.map(search, state.targets)
     return {source for result in results if isinstance(result, set) for source in result}
 
 
 def _best_stages(
-    project: state_lib.Project, state: state_lib.State, modes: list[stages.LtoMode]
-) -> state_lib.State:
+    builder: building.Builder, state: candidates.Candidate, modes: list[stages.LtoMode]
+) -> candidates.Candidate:
     """Under LTO, tries network and heuristic at each of the two steps."""
 
-    def toggled(old: state_lib.State, step: stages.Step) -> state_lib.State:
+    def toggled(old: candidates.Candidate, step: stages.Step) -> candidates.Candidate:
         changed = {stage for mode in modes if (stage := stages.stage(mode, step))}
         left = changed.symmetric_difference(old.policy.heuristic_stages)
         policy = dataclasses.replace(old.policy, heuristic_stages=tuple(sorted(left)))
-        return project.build(policy, old, lambda _: step == "compile") or old
+        return candidates.build(builder, policy, old, lambda _: step == "compile") or old
 
     options = [state, toggled(state, "compile")]
     return min([*options, *(toggled(one, "link") for one in options)], key=lambda one: one.size)

@@ -8,9 +8,8 @@ from compiler_opt.builds import building, compare
 from compiler_opt.corpus import store
 from compiler_opt.policy import model, policy_file, tuning
 from compiler_opt.support import console, errors
-from compiler_opt.tune import search as search_lib
-from compiler_opt.tune import start
-from compiler_opt.tune import state as state_lib
+from compiler_opt.tune import candidates, start
+from compiler_opt.tune.search import Search
 
 _START_PART = 0.05  # Of the time left, the most that choosing each module's start may take.
 
@@ -54,7 +53,7 @@ def starting_policy(out: Path, named: model.Policy | None, default: Path) -> mod
 
 
 def tune(
-    evaluator: building.Evaluator,
+    builder: building.Builder,
     policy: model.Policy,
     out: Path,
     started: float,
@@ -62,21 +61,24 @@ def tune(
     seed: int = 0,
 ) -> Result:
     """Searches until `seconds` after `started`. At every moment `out` holds the best so far."""
-    baseline, deadline = evaluator.baseline, started + seconds
-    project = state_lib.Project(evaluator.compiler, evaluator.executor, baseline, evaluator.faults)
-    heuristic, now = project.heuristic, time.monotonic()
+    deadline = started + seconds
+    heuristic, now = candidates.heuristic(builder), time.monotonic()
     if not out.exists():
         policy_file.save(out, model.HEURISTIC)
-    speed = 1.1 * evaluator.seconds / sum(module.work for module in baseline.modules)
-    choose_by = now + evaluator.seconds + _START_PART * (deadline - now)
-    state = start.choose(project, dataclasses.replace(policy, origin=evaluator.origin), choose_by)
+    speed = (
+        1.1
+        * builder.baseline_seconds
+        / sum(episode.module.work for episode in heuristic.episodes())
+    )
+    choose_by = now + builder.baseline_seconds + _START_PART * (deadline - now)
+    state = start.choose(builder, dataclasses.replace(policy, origin=builder.origin), choose_by)
     if not any(trace.sites for build in state.targets.values() for trace in build.traces):
         raise errors.InputError(
             "There is nothing to tune: the modules hold no inlining decisions. Give code whose "
             "functions call others that are defined in the same source or its headers."
         )
     focus = _focus(state)
-    search = search_lib.Search(project, state, focus, speed, seed)
+    search = Search(builder, state, focus, speed, seed)
     history = [(time.monotonic() - started, state.size)]
     _save(out, state, heuristic, set())
     try:
@@ -95,7 +97,7 @@ def tune(
     return Result(best.policy, comparison, len(focus), search.compiles, search.is_finished, history)
 
 
-def _focus(state: state_lib.State) -> set[store.Module]:
+def _focus(state: candidates.Candidate) -> set[store.Module]:
     """Returns the modules that changed since they were tuned; if none did, the unfinished ones."""
     tuned, now = state.tuned, state.fingerprints()
     keys = {e.module: tuned.key_of(e.trace.source) for e in state.episodes() if e.trace.source}
@@ -104,8 +106,11 @@ def _focus(state: state_lib.State) -> set[store.Module]:
 
 
 def _save(
-    out: Path, state: state_lib.State, heuristic: state_lib.State, finished: set[store.Module]
-) -> state_lib.State:
+    out: Path,
+    state: candidates.Candidate,
+    heuristic: candidates.Candidate,
+    finished: set[store.Module],
+) -> candidates.Candidate:
     """Writes the policy of `state` without its stale overrides, and returns what was written."""
     if state.size > heuristic.size:  # Even replaying the heuristic can lose, at LLVM's size stop.
         policy_file.save(out, heuristic.policy)

@@ -6,8 +6,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compiler_opt.analysis import facts, frequencies, opcodes, size_estimation, thresholds
-from compiler_opt.analysis.call_graph import State
+from compiler_opt.analysis import (
+    call_graph,
+    facts,
+    frequencies,
+    opcodes,
+    size_estimation,
+    thresholds,
+)
+from compiler_opt.analysis.call_graph import Treatment
 from tests import support
 
 
@@ -19,21 +26,36 @@ def function(name, size, calls="", marks=""):
     return f"define {kind} void @{name}() {marks} {{\n" + "\n".join(lines) + "\n  ret void\n}\n"
 
 
+class Named(size_estimation.Estimate):
+    """An estimate whose functions are looked up by name."""
+
+    def node(self, name):
+        return next(node for node in self.nodes if node.name == name)
+
+    def expanded_size(self, name):
+        return self.expanded_sizes[self.node(name)]
+
+    def unit_size(self, name):
+        return sum(node.size for node in call_graph.unit(self.node(name)))
+
+    def state(self, name):
+        return self.node(name).state
+
+
 @pytest.fixture(scope="module")
 def estimate(clang, tmp_path_factory):
     folder = tmp_path_factory.mktemp("ir")
 
     def run(*texts, language="ir", **options):
         (folder / "module").write_text("".join(texts))
-        return size_estimation.estimate(
-            facts.Input(clang, folder / "module", language), thresholds.Estimator(**options)
-        )
+        chosen = thresholds.Estimator(**options)
+        return Named(facts.Input(clang, folder / "module", language).read(chosen).functions, chosen)
 
     return run
 
 
 def trimmed(result):
-    return {node.name for node in result.in_state(State.TRIMMED)}
+    return {node.name for node in result.in_state(Treatment.TRIMMED)}
 
 
 def first_example(a="", b="", b_calls=""):
@@ -98,7 +120,7 @@ def test_the_second_worked_example(options, names, size, estimate):
         set(names),
         size,
     )
-    assert {n.name for n in result.in_state(State.FORCED)} == set(
+    assert {n.name for n in result.in_state(Treatment.FORCED)} == set(
         "BC" if "leaf_collapsing" in options else ""
     )
     if "profile_guided_trimming" in options:
@@ -114,9 +136,9 @@ def test_the_third_worked_example(estimate):
     chain = function("K", 1000, "A"), function("A", 2000, "B"), function("B", 1500)
     result = estimate(*chain, partition_units=True, subroutine_threshold=1000)
     assert [result.state(name) for name in "KAB"] == [
-        State.KERNEL,
-        State.STACK_CALL,
-        State.BEST_EFFORT,
+        Treatment.KERNEL,
+        Treatment.STACK_CALL,
+        Treatment.BEST_EFFORT,
     ]
     assert (result.unit_size("K"), result.unit_size("A"), result.expanded_size("K")) == (
         1000,
@@ -127,7 +149,7 @@ def test_the_third_worked_example(estimate):
     nothing_is_cold = estimate(
         *chain, partition_units=True, profile_guided_partitioning=True, subroutine_threshold=1000
     )
-    assert not nothing_is_cold.in_state(State.STACK_CALL)
+    assert not nothing_is_cold.in_state(Treatment.STACK_CALL)
 
 
 @pytest.mark.parametrize(
@@ -171,8 +193,8 @@ def test_called_once_and_declarations(estimate):
         function("B", 3, "C"),
         function("C", 2),
     )
-    assert [result.is_called_once(name) for name in "ABCD"] == [True, True, False, False]
-    assert result.expanded_size("D") == 2**64 - 1
+    assert [result.node(name).is_called_once for name in "ABC"] == [True, True, False]
+    assert "D" not in {node.name for node in result.nodes}
 
 
 def test_an_invoke_is_a_call_and_an_argument_is_not(estimate):
@@ -180,8 +202,8 @@ def test_an_invoke_is_a_call_and_an_argument_is_not(estimate):
     source += "static void b() { use(0); } void f() { G g; a(); use(b); }"
     result = estimate(source, language="c++")
     assert (result.state("_ZL1av"), result.state("_ZL1bv")) == (
-        State.BEST_EFFORT,
-        State.ADDRESS_TAKEN,
+        Treatment.BEST_EFFORT,
+        Treatment.ADDRESS_TAKEN,
     )
 
 
@@ -231,9 +253,10 @@ def test_work_item_queries_force_inlining(estimate):
         function("K", 2, "S"),
         function("S", 2, "get_local_id", '"igc-force-stackcall"'),
     )
-    assert estimate(*stack).state("S") == State.STACK_CALL
+    assert estimate(*stack).state("S") == Treatment.STACK_CALL
     assert (
-        estimate(*stack, inline_stack_calls_with_implicit_arguments=True).state("S") == State.FORCED
+        estimate(*stack, inline_stack_calls_with_implicit_arguments=True).state("S")
+        == Treatment.FORCED
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from compiler_opt.advisor import advice
-from compiler_opt.builds import faults
+from compiler_opt.builds import building
 from compiler_opt.corpus import store
 from compiler_opt.policy import model
 from compiler_opt.probes import sharing
@@ -38,10 +38,9 @@ def collect(clang, tmp_path):
             alone = dataclasses.replace(module, target=store.Target(module.name, "", True))
             compiled.append(compiler.run(alone, advice.Request(policy)))
             ledger.record(compiled[-1])
-        executor, random = parallel.LocalExecutor(), np.random.default_rng(0)
-        batch = credit.Batch(
-            compiler, executor, policy, compiled[:1], ledger, faults.Faults(9), random, math.inf
-        )
+        builder = building.Builder(store.Corpus(()), compiler, parallel.LocalExecutor())
+        random = np.random.default_rng(0)
+        batch = credit.Batch(builder, policy, compiled[:1], ledger, random, math.inf)
         steps = probe_credit.ProbeCredit(**options).collect(batch).steps
         saved = np.where(steps.actions, steps.rewards, -steps.rewards)
         return dict(zip(map(tuple, steps.observations.tolist()), saved.tolist(), strict=True))

@@ -1,17 +1,17 @@
 """A project as some tuned policy builds it."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 
 from compiler_opt.advisor import advice
-from compiler_opt.builds import compare, episodes, faults, linking
+from compiler_opt.builds import building, episodes, linking
 from compiler_opt.corpus import store
 from compiler_opt.policy import model, tuning
-from compiler_opt.support import parallel, storage
+from compiler_opt.support import storage
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class State:
+class Candidate:
     """A policy, and exactly what a clean build of each target with it gives."""
 
     policy: model.Policy
@@ -50,37 +50,23 @@ class State:
         return dataclasses.replace(self.policy, tuning=self.tuned.with_overrides(new))
 
 
-@dataclasses.dataclass(frozen=True)
-class Project:
-    """The means to build a corpus again, and its heuristic build to compare with."""
+def heuristic(builder: building.Builder) -> Candidate:
+    """Returns the project as clang alone builds it."""
+    return Candidate(model.HEURISTIC, {t: linker.first for t, linker in builder.baseline.items()})
 
-    compiler: episodes.Compiler
-    executor: parallel.Executor
-    baseline: compare.Baseline
-    faults: faults.Faults
 
-    @property
-    def heuristic(self) -> State:
-        """The project as clang alone builds it."""
-        linkers = self.baseline.linkers
-        return State(model.HEURISTIC, {target: one.first for target, one in linkers.items()})
-
-    def rebuild(
-        self, changes: Sequence[linking.Change], is_late: Callable[[], bool] = lambda: False
-    ) -> list[linking.Build | None]:
-        """See `linking.rebuild`."""
-        return linking.rebuild(self.compiler, self.executor, changes, self.faults.add, is_late)
-
-    def build(
-        self, policy: model.Policy, old: State, is_affected: Callable[[advice.Trace], bool]
-    ) -> State | None:
-        """Builds with `policy`, taking from `old` what is not affected. None if that fails."""
-        changes = {}
-        for target, build in old.targets.items():
-            modules = [m for m, episode in build.episodes.items() if is_affected(episode.trace)]
-            if modules or any(module.lto != "none" for module in build.episodes):
-                linker = self.baseline.linkers[target]
-                changes[target] = linking.Change(linker, build, modules, advice.Request(policy))
-        made = dict(zip(changes, self.rebuild(list(changes.values())), strict=True))
-        done = {target: build for target, build in made.items() if build}
-        return State(policy, {**old.targets, **done}) if len(done) == len(made) else None
+def build(
+    builder: building.Builder,
+    policy: model.Policy,
+    old: Candidate,
+    is_affected: Callable[[advice.Trace], bool],
+) -> Candidate | None:
+    """Builds with `policy`, taking from `old` what is not affected. None if that fails."""
+    changes, request = {}, advice.Request(policy)
+    for target, start in old.targets.items():
+        modules = [m for m, episode in start.episodes.items() if is_affected(episode.trace)]
+        if modules or any(module.lto != "none" for module in start.episodes):
+            changes[target] = linking.Change(builder.baseline[target], start, modules, request)
+    made = dict(zip(changes, builder.rebuild(list(changes.values())), strict=True))
+    done = {target: build for target, build in made.items() if build}
+    return Candidate(policy, {**old.targets, **done}) if len(done) == len(made) else None
