@@ -7,35 +7,40 @@ from tests import support
 
 PACKAGE = support.ROOT / "compiler_opt"
 LAYERS = """
-    support inlining toolchain binary project corpus policy native advisor builds probes analysis
-    report evaluate tune rewards learn export train sweep cli api __main__
+    support __init__ inlining toolchain binary project corpus policy native advisor builds probes
+    analysis report evaluate tune rewards learn export train sweep api cli __main__
 """.split()
 
 
-def layer(name):
-    return LAYERS.index(name) if name in LAYERS else -1  # The rest are helpers for all.
-
-
-def test_imports_point_up_the_list():
-    wrong = []
+def imports():
+    """Yields the layer of each importing file, and the layer that it imports."""
     for path in PACKAGE.rglob("*.py"):
         own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 for parts in ((prefix + alias.name).split(".") for alias in node.names):
-                    if parts[0] == "compiler_opt" and layer(parts[1]) > layer(own):
-                        wrong.append((path.name, parts))
-    assert not wrong
+                    if parts[0] == "compiler_opt":
+                        yield own, parts[1]
+
+
+def test_every_package_has_its_place_in_the_list():
+    found = {path.relative_to(PACKAGE).parts[0] for path in PACKAGE.rglob("*.py")}
+    assert {name.removesuffix(".py") for name in found} == set(LAYERS)
+
+
+def test_imports_point_up_the_list():
+    assert not {(own, used) for own, used in imports() if LAYERS.index(used) > LAYERS.index(own)}
+
+
+def test_neither_front_imports_the_other():
+    assert not {("api", "cli"), ("cli", "api")} & set(imports())
 
 
 def test_nothing_above_learn_loads_tensorflow():
+    light = [*LAYERS[: LAYERS.index("learn")], "api", "cli"]
     paths = [path.relative_to(support.ROOT).with_suffix("") for path in PACKAGE.rglob("*.py")]
-    names = [
-        ".".join(p.parts)
-        for p in paths
-        if p.parts[1] not in ("learn", "export", "train", "sweep", "__main__")
-    ]
+    names = [".".join(path.parts) for path in paths if path.parts[1] in light]
     script = f"import sys, {', '.join(names)}; print('tensorflow' in sys.modules)"
     assert support.run(sys.executable, "-c", script).stdout == "False\n"
 
