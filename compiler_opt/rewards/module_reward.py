@@ -13,6 +13,8 @@ from compiler_opt.builds import episodes
 from compiler_opt.policy import model
 from compiler_opt.rewards import credit
 
+_GIN_MODULE = "compiler_opt.collect.module_reward"  # A gin file may spell out this released name.
+
 
 def _steps(
     policy: model.Policy, trace: advice.Trace, reward: float, most: int, seed: int
@@ -24,7 +26,7 @@ def _steps(
     return steps.take(np.random.default_rng(seed).permutation(free)[:most])
 
 
-@gin.configurable
+@gin.configurable(module=_GIN_MODULE)
 @dataclasses.dataclass(frozen=True)
 class ModuleReward:
     """MLGO's reward: all decisions of a sampled episode get the module's saving, in percent.
@@ -58,7 +60,7 @@ class ModuleReward:
         return _steps(batch.policy, episode.trace, saving, self.max_steps, seed)
 
 
-@gin.configurable
+@gin.configurable(module=_GIN_MODULE)
 @dataclasses.dataclass(frozen=True)
 class BestOfSeveral:
     """Gives the decisions of whichever policy made the module smallest, to be cloned.

@@ -18,6 +18,8 @@ from compiler_opt.probes import flipping, link_probes, sharing
 from compiler_opt.rewards import credit
 from compiler_opt.support import validation
 
+_GIN_MODULE = "compiler_opt.collect.probe_credit"  # A gin file may spell out this released name.
+
 _STEPS_FROM_A_GROUP = 3  # Of first calls, and again of later ones.
 _CALL_COST, _BODY_COST = 5, 60  # In the units of `cost_estimate`, five to an instruction.
 
@@ -126,7 +128,7 @@ def _calls(traces: Sequence[advice.Trace]) -> dict[str, dict[advice.Trace, list[
     return found
 
 
-@gin.configurable
+@gin.configurable(module=_GIN_MODULE)
 @dataclasses.dataclass(frozen=True)
 class ProbeCredit(_Probing):
     """Probes each module alone, and estimates its share of the code that the linker merges.
@@ -176,7 +178,7 @@ class ProbeCredit(_Probing):
         return _steps([before.trace], [after.trace], growths, names, self.caution, random)
 
 
-@gin.configurable
+@gin.configurable(module=_GIN_MODULE)
 @dataclasses.dataclass(frozen=True)
 class LinkCredit(_Probing):
     """Probes a target's modules together, and reads the credit from the linked binary.

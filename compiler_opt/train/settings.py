@@ -11,10 +11,12 @@ from compiler_opt.policy import model
 from compiler_opt.rewards import credit, module_reward, probe_credit  # noqa: F401
 from compiler_opt.support import gin_config, validation
 
+_GIN_MODULE = "compiler_opt.runs.settings"  # A gin file may spell out this released name.
+
 gin.register(model.Guard)
 
 
-@gin.configurable
+@gin.configurable(module=_GIN_MODULE)
 @dataclasses.dataclass(frozen=True)
 class Training:
     """What a run learns, and from what.
@@ -47,7 +49,7 @@ class Training:
     updates_on_given_steps: int = 20
 
 
-@gin.configurable
+@gin.configurable(module=_GIN_MODULE)
 @dataclasses.dataclass(frozen=True)
 class Schedule:
     """How a run spends its compiles. Work is in megabytes of bitcode, about 2 core-seconds each.
