@@ -145,7 +145,7 @@ def test_the_third_worked_example(estimate):
         3500,
         4500,
     )
-    assert all(map(result.is_called_once, "KAB"))
+    assert all(result.node(name).is_called_once for name in "KAB")
     nothing_is_cold = estimate(
         *chain, partition_units=True, profile_guided_partitioning=True, subroutine_threshold=1000
     )
