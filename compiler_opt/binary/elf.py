@@ -30,7 +30,9 @@ _FOLDING_DEPTH = 3
 _Relocations = dict[int, list[tuple[int, int, int]]]
 
 
-class _Section(NamedTuple):
+class Section(NamedTuple):
+    """A section header."""
+
     name: str
     type: int
     flags: int
@@ -45,7 +47,9 @@ class _Section(NamedTuple):
         return is_loaded and self.name not in _DYNAMIC_LINKING
 
 
-class _Symbol(NamedTuple):
+class Symbol(NamedTuple):
+    """An entry of the symbol table."""
+
     name: str
     binding: int
     type: int
@@ -55,7 +59,9 @@ class _Symbol(NamedTuple):
     size: int
 
 
-class _File:
+class File:
+    """An ELF file's tables. A damaged one raises `struct.error` or `IndexError`."""
+
     def __init__(self, data: bytes) -> None:
         if not data.startswith(MAGIC):
             raise ValueError("not an ELF file")
@@ -69,18 +75,18 @@ class _File:
         count = count or first[4]
         rows = [row.unpack_from(data, start + index * row.size) for index in range(count)]
         names = rows[first[5] if names_index == _EXTENDED_INDEX else names_index][3]
-        self.sections = [_Section(self.string(names + r[0]), *r[1:]) for r in rows]
+        self.sections = [Section(self.string(names + r[0]), *r[1:]) for r in rows]
 
     def string(self, offset: int) -> str:
         return self.data[offset : self.data.index(0, offset)].decode(errors="replace")
 
-    def content(self, section: _Section) -> bytes:
+    def content(self, section: Section) -> bytes:
         return self.data[section.offset : section.offset + section.size]
 
-    def table(self, section: _Section, row: str) -> Iterator[tuple[int, ...]]:
+    def table(self, section: Section, row: str) -> Iterator[tuple[int, ...]]:
         return struct.iter_unpack(self.order + row, self.content(section))
 
-    def symbols(self) -> list[_Symbol]:
+    def symbols(self) -> list[Symbol]:
         by_type = {section.type: section for section in self.sections}
         if _SYMTAB not in by_type:
             return []
@@ -99,7 +105,7 @@ class _File:
                 self.sections[section].name if info & 15 == _SECTION else self.string(names + name)
             )
             symbols.append(
-                _Symbol(text, info >> 4, info & 15, other & 3 in _VISIBLE, section, value, size)
+                Symbol(text, info >> 4, info & 15, other & 3 in _VISIBLE, section, value, size)
             )
         return symbols
 
@@ -117,7 +123,7 @@ class _File:
 def section_sizes(data: bytes) -> dict[str, int]:
     """Returns the sections of a linked file that count toward its size."""
     sizes: collections.Counter[str] = collections.Counter()
-    for section in _File(data).sections:
+    for section in File(data).sections:
         if section.counts:
             sizes[objects.CODE if section.flags & _EXECUTABLE else section.name] += section.size
     return sizes
@@ -126,7 +132,7 @@ def section_sizes(data: bytes) -> dict[str, int]:
 def section_contents(data: bytes, names: Sequence[str]) -> list[bytes]:
     """Returns the sections called `names`, empty where there is none. Raises `ValueError`."""
     try:
-        file = _File(data)
+        file = File(data)
     except (struct.error, IndexError):
         raise ValueError("a damaged ELF file") from None
     found = {section.name: section for section in file.sections}
@@ -136,7 +142,7 @@ def section_contents(data: bytes, names: Sequence[str]) -> list[bytes]:
 def read(data: bytes) -> objects.Contents:
     """Reads a relocatable object. Raises `ValueError` if it is not one, or is cut off."""
     try:
-        file = _File(data)
+        file = File(data)
         symbols = file.symbols()
         functions = _functions(file, symbols)
     except (struct.error, IndexError):
@@ -150,9 +156,9 @@ def read(data: bytes) -> objects.Contents:
     )
 
 
-def _functions(file: _File, symbols: list[_Symbol]) -> dict[str, objects.Function]:
+def _functions(file: File, symbols: list[Symbol]) -> dict[str, objects.Function]:
     # Of aliases, such as a constructor's two names, keep the one that the optimiser knows.
-    at_place: dict[tuple[int, int], _Symbol] = {}
+    at_place: dict[tuple[int, int], Symbol] = {}
     for symbol in symbols:
         if symbol.type == _FUNC and symbol.section:
             place = (symbol.section, symbol.value)
@@ -209,8 +215,8 @@ def _functions(file: _File, symbols: list[_Symbol]) -> dict[str, objects.Functio
 
 
 def _without_outlined(
-    sizes: dict[_Symbol, int], symbols: list[_Symbol], relocations: _Relocations
-) -> dict[_Symbol, int]:
+    sizes: dict[Symbol, int], symbols: list[Symbol], relocations: _Relocations
+) -> dict[Symbol, int]:
     """Charges what the machine outliner made, as it does on Arm and RISC-V, to its callers."""
     outlined = {s.section: size for s, size in sizes.items() if s.name.startswith(_OUTLINED)}
     kept = {s: size for s, size in sizes.items() if not s.name.startswith(_OUTLINED)}
@@ -225,7 +231,7 @@ def _without_outlined(
     return kept
 
 
-def _stack_bytes(file: _File, section: _Section) -> int:
+def _stack_bytes(file: File, section: Section) -> int:
     """Reads the first entry of `.stack_sizes`: an address, then a number in LEB128."""
     value = 0
     for index, byte in enumerate(file.content(section)[8 if file.is_64 else 4 :]):
@@ -236,7 +242,7 @@ def _stack_bytes(file: _File, section: _Section) -> int:
 
 
 def _unwind_bytes(
-    file: _File, symbols: list[_Symbol], relocations: _Relocations
+    file: File, symbols: list[Symbol], relocations: _Relocations
 ) -> collections.Counter[int]:
     """Returns the size of the unwind entries for each section of code."""
     sizes: collections.Counter[int] = collections.Counter()
