@@ -15,6 +15,8 @@ from compiler_opt.toolchain import process
 # compile to the very object that the source does.
 _EMIT_BITCODE = ("-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes")
 _KEEP_USE_LISTS = ("-Xclang", "-emit-llvm-uselists")
+_COVERAGE = ("--coverage", "-coverage", "-fprofile-arcs")
+_SPLITS_MODULE = re.compile(r"-fwhole-program-vtables|-fsplit-lto-unit|-fsanitize=.*cfi.*")
 _REJECTED_FLAG = re.compile(
     r"error: (?:unknown argument:?|unsupported option|unsupported argument '[^']*' to option"
     r"|the clang compiler does not support|invalid value '[^']*' in) '([^']+)'"
@@ -28,20 +30,26 @@ def compile_source(
     level: str,
     line_tables: bool,
     output: Path,
+    as_built: bool = False,
 ) -> frontend_flags.Product:
-    """Writes the bitcode of `source` to `output`, and other files only beside it."""
+    """Writes the bitcode of `source` to `output`, and other files only beside it.
+
+    With `as_built` and the build's own `level`, the bitcode compiles to the build's own object,
+    debug information aside. Without, it is made for the model link.
+    """
     flags = [*_cross_flags(command, source.directory), *command.flags, f"-{level}"]
     flags += [] if command.lto == "none" else [f"-flto={command.lto}"]
     flags += ["-gline-tables-only"] if line_tables else []
-    flags += [*frontend_flags.SECTION_FLAGS, "-Wno-everything", "-Qunused-arguments"]
+    flags += _as_built(command, source.directory) if as_built else frontend_flags.SECTION_FLAGS
+    flags += ["-Wno-everything", "-Qunused-arguments"]
     depfile = output.with_suffix(".d")
     tail = [*_EMIT_BITCODE, *_KEEP_USE_LISTS, "-fno-crash-diagnostics"]
     tail += ["-MD", "-MT", "module", "-MF", str(depfile), "-o", str(output)]
-    tail += ["-x", command.language, str(source.file)]
+    tail += ["-x", command.language, command.source if as_built else str(source.file)]
     dropped: list[str] = []
     while True:
         try:
-            process.run([clang, *flags, *tail], cwd=source.directory)
+            _emit(clang, [*flags, *tail], source.directory)
             break
         except errors.CommandError as error:
             named = _REJECTED_FLAG.findall(error.stderr)
@@ -52,10 +60,26 @@ def compile_source(
             flags = _without(flags, rejected)
     inputs = _read_depfile(depfile) if depfile.exists() else [str(source.file)]
     return frontend_flags.Product(
-        frontend_flags.from_driver(clang, tuple(flags), source.directory),
+        frontend_flags.from_driver(clang, tuple(flags), source.directory, as_built),
         tuple(str(source.directory / name) for name in inputs),
         tuple(dropped),
     )
+
+
+def _as_built(command: arguments.Compile, directory: Path) -> list[str]:
+    flags = [flag for flag in command.as_built if flag not in _COVERAGE]
+    if len(flags) < len(command.as_built):
+        # The program holds the name of its counters' file. The notes' file is not written.
+        counters = (directory / (command.output or Path(command.source).name)).with_suffix(".gcda")
+        flags += ["-fprofile-arcs", "-Xclang", f"-coverage-data-file={counters}"]
+    return flags
+
+
+def _emit(clang: Path, words: list[str], directory: Path) -> None:
+    if "-flto=thin" in words and any(map(_SPLITS_MODULE.fullmatch, words)):
+        # ThinLTO's writer would split the module in two, which clang cannot read back.
+        words = [w for w in frontend_flags.plan(clang, words, directory) if w != "-flto=thin"]
+    process.run([clang, *words], cwd=directory)
 
 
 def _is_option(flag: str, name: str) -> bool:

@@ -25,10 +25,10 @@ _DROPPED_WITH_VALUE = frozenset(
 _DROPPED = re.compile(
     r"""-fembed-bitcode.* | -fthinlto-index=.* | --warning-suppression-mappings=.*
     | -f(?:debug|coverage)-compilation-dir=.* | -ftime-trace.* | -stats-file=.*
-    | -coverage-(?:notes|data)-file=.* | -fpass-plugin=.*compiler-opt\.so
-    | -ffunction-sections | -fdata-sections""",
+    | -coverage-notes-file=.* | -fpass-plugin=.*compiler-opt\.so""",
     re.VERBOSE,
 )
+_AS_BUILT = re.compile(r"-f(?:function|data)-sections|-coverage-data-file=.*")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,8 +46,13 @@ class Product:
     dropped: tuple[str, ...] = ()
 
 
-def for_recompile(flags: Sequence[str], thinlto_index: Path | None = None) -> tuple[str, ...]:
-    """Returns recorded arguments in a form that writes only the object, a section a function."""
+def for_recompile(
+    flags: Sequence[str], thinlto_index: Path | None = None, as_built: bool = False
+) -> tuple[str, ...]:
+    """Returns recorded arguments in a form that writes only the object.
+
+    Unless `as_built`, each function and variable gets a section, as the model link needs.
+    """
     kept = []
     stream = iter(flags)
     for flag in stream:
@@ -56,21 +61,29 @@ def for_recompile(flags: Sequence[str], thinlto_index: Path | None = None) -> tu
         elif flag == "-mllvm":
             if not arguments.ML_INLINER_OPTION.match(option := next(stream, "")):
                 kept += [flag, option]
-        elif not _DROPPED.fullmatch(flag):
+        elif not _DROPPED.fullmatch(flag) and (as_built or not _AS_BUILT.fullmatch(flag)):
             kept.append(flag)
     if thinlto_index:
         # Without the second option a module that has moved compiles, with status 0, to nothing.
         kept += [f"{THINLTO_INDEX}{thinlto_index}", "-mllvm", "-thinlto-assume-merged"]
-    return (*kept, *SECTION_FLAGS)
+    return tuple(kept) if as_built else (*kept, *SECTION_FLAGS)
 
 
 @functools.lru_cache(maxsize=256)
-def from_driver(clang: Path, driver_flags: tuple[str, ...], directory: Path) -> tuple[str, ...]:
+def from_driver(
+    clang: Path, driver_flags: tuple[str, ...], directory: Path, as_built: bool = False
+) -> tuple[str, ...]:
     """Asks clang's driver what `driver_flags` mean for a bitcode input."""
-    command = [str(clang), "-###", *driver_flags, "-c", "-x", "ir", "-", "-o", "out.o"]
+    planned = plan(clang, [*driver_flags, "-c", "-x", "ir", "-", "-o", "out.o"], directory)
+    return tuple(word for word in for_recompile(planned, as_built=as_built) if word != "-")
+
+
+def plan(clang: Path, driver_arguments: Sequence[str], directory: Path) -> list[str]:
+    """Returns the `-cc1` arguments that clang's driver would run."""
+    command = [str(clang), "-###", *driver_arguments]
     for line in process.run(command, cwd=directory).stderr.splitlines():
         if '"-cc1"' in line:
-            return tuple(word for word in for_recompile(shlex.split(line)[1:]) if word != "-")
+            return shlex.split(line)[1:]
     raise errors.CommandError("clang planned no compile", process.quote(command, directory))
 
 

@@ -42,17 +42,23 @@ _KEPT_WITH_VALUE = frozenset(
     """.split()
 )
 _DROPPED = re.compile(
-    r"""-[cSvwp] | -pg | -pipe | -pedantic.* | -W.* | -R.* | -M(?:M?D|P|G|V) | -M[FJQT].+
+    r"""-[cSvw] | -pipe | -pedantic.* | -W.* | -R.* | -M(?:M?D|P|G|V) | -M[FJQT].+
     | -g(?!cc).* | -fdebug-.* | --?save-(?:temps|stats).* | -ftime-(?:trace|report).*
     | -fstack-usage | -fsave-optimization-record.* | -foptimization-record-.* | -fopt-info.*
-    | --?coverage | -ftest-coverage | -fprofile-arcs | -fcoverage-.* | -fdump-.*
+    | -ftest-coverage | -fdump-.*
     | -fcallgraph-info.* | -fcrash-diagnostics.* | -fproc-stat-report.* | -fmodule-output.*
     | -fmodules-cache-path=.* | -fdeps-.* | -fmodule-mapper=.* | -fthin-link-bitcode=.*
     | -fdiagnostics-.* | -f(?:no-)?color-diagnostics | -fembed-bitcode.* | -emit-llvm
-    | -f(?:no-)?(?:function|data)-sections | -fno-unique-section-names | -ffat-lto-objects
-    | -fwhole-program-vtables | -fvirtual-function-elimination | -fpch-.* | -fno-pch-timestamp
+    | -fpch-.* | -fno-pch-timestamp
     | --param=.* | --?specs=.* | -[Ll].+ | -stats-file=.* | --warning-suppression-mappings=.*
     | -fpass-plugin=.*compiler-opt\.so | -(?:fno-)?integrated-cc1""",
+    re.VERBOSE,
+)
+# These change the linked bytes, but the model link sets them itself or has no runtime for them.
+_AS_BUILT = re.compile(
+    r"""-f(?:no-)?(?:function-sections | data-sections | unique-section-names | fat-lto-objects
+    | whole-program-vtables | virtual-function-elimination | profile-arcs | coverage-.*)
+    | -pg? | --?coverage""",
     re.VERBOSE,
 )
 _LTO = re.compile(r"-flto(=.*)?|-fno-lto")
@@ -76,6 +82,8 @@ class Compile:
         output: The object file, as the build names it, or "".
         level: The build's last `-O` option, without the dash.
         lto: The kind of LTO that its object is for.
+        as_built: More flags that shape the code, which only the build's own link can take.
+        source: The source as the command spells it, which is what `__FILE__` gives.
     """
 
     compiler: str
@@ -84,6 +92,8 @@ class Compile:
     output: str
     level: str
     lto: stages.LtoMode
+    as_built: tuple[str, ...] = ()
+    source: str = ""
 
     @property
     def cross_target(self) -> str:
@@ -100,7 +110,8 @@ def parse(entry: database.Entry) -> Compile:
     if "-cc1" in rest[:1]:
         raise Unusable("an internal step of the compiler")
     flags: list[str] = []
-    language, output, level = "", entry.output, "O0"
+    as_built: list[str] = []
+    language, output, level, source = "", entry.output, "O0", str(entry.file)
     lto: stages.LtoMode = "none"
     stream = _unwrapped(expand_response_files(rest, entry.directory))
 
@@ -131,12 +142,21 @@ def parse(entry: database.Entry) -> Compile:
             flags += ["-ffast-math"] if argument == "-Ofast" else []
         elif _LTO.fullmatch(argument):
             lto = lto_of([argument])
+        elif _AS_BUILT.fullmatch(argument):
+            as_built += wrap([argument])
         elif _DROPPED.fullmatch(argument):
             continue
         elif for_frontend or (argument.startswith("-") and argument != "--"):
-            flags += wrap([argument])  # Any other argument is an input file.
+            flags += wrap([argument])
+        elif _is_source(argument, entry):
+            source = argument
     language = _language(entry.file, language, is_cxx_driver="++" in Path(compiler).name)
-    return Compile(compiler, tuple(flags), language, output, level, lto)
+    return Compile(compiler, tuple(flags), language, output, level, lto, tuple(as_built), source)
+
+
+def _is_source(word: str, entry: database.Entry) -> bool:
+    path = entry.directory / word
+    return path.name == entry.file.name and path.resolve() == entry.file.resolve()
 
 
 def lto_of(words: Sequence[str]) -> stages.LtoMode:
