@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from compiler_opt.advisor import routes
 from compiler_opt.native import plugins
-from compiler_opt.support import errors
+from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import llvm, process
 
 
@@ -24,6 +24,8 @@ def _check(name: str, attempt: Callable[[], str]) -> Check:
         return Check(name, True, attempt())
     except errors.Error as error:
         return Check(name, False, str(error))
+    except OSError as error:
+        return Check(name, False, storage.describe(error))
 
 
 def _tensorflow() -> str:

@@ -1,12 +1,16 @@
 """Makes C and C++ binaries smaller than clang -Oz does, with a learned inlining policy."""
 
 import argparse
+import contextlib
 import importlib
 import os
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-from compiler_opt.support import errors
+from compiler_opt.support import errors, storage
 
 # Each is a module here, with `add_arguments(parser)` and `run(arguments) -> status`. Only the one
 # that is called gets imported, so a command pays for no other's libraries.
@@ -26,8 +30,41 @@ COMMANDS = {
 }
 
 
+class _About(argparse.Action):
+    """Prints a fact about this installation, which is looked up only when it is asked for."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        print(self.const())
+        parser.exit()
+
+
+def _version() -> str:
+    import importlib.metadata  # Slow to import, and `cc` never needs it.
+
+    return f"compiler-opt {importlib.metadata.version('compiler-opt')}"
+
+
+def _cmake_dir() -> Path:
+    return Path(__file__).parent.with_name("cmake")
+
+
+@contextlib.contextmanager
+def _cancel_as_interrupt() -> Iterator[None]:
+    """Makes SIGTERM, with which a CI runner cancels a job, do what Ctrl-C does."""
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTERM, before)
+        yield
+
+
 def _parse(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="compiler-opt", description=__doc__)
+    for option, fact, summary in (
+        ("--version", _version, "print the version"),
+        ("--cmake_dir", _cmake_dir, "print the folder of the CMake package CompilerOpt"),
+    ):
+        parser.add_argument(option, action=_About, nargs=0, const=fact, help=summary)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -41,8 +78,9 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
 def main(words: Sequence[str] | None = None) -> int:
     """Runs a command, and returns its exit status."""
     try:
-        arguments = _parse(sys.argv[1:] if words is None else words)
-        status: int = arguments.run(arguments)
+        with _cancel_as_interrupt():
+            arguments = _parse(sys.argv[1:] if words is None else words)
+            status: int = arguments.run(arguments)
         sys.stdout.flush()
     except errors.Error as error:
         print(f"compiler-opt: {error}", file=sys.stderr)
@@ -51,9 +89,7 @@ def main(words: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        cure = "Check the path, its permissions and the free space, then run the command again."
-        print(f"compiler-opt: {place}{error.strerror or error}. {cure}", file=sys.stderr)
+        print(f"compiler-opt: {storage.describe(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("compiler-opt: interrupted.", file=sys.stderr)

@@ -15,13 +15,31 @@ from compiler_opt.support import errors
 
 MAX_FILE_BYTES = 1 << 30
 PARTIAL_SUFFIX = ".partial"
+_SEAL = "seal.json"
 
 
 def cache_dir() -> Path:
     """Returns the folder for what can be made again: plugins and deployed policies."""
     if chosen := os.environ.get("COMPILER_OPT_CACHE"):
         return Path(chosen).absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "compiler-opt"
+    # In a container a user may have no home at all. The "~" then stays, and is refused.
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    if base.startswith("~"):
+        raise errors.Error("This user has no home folder. Name a cache in $COMPILER_OPT_CACHE.")
+    return Path(base, "compiler-opt").absolute()
+
+
+def describe(error: OSError) -> str:
+    """Returns the file, the cause and the cure of an error of the operating system."""
+    cause = error.strerror or error
+    cure = "Check the path, its permissions and the free space, then run the command again."
+    if not error.filename:
+        return f"{cause}. {cure}"
+    with contextlib.suppress(errors.Error):
+        path, cache = Path(str(error.filename)), cache_dir()
+        if path.is_relative_to(cache) or (path in cache.parents and not cache.exists()):
+            cure = "This is needed for the cache. Set $COMPILER_OPT_CACHE to a writable folder."
+    return f"{error.filename}: {cause}. {cure}"
 
 
 def digest(*parts: str | bytes) -> str:
@@ -112,6 +130,20 @@ def write(path: Path, content: str | bytes) -> None:
 def write_json(path: Path, value: object) -> None:
     """Writes a JSON file whole or not at all."""
     write(path, json.dumps(value, indent=1) + "\n")
+
+
+def seal(folder: Path, *names: str) -> None:
+    """Records what some finished files of a folder hold, for `is_intact`."""
+    write_json(folder / _SEAL, {name: digest((folder / name).read_bytes()) for name in names})
+
+
+def is_intact(folder: Path) -> bool:
+    """Returns whether a folder was sealed, and none of those files is gone or has changed."""
+    try:
+        sums = json.loads((folder / _SEAL).read_bytes()).items()
+        return bool(sums) and all(digest((folder / n).read_bytes()) == known for n, known in sums)
+    except (OSError, ValueError, AttributeError):
+        return False
 
 
 def check_ours(folder: Path, marker: str, kind: str) -> None:
