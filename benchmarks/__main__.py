@@ -8,17 +8,21 @@ from pathlib import Path
 
 from benchmarks import (
     analyses,
+    behaviour,
     builds,
     general,
     harness,
+    kernel,
     projects,
+    real_links,
     robustness,
     sizes,
     targets,
     training,
     tuning,
 )
-from compiler_opt.support import errors, storage
+from benchmarks.products import catalog, suites
+from compiler_opt.support import errors, parallel, storage
 from compiler_opt.toolchain import llvm
 
 PARTS: dict[str, Callable[[harness.Bench], None]] = {
@@ -31,7 +35,11 @@ PARTS: dict[str, Callable[[harness.Bench], None]] = {
     "rivals": sizes.rivals,
     "warm-start": training.warm_start,
     "compile-time": builds.compile_time,
-    "own-tests": builds.own_tests,
+    "real-links": real_links.real_links,
+    "real-tune": real_links.real_tune,
+    "behaviour": behaviour.behaviour,
+    "csmith": behaviour.csmith,
+    "kernel": kernel.kernel,
     "run-time": builds.run_time,
     "launcher": builds.launcher,
     "lto": sizes.lto,
@@ -80,11 +88,35 @@ def main() -> None:
         help="keeps sources, corpora and runs",
     )
     parser.add_argument("--seeds", metavar="N", type=int, default=3, help="for each short run")
+    parser.add_argument(
+        "--products",
+        metavar="NAME",
+        nargs="+",
+        choices=[product.name for product in (*catalog.PRODUCTS, *suites.SUITES)],
+        default=[],
+        help="only these, of those that their own build system builds",
+    )
+    parser.add_argument(
+        "--minutes", metavar="N", type=float, default=5, help="for tuning each product"
+    )
+    parser.add_argument(
+        "--jobs",
+        metavar="N",
+        type=int,
+        default=parallel.default_jobs(),
+        help="compiles at a time, for products and the kernel",
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
     bench = harness.Bench(
-        arguments.work.absolute(), llvm.find(), arguments.projects, arguments.seeds
+        arguments.work.absolute(),
+        llvm.find(),
+        arguments.projects,
+        arguments.seeds,
+        arguments.products,
+        arguments.minutes,
+        arguments.jobs,
     )
     os.environ["COMPILER_OPT_CLANG"] = str(bench.clang.path)
     print(f"{bench.clang.banner}, {os.cpu_count()} cores")

@@ -14,12 +14,6 @@ from benchmarks import debian, harness, projects
 from compiler_opt.support import errors
 from compiler_opt.toolchain import process
 
-_OWN_TESTS = {
-    "cmark": "CMARK_TESTS=ON CMARK_SHARED=ON",
-    "jansson": "JANSSON_BUILD_DOCS=OFF",
-    "pugixml": "PUGIXML_BUILD_TESTS=ON",
-}
-
 
 def _cmake_build(bench: harness.Bench, name: str, flag: str, options: str) -> Path:
     build, source = bench.fresh(f"build/{name}"), debian.fetch(name, bench.work)
@@ -47,18 +41,6 @@ def leveldb_works(bench: harness.Bench) -> None:
     process.run([compiler, "-Oz", flag, f"-I{include}", source, *link, "-o", build / "use"])
     said = process.run([build / "use", bench.fresh("database")]).stdout.strip()
     bench.show("leveldb, built by its own CMake", [["Program", "Says"], [source.name, said]])
-
-
-def own_tests(bench: harness.Bench) -> None:
-    """Builds three test projects with the shipped policy, and runs their own tests."""
-    rows = [["Project", "ctest says"]]
-    for project in bench.chosen(_OWN_TESTS):
-        build = _cmake_build(bench, project.name, bench.flag(), _OWN_TESTS[project.name])
-        said = subprocess.run(
-            ["ctest"], cwd=build, capture_output=True, text=True, timeout=3600
-        ).stdout
-        rows.append([project.name, *re.findall(r"\d+% tests passed.*", said)])
-    bench.show("The projects' own tests", rows)
 
 
 def _medians(actions: Sequence[Callable[[], object]], rounds: int) -> list[float]:

@@ -38,13 +38,29 @@ def _apt_get(state: Path) -> tuple[str, ...]:
     return command
 
 
+def _download(package: str, state: Path, folder: Path) -> None:
+    """Takes the newest version or else the release's own, as a mirror may lack an update."""
+    apt_get, *options = _apt_get(state)
+    command = [apt_get, *options, "source", "--download-only"]
+    try:
+        process.run([*command, package], cwd=folder)
+    except errors.CommandError:
+        listing = process.run(["apt-cache", *options, "madison", package]).stdout
+        released = re.search(r"\| *(\S+) \| \S+ \w+/main Sources", listing)
+        if not released:
+            raise
+        print(f"The newest {package} is not to be had; taking {released[1]}.", file=sys.stderr)
+        for partial in folder.iterdir():
+            partial.unlink()
+        process.run([*command, f"{package}={released[1]}"], cwd=folder)
+
+
 def fetch(package: str, work: Path) -> Path:
     """Returns the unpacked and patched source of `package`, fetching it into `work` once."""
     source = work / "sources" / package
     if not source.is_dir():
         with storage.replacing(source) as draft, tempfile.TemporaryDirectory() as download:
-            apt_get = _apt_get(work / "apt")
-            process.run([*apt_get, "source", "--download-only", package], cwd=Path(download))
+            _download(package, work / "apt", Path(download))
             process.run(["dpkg-source", "--extract", next(Path(download).glob("*.dsc")), draft])
     return source
 

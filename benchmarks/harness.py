@@ -49,6 +49,9 @@ class Bench:
     clang: llvm.Clang
     only: Sequence[str] = ()
     seeds: int = 3
+    products: Sequence[str] = ()
+    minutes: float = 5
+    jobs: int = 1
 
     def chosen(self, default: Iterable[str]) -> list[projects.Project]:
         """Returns the projects to measure."""
@@ -84,10 +87,10 @@ class Bench:
             json.loads(printed, parse_int=_whole), seconds, cores, usage.ru_maxrss / 1024
         )
 
-    def flag(self, policy: Path | None = None) -> str:
-        """Returns the compile flag for a policy; for None, the shipped one."""
-        option = ["--policy", str(policy)] if policy else []
-        return process.run([*COMMAND, "flags", *option]).stdout.strip()
+    def flag(self, policy: Path | None = None, link: bool = False) -> str:
+        """Returns the compile or link flag for a policy; for None, the shipped one."""
+        options = (["--policy", str(policy)] if policy else []) + ["--link"] * link
+        return process.run([*COMMAND, "flags", *options]).stdout.strip()
 
     def show(self, title: str, rows: Sequence[Sequence[object]]) -> None:
         """Prints a table as Markdown, and keeps a copy."""

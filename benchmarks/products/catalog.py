@@ -1,0 +1,121 @@
+"""The test products. No policy is trained on them or selected by them."""
+
+import dataclasses
+
+from benchmarks.products import self_tests, systems
+
+_NINJA, _MAKEFILES = "Ninja", "Unix Makefiles"
+_CORTEX_M = "CMAKE_TOOLCHAIN_FILE={here}/board/cortex-m.cmake"
+# Expat's CMake defines XML_DTD as nothing, and one of Debian's patches needs it to be 1.
+EXPAT_DTD = "EXPAT_DTD=OFF CMAKE_C_FLAGS_NONE=-DXML_DTD=1"
+
+
+@dataclasses.dataclass(frozen=True)
+class Product:
+    """Something that users would ship.
+
+    Attributes:
+        name: What the tables call it.
+        kind: "firmware", "application", "WebAssembly" or "library".
+        packages: The Debian source packages that it is made of.
+        artifact: The file that is measured, within the build folder; or a folder of programs.
+        recipe: Builds it.
+        self_test: Runs it.
+        patience: How many times the usual budget `tune` gets, where one build is slow.
+    """
+
+    name: str
+    kind: str
+    packages: tuple[str, ...]
+    artifact: str
+    recipe: systems.Recipe
+    self_test: self_tests.SelfTest
+    patience: int = 1
+
+
+PRODUCTS = (
+    Product(
+        "logger",
+        "firmware",
+        ("libyaml", "zlib", "lz4"),
+        "logger.elf",
+        systems.cmake("{here}/logger", _NINJA, f"{_CORTEX_M} CPU=cortex-m4"),
+        self_tests.firmware("qemu-system-arm", "-M", "mps2-an386"),
+    ),
+    Product(
+        "plotter",
+        "firmware",
+        ("fmtlib", "libpolyclipping"),
+        "plotter.elf",
+        systems.cmake("{here}/plotter", _MAKEFILES, f"{_CORTEX_M} CPU=cortex-m3"),
+        self_tests.firmware("qemu-system-arm", "-M", "mps2-an385"),
+    ),
+    Product(
+        "lua",
+        "firmware",
+        ("lua5.4",),
+        "lua.elf",
+        systems.meson("lua", "board/riscv32.ini"),
+        self_tests.firmware("qemu-system-riscv32", "-M", "virt", "-bios", "none"),
+    ),
+    Product(
+        "minisat",
+        "application",
+        ("minisat2",),
+        "minisat",
+        systems.cmake("{here}/minisat", _MAKEFILES),
+        self_tests.minisat,
+    ),
+    Product(
+        "sqlite",
+        "application",
+        ("sqlite3",),
+        "sqlite3",
+        systems.cmake("{here}/sqlite", _NINJA),
+        self_tests.sqlite,
+        patience=8,
+    ),
+    Product(
+        "jsonfmt",
+        "WebAssembly",
+        ("libjsoncpp",),
+        "bin/jsonfmt.wasm",
+        systems.cmake("{here}/jsonfmt", _NINJA, "CMAKE_TOOLCHAIN_FILE={here}/jsonfmt/wasi.cmake"),
+        self_tests.jsonfmt,
+    ),
+    Product(
+        "expat",
+        "library",
+        ("expat",),
+        "libexpat.so",
+        systems.cmake(
+            "{sources}/expat/expat",
+            _NINJA,
+            f"{EXPAT_DTD} EXPAT_BUILD_TESTS=OFF EXPAT_BUILD_EXAMPLES=OFF EXPAT_BUILD_DOCS=OFF",
+        ),
+        self_tests.expat,
+    ),
+    Product(
+        "mujs",
+        "library",
+        ("mujs",),
+        "build/small/libmujs.so",
+        systems.make(
+            "mujs",
+            "build=small",
+            "HAVE_READLINE=no",
+            "XCFLAGS={CFLAGS}",
+            "libmujs=libmujs.so",
+            "build/small/mujs",
+        ),
+        self_tests.mujs,
+    ),
+    Product(
+        "libpng",
+        "library",
+        ("libpng1.6",),
+        "libpng16.so",
+        systems.cmake("{sources}/libpng1.6", _MAKEFILES, "PNG_STATIC=OFF", "pngtest"),
+        self_tests.libpng,
+    ),
+)

@@ -1,0 +1,83 @@
+"""Whether the sizes that we report are those of the files that a build makes."""
+
+import sys
+from collections.abc import Callable, Sequence
+
+from benchmarks import harness
+from benchmarks.products import building, catalog
+from compiler_opt.support import errors
+
+_HEADER = ("Product", "LTO", "-Oz bytes", "Change", "Against clean builds")
+_COSTS = ("Instructions run", "Deepest stack", "Stack used", "After wasm-opt -Oz")
+
+
+def _deepest_stack(done: harness.Outcome) -> str:
+    return ""
+
+
+def _costs(done: harness.Outcome, stock: building.Built, ours: building.Built) -> list[str]:
+    """Runs the self-test of both builds, and returns the cells of `_COSTS`."""
+    before, after = stock.self_test(count=True), ours.self_test(count=True)
+    cells = [
+        f"{after.instructions / before.instructions:.3f}" if before.instructions else "",
+        _deepest_stack(done),
+        f"{before.stack:,} to {after.stack:,}" if before.stack else "",
+        "",
+    ]
+    if stock.product.kind == "WebAssembly":
+        old, new = stock.size_after_wasm_opt(), ours.size_after_wasm_opt()
+        cells[-1] = f"{old:,}, {harness.percent(new / old)}"
+    return cells
+
+
+def _cells(done: harness.Outcome, stock: building.Built, ours: building.Built) -> list[str]:
+    """Fails unless a command's two sizes are those of two clean builds, and both of those work."""
+    reported = done.value["baseline"]["linked"], done.value["policy"]["linked"]
+    built = stock.size(), ours.size()
+    if reported != built:
+        raise errors.Error(f"We reported the sizes {reported}, but clean builds have {built}.")
+    change = harness.percent(built[1] / built[0])
+    return [f"{built[0]:,}", change, "the same", *_costs(done, stock, ours)]
+
+
+def _table(
+    bench: harness.Bench, title: str, measure: Callable[[catalog.Product, bool], Sequence[str]]
+) -> None:
+    """Prints a row for each product with and without LTO, and then fails if any row did."""
+    rows, faults = [[*_HEADER, *_COSTS]], []
+    for product in building.chosen(bench, catalog.PRODUCTS):
+        for lto in (False, True):
+            try:
+                cells = measure(product, lto)
+            except errors.Error as error:
+                faults.append(f"{product.name}{' under LTO' * lto}: {error}")
+                cells = ["", "", "FAILED", *[""] * len(_COSTS)]
+            rows.append([product.name, "full" if lto else "none", *cells])
+            print(*rows[-1], sep=" | ", file=sys.stderr)
+    bench.show(title, rows)
+    if faults:
+        raise errors.Error("\n".join(faults))
+
+
+def real_links(bench: harness.Bench) -> None:
+    """`evaluate` on each product's build folder, against clean builds that are then run."""
+
+    def measure(product: catalog.Product, lto: bool) -> list[str]:
+        stock = building.stock(bench, product, lto)
+        done = bench.run("evaluate", *stock.arguments())
+        if done.value["link"] != "build":
+            raise errors.Error(f"`evaluate` took the {done.value['link']} link, not the build's.")
+        return _cells(done, stock, building.advised(bench, product, lto))
+
+    _table(bench, "Products with the shipped policy", measure)
+
+
+def real_tune(bench: harness.Bench) -> None:
+    """`tune` on each product's build folder, against clean builds that are then run."""
+
+    def measure(product: catalog.Product, lto: bool) -> list[str]:
+        stock = building.stock(bench, product, lto)
+        done = stock.tune()
+        return _cells(done, stock, building.advised(bench, product, lto, stock.tuned_policy))
+
+    _table(bench, "Products, tuned", measure)
