@@ -75,3 +75,13 @@ def test_an_installed_package_trains(source, small_sources, tmp_path, need):
     assert support.run(site / "bin/compiler-opt", "flags", **options).stdout.startswith(
         "-fpass-plugin="
     )
+    version = support.run(site / "bin/compiler-opt", "--version", **options).stdout.split()[1]
+    assert (site / f"compiler_opt-{version}.dist-info").is_dir()
+
+    # CMake finds the package by the PATH alone.
+    lists = "cmake_minimum_required(VERSION 3.19)\nproject(p NONE)\n"
+    lists += "find_package(CompilerOpt REQUIRED)\n"
+    support.write(tmp_path, {"p/CMakeLists.txt": lists})
+    path = f"{site / 'bin'}:{os.environ['PATH']}"
+    support.run(need("cmake"), "-S", "p", "-B", "b", cwd=tmp_path, env={"PATH": path})
+    assert f"CompilerOpt_DIR:PATH={site}" in (tmp_path / "b/CMakeCache.txt").read_text()

@@ -1,33 +1,62 @@
 """Putting a policy beside the plugin, so that one flag is all that a build needs."""
 
-import shutil
+import os
+import re
 from pathlib import Path
 
-from compiler_opt.native import plugins
+from compiler_opt.native import plugins, sources
 from compiler_opt.policy import location
-from compiler_opt.support import storage
-from compiler_opt.toolchain import llvm
+from compiler_opt.support import errors, storage
+from compiler_opt.toolchain import llvm, process
+
+COMPILE_FILE = "compiler-opt.rsp"
+LINK_FILE = "compiler-opt-link.rsp"
+
+# The flag names the loader, which loads the plugin proper from the same folder.
+_PLUGIN = "advisor.so"
+_LOADER_SOURCE = sources.FOLDER / "loader/Loader.cpp"
+_LOADER_FLAGS = "-xc++ -std=c++17 -Os -fPIC -shared -s -fno-exceptions -w".split()
 
 
-def deploy(clang: llvm.Clang, policy_path: Path) -> Path:
-    """Returns a copy of the plugin that has the policy beside it.
+def deploy(clang: llvm.Clang, policy_path: Path, out: Path | None = None) -> Path:
+    """Returns a copy of the plugin that has the policy beside it, mended if it was damaged.
 
     Its folder is named by the hash of both, so the flag changes when either does. That is how
-    ccache and Ninja know to compile again.
+    ccache and Ninja know to compile again. Nothing is written if the folder is in order.
+
+    Args:
+        clang: The compiler that will load it.
+        policy_path: A policy file.
+        out: Where that folder goes, if not in the cache.
     """
-    name = storage.digest(plugins.key(clang), location.read_bytes(policy_path))
-    library = storage.cache_dir() / "deployed" / name / plugins.LIBRARY
-    if not library.exists():
+    parent = out.absolute() if out else storage.cache_dir() / "deployed"
+    build = storage.digest(plugins.key(clang), _LOADER_SOURCE.read_bytes(), *_LOADER_FLAGS)
+    family = f"clang-{clang.major}-{build}"
+    folder = parent / f"{family}-{storage.digest(location.read_bytes(policy_path))}"
+    if not storage.is_intact(folder):
         from compiler_opt.policy import policy_file  # NumPy is too slow to load for `cc`.
 
         policy = policy_file.load(policy_path)
-        built = plugins.plugin(clang)
-        policy_file.save(library.with_name(location.FILE_NAME), policy)
+        # With the libraries of another policy's folder, a new policy needs no headers.
+        if sibling := next(filter(storage.is_intact, parent.glob(f"{family}-*")), None):
+            for name in (_PLUGIN, plugins.LIBRARY):
+                storage.write(folder / name, (sibling / name).read_bytes())
+        else:
+            storage.write(folder / _PLUGIN, plugins.plugin(clang).read_bytes())
+            _build_loader(clang, folder / plugins.LIBRARY)
+        policy_file.save(folder / location.FILE_NAME, policy)
+        names = [_PLUGIN, plugins.LIBRARY, location.FILE_NAME]
         if policy.vocabulary:
-            storage.write(library.with_name(location.VOCABULARY_FILE), policy.vocabulary)
-        with storage.replacing(library) as draft:
-            shutil.copy(built, draft)
-    return library
+            storage.write(folder / location.VOCABULARY_FILE, policy.vocabulary)
+            names.append(location.VOCABULARY_FILE)
+        storage.seal(folder, *names)
+    return folder / plugins.LIBRARY
+
+
+def _build_loader(clang: llvm.Clang, library: Path) -> None:
+    macros = [f'-DPLUGIN_FILE="{_PLUGIN}"', f"-DPLUGIN_MAJOR={clang.major}"]
+    with storage.replacing(library) as draft:
+        process.run([clang.path, *_LOADER_FLAGS, *macros, _LOADER_SOURCE, "-ldl", "-o", draft])
 
 
 def compile_flag(library: Path) -> str:
@@ -36,5 +65,25 @@ def compile_flag(library: Path) -> str:
 
 
 def link_flag(library: Path) -> str:
-    """Returns the flag that loads a plugin into lld, for the optimiser that LTO runs there."""
-    return f"-Wl,--load-pass-plugin={library}"
+    """Returns the flag that loads a plugin into lld, for the optimiser that LTO runs there.
+
+    ThinLTO's cache overlooks plugins, but not `-mllvm` options. So the name of the plugin's
+    folder, which is a hash, goes along as the value of an option that affects no code.
+    """
+    if "," in str(library):
+        raise errors.InputError(
+            f"{library.parent}: clang would split the link flag at the comma in this path. "
+            "Choose another folder, with --out or $COMPILER_OPT_CACHE."
+        )
+    return f"-Wl,--load-pass-plugin={library},-mllvm,-view-bfi-func-name={library.parent.name}"
+
+
+def write_response_files(library: Path, out: Path) -> None:
+    """Writes each flag to a file that clang reads as `@FILE`, unless the file holds it already.
+
+    A build can so depend on the file, and compiles again only when the flag has changed.
+    """
+    for name, flag in ((COMPILE_FILE, compile_flag(library)), (LINK_FILE, link_flag(library))):
+        line = os.fsencode(re.sub(r"""[\s'"\\]""", r"\\\g<0>", flag) + "\n")
+        if not (out / name).is_file() or (out / name).read_bytes() != line:
+            storage.write(out / name, line)

@@ -3,6 +3,7 @@
 This runs once for every file of a build, so on the plugin route it loads next to nothing.
 """
 
+import contextlib
 import os
 import re
 import shutil
@@ -47,12 +48,15 @@ def launch(command: Sequence[str], policy_name: str | None, route: Route | None)
     if not optimises(words):
         _become(command)
     path = location.resolve(policy_name)
+    # In the dependency file, if there is one, this has Ninja and Make follow the policy.
+    followed = [f for f in (path, path / location.SAVED_MODEL_FILES[0]) if f.is_file()]
+    extra = [word for f in followed for word in ("-Xclang", f"-fdepfile-entry={f.absolute()}")]
+    at = len(command) - len(words)  # Not last, where a `--` would make them files.
     # A distributed ThinLTO backend loads no plugins.
     is_backend = any(word.startswith("-fthinlto-index=") for word in words)
     may_load = route is None and not location.is_foreign(path) and not is_backend
     if (may_load or route == "plugin") and (flag := _plugin_flag(compiler, path, not may_load)):
-        at = len(command) - len(words)  # Not last, where a `--` would make it a file.
-        _become([*command[:at], flag, *words])
+        _become([*command[:at], flag, *extra, *words])
 
     from compiler_opt.advisor import advice, channel_route
     from compiler_opt.policy import loading
@@ -61,32 +65,39 @@ def launch(command: Sequence[str], policy_name: str | None, route: Route | None)
     request = advice.Request(loading.load(policy_name, "llvm"))
     # Other launchers are left out: a cache cannot know what the channel would have answered.
     host = channel_route.ChannelAdvisor(llvm.find(compiler).major).host
-    _, status = host([compiler, *words], request, _CHANNEL_TIMEOUT, log=None)
+    _, status = host([compiler, *extra, *words], request, _CHANNEL_TIMEOUT, log=None)
     return status if status >= 0 else 128 - status
 
 
 def _plugin_flag(compiler: str, policy: Path, is_required: bool) -> str:
-    """Returns the flag that loads the policy, or "" if clang has no headers to build it with.
+    """Returns the flag that loads the policy, or "" if there is no plugin and no headers.
 
     Asking clang for its version takes longer than all the rest, so the answer is remembered for
     as long as compiler, policy and plugin stay the same.
     """
     program = Path(shutil.which(compiler) or compiler).resolve()
-    files = [program, *sources.of("advisor")]
+    files = [program, *sources.of("advisor"), *(sources.FOLDER / "loader").iterdir()]
     stamps = [f"{file} {file.stat().st_ctime_ns}" for file in files if file.exists()]
     memo = storage.cache_dir() / "launches" / storage.digest(*stamps, location.read_bytes(policy))
-    if memo.exists() and Path((flag := os.fsdecode(memo.read_bytes())).partition("=")[2]).exists():
-        return flag
+    with contextlib.suppress(OSError):
+        flag = os.fsdecode(memo.read_bytes())
+        folder = Path(flag.partition("=")[2]).parent
+        if folder.is_relative_to(storage.cache_dir()) and storage.is_intact(folder):
+            return flag
 
     from compiler_opt.advisor import deploy
     from compiler_opt.toolchain import llvm
 
     clang = llvm.find(compiler)
-    if not is_required and not clang.headers():
+    try:
+        flag = deploy.compile_flag(deploy.deploy(clang, policy))
+    except errors.ToolchainError:
+        if is_required or clang.headers():
+            raise
         return ""
-    flag = deploy.compile_flag(deploy.deploy(clang, policy))
     if program.parent == clang.home:  # A wrapper may run another clang tomorrow.
-        storage.write(memo, flag)
+        with contextlib.suppress(OSError):  # A read-only cache only makes each launch slower.
+            storage.write(memo, flag)
     return flag
 
 

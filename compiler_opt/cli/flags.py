@@ -1,11 +1,13 @@
 """`compiler-opt flags`."""
 
 import argparse
+from pathlib import Path
 
 from compiler_opt.advisor import deploy
 from compiler_opt.cli import options
 from compiler_opt.policy import fit, location, policy_file
-from compiler_opt.support import console
+from compiler_opt.project.arguments import without_launchers
+from compiler_opt.support import console, errors
 from compiler_opt.toolchain import llvm
 
 
@@ -13,22 +15,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's arguments."""
     options.add_policy(parser)
     parser.add_argument("--link", action="store_true", help="print lld's flag, for an LTO link")
+    parser.add_argument(
+        "--out",
+        metavar="DIR",
+        type=Path,
+        help=f"put plugin and policy in DIR, not in the cache, and the flags in DIR/"
+        f"{deploy.COMPILE_FILE} and DIR/{deploy.LINK_FILE}",
+    )
     options.add_clang(parser)
+    parser.add_argument(
+        "compiler",
+        nargs="*",
+        metavar="-- COMPILER",
+        help="in place of --clang: the build's compiler command, such as `ccache clang -m32`",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     """Prints the flag, and nothing else, on standard output."""
     path = location.resolve(arguments.policy)
     policy = policy_file.load(path)
-    clang = llvm.find(arguments.clang)
-    library = deploy.deploy(clang, path)
+    if arguments.clang and arguments.compiler:
+        raise errors.InputError("The compiler is named twice. Give --clang or `-- COMPILER`.")
+    name = without_launchers(arguments.compiler)[0] if arguments.compiler else arguments.clang
+    clang = llvm.find(name)
+    library = deploy.deploy(clang, path, arguments.out)
+    if arguments.out:
+        deploy.write_response_files(library, arguments.out)
     # Only the link flag tells of LTO, and nothing here tells the target.
     is_news = arguments.link and policy.origin.lto == "none"
     if warning := fit.warning(policy, fit.Use(clang.major, "", "any" if is_news else None)):
         console.note(warning)
     if not policy.origin.beat_heuristic:
         console.note(f"Warning: {path} did not beat clang's heuristic when it was trained.")
-    if any(character.isspace() for character in str(library)):
+    if not arguments.out and any(character.isspace() for character in str(library)):
         console.note("Warning: the flag holds a space. Quote it, or move $COMPILER_OPT_CACHE.")
     print(deploy.link_flag(library) if arguments.link else deploy.compile_flag(library))
     return 0

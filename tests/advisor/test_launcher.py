@@ -1,3 +1,5 @@
+import shlex
+import shutil
 import subprocess
 
 import pytest
@@ -48,3 +50,18 @@ def test_a_missing_compiler_is_named(policies):
     done = launch(policies["always"], "plugin", "no-such-compiler", "-Oz", "-c", "a.c")
     assert done.returncode == 2
     assert b"no-such-compiler" in done.stderr
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_ninja_compiles_again_when_the_policy_changes(route, policies, tmp_path, need):
+    command = f"{shlex.join(support.COMMAND)} cc --policy p.json --route {route} -- clang-22"
+    rules = f"rule cc\n command = {command} -Oz -Werror -MD -MF a.d -c a.c\n depfile = a.d\n"
+    files = {"a.c": support.small_source("a"), "build.ninja": f"{rules}build a.o: cc a.c\n"}
+    support.write(tmp_path, files)
+    ninja, objects = [need("ninja"), "-C", tmp_path], set()
+    for name in ("always", "never"):
+        shutil.copyfile(policies[name], tmp_path / "p.json")
+        support.run(*ninja)
+        objects.add((tmp_path / "a.o").read_bytes())
+    assert len(objects) == 2
+    assert "no work to do" in support.run(*ninja).stdout

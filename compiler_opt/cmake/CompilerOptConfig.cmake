@@ -1,0 +1,240 @@
+#[=======================================================================[.rst:
+CompilerOpt
+-----------
+
+Builds targets with a compiler-opt inlining policy::
+
+  find_package(CompilerOpt REQUIRED)
+  compiler_opt_apply(<target> [POLICY <file>])
+
+The target, and every static or object library of the project that is linked
+into it, is compiled with the policy. If lld links the target, it gets the
+policy too, for LTO. Without ``POLICY`` the shipped policy serves.
+
+A change of the policy file makes the next build compile those targets again.
+Any error stops the configuration.
+
+``COMPILER_OPT_EXECUTABLE``
+  The ``compiler-opt`` program, if it is not on the ``PATH``.
+#]=======================================================================]
+
+if(CMAKE_VERSION VERSION_LESS 3.19)
+  message(FATAL_ERROR "compiler-opt needs CMake 3.19 or newer, not ${CMAKE_VERSION}.")
+endif()
+cmake_policy(PUSH)
+cmake_policy(VERSION 3.19...3.25)
+
+find_program(COMPILER_OPT_EXECUTABLE compiler-opt
+  HINTS "${CMAKE_CURRENT_LIST_DIR}/../../../bin" NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+
+function(compiler_opt_apply target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "POLICY" "")
+  # An empty variable after POLICY must not select the shipped policy.
+  if(DEFINED arg_UNPARSED_ARGUMENTS OR (ARGC GREATER 1 AND "${arg_POLICY}" STREQUAL ""))
+    message(FATAL_ERROR "Write compiler_opt_apply(<target> [POLICY <file>]).")
+  endif()
+  if(NOT TARGET "${target}")
+    message(FATAL_ERROR "compiler_opt_apply: there is no target `${target}`. Add it first.")
+  endif()
+  set(policy "")
+  if(DEFINED arg_POLICY)
+    get_filename_component(policy "${arg_POLICY}" ABSOLUTE)
+    if(EXISTS "${policy}/policy.json")
+      string(APPEND policy "/policy.json")
+    elseif(NOT EXISTS "${policy}")
+      message(FATAL_ERROR "compiler_opt_apply: ${policy} does not exist. Check the path.")
+    endif()
+  endif()
+  # The compilers are those of this directory, but libraries may still be added to the target.
+  foreach(language C CXX)
+    separate_arguments(rest UNIX_COMMAND "${CMAKE_${language}_COMPILER_ARG1}")
+    set_property(GLOBAL PROPERTY "_compiler_opt_${target}_${language}"
+      ${CMAKE_${language}_COMPILER} ${rest})
+    foreach(fact _ID _TARGET _VERSION)
+      set_property(GLOBAL PROPERTY "_compiler_opt_${target}_${language}${fact}"
+        "${CMAKE_${language}_COMPILER${fact}}")
+    endforeach()
+  endforeach()
+  cmake_language(EVAL CODE "cmake_language(DEFER DIRECTORY [==[${CMAKE_SOURCE_DIR}]==]
+    CALL _compiler_opt_apply [==[${target}]==] [==[${policy}]==])")
+endfunction()
+
+# Sets `result` to the values of some properties of some targets, as one list.
+function(_compiler_opt_properties result targets)
+  set(values "")
+  foreach(target IN LISTS targets)
+    foreach(name IN LISTS ARGN)
+      get_property(value TARGET "${target}" PROPERTY "${name}")
+      list(APPEND values ${value})
+    endforeach()
+  endforeach()
+  set("${result}" "${values}" PARENT_SCOPE)
+endfunction()
+
+# Sets `result` to the target and the libraries whose code or options end up in it. One that a
+# generator expression names counts in every configuration.
+function(_compiler_opt_parts result root)
+  set(parts "")
+  set(queue "${root}")
+  while(NOT "${queue}" STREQUAL "")
+    list(POP_FRONT queue target)
+    if(NOT TARGET "${target}")
+      continue()
+    endif()
+    get_property(real TARGET "${target}" PROPERTY ALIASED_TARGET)
+    if(real)
+      set(target "${real}")
+    endif()
+    get_property(type TARGET "${target}" PROPERTY TYPE)
+    if(target IN_LIST parts OR (parts AND NOT type MATCHES "^(STATIC|OBJECT|INTERFACE)_"))
+      continue()
+    endif()
+    list(APPEND parts "${target}")
+    _compiler_opt_properties(named "${target}" LINK_LIBRARIES INTERFACE_LINK_LIBRARIES)
+    _compiler_opt_properties(sources "${target}" SOURCES INTERFACE_SOURCES)
+    string(REGEX MATCHALL "TARGET_OBJECTS:[^>]+" objects "${sources}")
+    string(REGEX MATCHALL "[A-Za-z0-9_.+-]+(::[A-Za-z0-9_.+-]+)*" names "${named};${objects}")
+    list(APPEND queue ${names})
+  endwhile()
+  set("${result}" "${parts}" PARENT_SCOPE)
+endfunction()
+
+# Sets `result` to what `compiler-opt flags` prints, and `warning` to what else it says.
+function(_compiler_opt_flag result warning compiler policy)
+  set(words flags --out "${CMAKE_BINARY_DIR}/CMakeFiles/compiler-opt" ${ARGN})
+  if(policy)
+    list(APPEND words --policy "${policy}")
+  endif()
+  execute_process(COMMAND "${COMPILER_OPT_EXECUTABLE}" ${words} -- ${compiler}
+    RESULT_VARIABLE status OUTPUT_VARIABLE flag ERROR_VARIABLE said
+    OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_STRIP_TRAILING_WHITESPACE)
+  if(NOT status EQUAL 0)
+    message(FATAL_ERROR "`${COMPILER_OPT_EXECUTABLE} flags` failed (${status}):\n ${said}")
+  endif()
+  string(REGEX MATCHALL "Warning: [^\n]*" said "${said}")
+  set("${result}" "${flag}" PARENT_SCOPE)
+  set("${warning}" "${said}" PARENT_SCOPE)
+endfunction()
+
+# Sets `result` to the value of a variable in the directory that defines `target`.
+function(_compiler_opt_variable result target name)
+  get_property(directory TARGET "${target}" PROPERTY SOURCE_DIR)
+  get_directory_property(value DIRECTORY "${directory}" DEFINITION "${name}")
+  set("${result}" "${value}" PARENT_SCOPE)
+endfunction()
+
+# Gives the link flag to `target` if its linker can load it. Other linkers would reject it.
+function(_compiler_opt_link name parts language policy)
+  list(GET parts 0 target)
+  get_property(type TARGET "${target}" PROPERTY TYPE)
+  if(NOT type MATCHES "^(EXE|SHARED|MODULE)")
+    return()
+  endif()
+  string(TOUPPER "${CMAKE_BUILD_TYPE}" config)
+  set(words "")
+  foreach(variable "CMAKE_${language}_FLAGS" "CMAKE_${CMAKE_MATCH_1}_LINKER_FLAGS")
+    _compiler_opt_variable(always "${target}" "${variable}")
+    _compiler_opt_variable(now "${target}" "${variable}_${config}")
+    string(APPEND words " ${always} ${now}")
+  endforeach()
+  _compiler_opt_properties(text "${target}" LINK_FLAGS "LINK_FLAGS_${config}")
+  separate_arguments(words UNIX_COMMAND "${words} ${text}")
+  _compiler_opt_properties(own "${target}" LINK_OPTIONS LINK_LIBRARIES)
+  _compiler_opt_properties(inherited "${parts}" INTERFACE_LINK_OPTIONS INTERFACE_LINK_LIBRARIES)
+  list(APPEND words ${own} ${inherited})
+  _compiler_opt_properties(options "${parts}" COMPILE_OPTIONS INTERFACE_COMPILE_OPTIONS)
+  _compiler_opt_properties(optimised "${parts}"
+    INTERPROCEDURAL_OPTIMIZATION "INTERPROCEDURAL_OPTIMIZATION_${config}")
+  set(is_lto FALSE)
+  if("${words};${options}" MATCHES "-flto" OR optimised MATCHES "ON|TRUE|YES|1")
+    set(is_lto TRUE)
+  endif()
+
+  # The compiler knows which linker these words select.
+  string(REGEX REPLACE "(^|;)-target;" "\\1--target=" words "${words}")
+  list(FILTER words INCLUDE REGEX "^(-fuse-ld=|--ld-path=|--target=|--config=|-B.)[^>]*$")
+  get_property(triple GLOBAL PROPERTY "_compiler_opt_${name}_${language}_TARGET")
+  if(triple)
+    list(PREPEND words "--target=${triple}")
+  endif()
+  get_property(linker_type TARGET "${target}" PROPERTY LINKER_TYPE)
+  if(linker_type AND CMAKE_VERSION VERSION_GREATER_EQUAL 3.29)
+    _compiler_opt_variable(using "${target}" "CMAKE_${language}_USING_LINKER_${linker_type}")
+    list(APPEND words ${using})
+  endif()
+  get_property(compiler GLOBAL PROPERTY "_compiler_opt_${name}_${language}")
+  execute_process(COMMAND ${compiler} ${words} -nostdlib -Wl,--version
+    OUTPUT_VARIABLE banner ERROR_QUIET)
+
+  get_property(version GLOBAL PROPERTY "_compiler_opt_${name}_${language}_VERSION")
+  string(REGEX MATCH "^[0-9]+" major "${version}")
+  _compiler_opt_variable(rule "${target}" "CMAKE_${language}_LINK_EXECUTABLE")
+  if(banner MATCHES "LLD ${major}\\..*GNU linkers" AND rule MATCHES "_COMPILER>")
+    _compiler_opt_flag(flag warning "${compiler}" "${policy}" --link)
+    set_property(TARGET "${target}" APPEND PROPERTY LINK_OPTIONS "${flag}")
+  else()
+    set(warning "the LTO link keeps clang's own inlining, since only ld.lld ${major}, run by \
+the compiler, can load the policy. Add -fuse-ld=lld to the target's link options.")
+  endif()
+  if(is_lto AND warning)
+    message(WARNING "compiler-opt, for ${target}: ${warning}")
+  endif()
+endfunction()
+
+function(_compiler_opt_apply name policy)
+  _compiler_opt_parts(parts "${name}")
+  set(compiled "")
+  foreach(part IN LISTS parts)
+    get_property(type TARGET "${part}" PROPERTY TYPE)
+    get_property(imported TARGET "${part}" PROPERTY IMPORTED)
+    if(NOT imported AND NOT type MATCHES "INTERFACE|UTILITY")
+      list(APPEND compiled "${part}")
+    endif()
+  endforeach()
+  if(NOT compiled)
+    message(FATAL_ERROR "compiler_opt_apply: this project compiles nothing for `${name}`.")
+  endif()
+
+  _compiler_opt_properties(sources "${compiled}" SOURCES)
+  set(suffixes_C "c")
+  set(suffixes_CXX "C|cc|cpp|cxx|c\\+\\+|cppm")
+  set(link_language "")
+  foreach(language C CXX)
+    get_property(compiler GLOBAL PROPERTY "_compiler_opt_${name}_${language}")
+    get_property(id GLOBAL PROPERTY "_compiler_opt_${name}_${language}_ID")
+    set(is_used FALSE)
+    if(compiler AND "${sources};" MATCHES "\\.(${suffixes_${language}})[;>]")
+      set(is_used TRUE)
+    endif()
+    # Another kind of compiler is an error, which `flags` reports, only if it has work to do.
+    if(NOT is_used AND NOT id STREQUAL "Clang")
+      continue()
+    endif()
+    if(is_used OR NOT link_language)
+      set(link_language "${language}")
+    endif()
+    _compiler_opt_flag(flag warning "${compiler}" "${policy}")
+    if(is_used AND warning)
+      message(WARNING "compiler-opt, for ${name}: ${warning}")
+    endif()
+    foreach(part IN LISTS compiled)
+      get_property(earlier TARGET "${part}" PROPERTY "_compiler_opt_${language}")
+      if(earlier AND NOT earlier STREQUAL flag)
+        message(FATAL_ERROR "compiler_opt_apply: `${part}` is compiled once, but would get two \
+policies, one of them through `${name}`. Tune one policy for all the targets that share it.")
+      endif()
+      set_property(TARGET "${part}" PROPERTY "_compiler_opt_${language}" "${flag}")
+      set_property(TARGET "${part}" APPEND PROPERTY COMPILE_OPTIONS
+        "$<$<COMPILE_LANGUAGE:${language}>:${flag}>")
+    endforeach()
+  endforeach()
+  if(NOT link_language)
+    message(FATAL_ERROR "compiler_opt_apply: `${name}` is not C or C++ that clang compiles.")
+  endif()
+  _compiler_opt_link("${name}" "${parts}" "${link_language}" "${policy}")
+  # An upgrade writes the program anew, and may bring another plugin and shipped policy.
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+    "${COMPILER_OPT_EXECUTABLE}" ${policy})
+endfunction()
+
+cmake_policy(POP)
