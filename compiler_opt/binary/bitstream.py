@@ -1,4 +1,4 @@
-"""The little that we read of LLVM's bitcode container ourselves: its triple and its symbols."""
+"""The little that we read of LLVM's bitcode container ourselves, such as its symbols."""
 
 import re
 import struct
@@ -68,6 +68,17 @@ def read_triple(data: bytes) -> str:
     except EOFError:
         pass  # Clang will say what is wrong with the file.
     return ""
+
+
+def has_text(data: bytes, text: str) -> bool:
+    """Returns whether bitcode may hold `text` in a plain record, which is how it holds assembly.
+
+    There a printable character takes two chunks of six bits, and a record starts at any bit.
+    """
+    bits = sum((ord(c) & 31 | 32 | ord(c) >> 5 << 6) << 12 * at for at, c in enumerate(text))
+    length = 12 * len(text) // 8
+    shifted = ((bits << shift).to_bytes(length + 2, "little") for shift in range(8))
+    return any(pattern[1:length] in data for pattern in shifted)
 
 
 def read(data: bytes) -> objects.Contents:

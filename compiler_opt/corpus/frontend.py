@@ -1,26 +1,25 @@
 """Compiling one source to bitcode from before inlining."""
 
-import functools
+import contextlib
+import dataclasses
 import os
 import re
-import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
-from compiler_opt.corpus import frontend_flags, sources
-from compiler_opt.project import arguments
+from compiler_opt.corpus import assembly, frontend_flags, rejected, sources, stand_in
+from compiler_opt.project import arguments, precompiled, words
 from compiler_opt.support import errors
-from compiler_opt.toolchain import process
+from compiler_opt.toolchain import driver
 
 # Use lists are kept because their order sways the optimiser: without them, the bitcode would not
 # compile to the very object that the source does.
-_EMIT_BITCODE = ("-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes")
-_KEEP_USE_LISTS = ("-Xclang", "-emit-llvm-uselists")
+_UNOPTIMISED = ("-disable-llvm-passes", "-emit-llvm-uselists")
+_QUIET = ("-Wno-everything", "-Qunused-arguments")
+_OTHER_ASSEMBLER = ("-fno-integrated-as", "-no-integrated-as")
 _COVERAGE = ("--coverage", "-coverage", "-fprofile-arcs")
 _SPLITS_MODULE = re.compile(r"-fwhole-program-vtables|-fsplit-lto-unit|-fsanitize=.*cfi.*")
-_REJECTED_FLAG = re.compile(
-    r"error: (?:unknown argument:?|unsupported option|unsupported argument '[^']*' to option"
-    r"|the clang compiler does not support|invalid value '[^']*' in) '([^']+)'"
-)
+_UNBUILT_MODULE = re.compile(r"module (file )?'[^']+' not found")
 
 
 def compile_source(
@@ -34,36 +33,110 @@ def compile_source(
 ) -> frontend_flags.Product:
     """Writes the bitcode of `source` to `output`, and other files only beside it.
 
-    With `as_built` and the build's own `level`, the bitcode compiles to the build's own object,
-    debug information aside. Without, it is made for the model link.
+    With `as_built` and the build's own `level`, the bitcode compiles to the build's own object.
+    Without, it is made for the model link.
     """
-    flags = [*_cross_flags(command, source.directory), *command.flags, f"-{level}"]
-    flags += [] if command.lto == "none" else [f"-flto={command.lto}"]
-    flags += ["-gline-tables-only"] if line_tables else []
-    flags += _as_built(command, source.directory) if as_built else frontend_flags.SECTION_FLAGS
-    flags += ["-Wno-everything", "-Qunused-arguments"]
-    depfile = output.with_suffix(".d")
-    tail = [*_EMIT_BITCODE, *_KEEP_USE_LISTS, "-fno-crash-diagnostics"]
-    tail += ["-MD", "-MT", "module", "-MF", str(depfile), "-o", str(output)]
-    tail += ["-x", command.language, command.source if as_built else str(source.file)]
-    dropped: list[str] = []
-    while True:
+    directory = source.directory
+    given = [_without_input(clang, option) for option in words.options(command.flags)]
+    ours = [f"-{level}", *([] if command.lto == "none" else [f"-flto={command.lto}"])]
+    ours += _as_built(command, directory) if as_built else frontend_flags.SECTION_FLAGS
+    debugging = ["-g0", *(flag for flag in ours if flag.startswith("-g"))][-1]
+    ours += ["-gline-tables-only"] if line_tables and debugging in ("-g0", "-ggdb0") else []
+    options = [*stand_in.options(clang, command, given, directory), *words.options(ours)]
+    name = command.source if as_built else str(source.file)
+    job = _Job(clang, directory, name, command.language, output, as_built)
+    if as_built and (header := command.header) and (directory / header.binary).is_file():
+        # Functions come out of a precompiled header in another order than out of its text. But
+        # clang refuses one that is stale, or that another compiler made.
+        text, binary = precompiled.include(header.text), words.Option("-include-pch", header.binary)
+        with contextlib.suppress(errors.CommandError):
+            return job.run([binary if option == text else option for option in options])
+    return job.run(options)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Job:
+    clang: Path
+    directory: Path
+    source: str
+    language: str
+    output: Path
+    as_built: bool
+
+    def run(self, options: Sequence[words.Option]) -> frontend_flags.Product:
+        """Compiles, leaving out the options that clang turns out not to have."""
+        dropped = [option.name for option in options if option.name in _OTHER_ASSEMBLER]
+        options = [option for option in options if option.name not in dropped]
+        while True:
+            try:
+                product = self._compile((*words.flatten(options), *_QUIET))
+                return dataclasses.replace(product, dropped=(*dropped, *product.dropped))
+            except errors.CommandError as error:
+                options, named = rejected.without(options, error.stderr)
+                dropped += named
+                if _UNBUILT_MODULE.search(error.reason):
+                    reason = f"{error.reason}; build the project first, which makes its modules"
+                    raise errors.CommandError(reason, error.command, error.stderr) from None
+                if not named:
+                    raise
+
+    def _compile(self, flags: tuple[str, ...]) -> frontend_flags.Product:
         try:
-            _emit(clang, [*flags, *tail], source.directory)
-            break
+            self._emit(flags, "-emit-llvm-bc")
+            includes_files = self.output.exists() and self._includes_files()
         except errors.CommandError as error:
-            named = _REJECTED_FLAG.findall(error.stderr)
-            rejected = [flag for flag in flags if any(_is_option(flag, name) for name in named)]
-            if not rejected:
+            # The bitcode's symbol table is made by an assembler that has no include path.
+            if not (includes_files := bool(assembly.NOT_FOUND.search(error.stderr))):
                 raise
-            dropped += rejected
-            flags = _without(flags, rejected)
-    inputs = _read_depfile(depfile) if depfile.exists() else [str(source.file)]
-    return frontend_flags.Product(
-        frontend_flags.from_driver(clang, tuple(flags), source.directory, as_built),
-        tuple(str(source.directory / name) for name in inputs),
-        tuple(dropped),
-    )
+        cc1_flags = frontend_flags.from_driver(self.clang, flags, self.directory, self.as_built)
+        cc1_flags, files = frontend_flags.with_absolute_paths(cc1_flags, self.directory)
+        if includes_files:
+            folders = assembly.search_path(self._plan(flags, "-emit-llvm"), self.directory)
+            files += self._embed(flags, folders, frontend_flags.triple(cc1_flags))
+            if self._includes_files():
+                cc1_flags += tuple(f"-I{folder}" for folder in folders)
+        depfile = self.output.with_suffix(".d")
+        names = _read_depfile(depfile) if depfile.exists() else [self.source]
+        inputs = [*(self.directory / name for name in names), *files]
+        return frontend_flags.Product(
+            cc1_flags, tuple(map(str, inputs)), frontend_flags.ignored(cc1_flags)
+        )
+
+    def _includes_files(self) -> bool:
+        return assembly.includes_files(self.output.read_bytes())
+
+    def _embed(self, flags: Sequence[str], folders: Sequence[Path], triple: str) -> list[Path]:
+        """Writes bitcode that holds the files which its assembly includes, and returns those."""
+        self._emit(flags, "-emit-llvm")
+        embedder, text = assembly.Embedder(folders), self.output.with_suffix(".ll")
+        text.write_bytes(embedder.embed(self.output.read_bytes()))
+        convert = ["-cc1", "-triple", triple, "-w", "-emit-llvm-bc", *_UNOPTIMISED]
+        driver.run(self.clang, [*convert, str(text), "-o", str(self.output)], self.directory)
+        return embedder.files
+
+    def _arguments(self, flags: Sequence[str], action: str) -> list[str]:
+        # The driver is asked for an object, or it would pass on none of the assembler's flags.
+        ours = words.flatten(words.Option(f, for_frontend=True) for f in (action, *_UNOPTIMISED))
+        depfile = ["-MD", "-MT", "module", "-MF", str(self.output.with_suffix(".d"))]
+        files = ["-o", str(self.output), "-x", self.language, self.source]
+        return [*flags, "-c", "-fintegrated-as", "-fno-crash-diagnostics", *ours, *depfile, *files]
+
+    def _plan(self, flags: Sequence[str], action: str) -> list[str]:
+        return driver.plan(self.clang, self._arguments(flags, action), self.directory)
+
+    def _emit(self, flags: Sequence[str], action: str) -> None:
+        command = self._arguments(flags, action)
+        if "-flto=thin" in flags and any(map(_SPLITS_MODULE.fullmatch, flags)):
+            # ThinLTO's writer would split the module in two, which clang cannot read back.
+            command = [word for word in self._plan(flags, action) if word != "-flto=thin"]
+        driver.run(self.clang, command, self.directory)
+
+
+def _without_input(clang: Path, option: words.Option) -> words.Option:
+    """Returns `option` without the word after it, if clang would take that for another input."""
+    if option.value is None or option.for_frontend or driver.takes_value(clang, option.name):
+        return option
+    return words.Option(option.name)
 
 
 def _as_built(command: arguments.Compile, directory: Path) -> list[str]:
@@ -75,58 +148,7 @@ def _as_built(command: arguments.Compile, directory: Path) -> list[str]:
     return flags
 
 
-def _emit(clang: Path, words: list[str], directory: Path) -> None:
-    if "-flto=thin" in words and any(map(_SPLITS_MODULE.fullmatch, words)):
-        # ThinLTO's writer would split the module in two, which clang cannot read back.
-        words = [w for w in frontend_flags.plan(clang, words, directory) if w != "-flto=thin"]
-    process.run([clang, *words], cwd=directory)
-
-
-def _is_option(flag: str, name: str) -> bool:
-    return flag == name or (name.endswith("=") and flag.startswith(name))
-
-
-def _without(flags: list[str], rejected: list[str]) -> list[str]:
-    return [
-        flag
-        for flag, following in zip(flags, [*flags[1:], ""], strict=True)
-        if flag not in rejected and not (flag == "-Xclang" and following in rejected)
-    ]
-
-
 def _read_depfile(path: Path) -> list[str]:
     text = os.fsdecode(path.read_bytes()).replace("\\\n", " ").removeprefix("module:")
-    words = re.findall(r"(?:\\[ #]|[^ \n])+", text)
-    return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]
-
-
-def _cross_flags(command: arguments.Compile, directory: Path) -> list[str]:
-    """Returns the flags that make clang stand in for a cross compiler."""
-    if not command.cross_target:
-        return []
-    flags = [f"--target={command.cross_target}"]
-    if "clang" in Path(command.compiler).name:
-        return flags
-    compiler = str(directory / command.compiler) if "/" in command.compiler else command.compiler
-    if not shutil.which(compiler):
-        raise errors.CommandError(
-            f"the cross compiler {compiler} is not installed, and its headers are needed"
-        )
-    machine = tuple(f for f in command.flags if re.match(r"-m(?!llvm)|--sysroot=|-nostdinc", f))
-    return [*flags, *_ask_gcc(compiler, machine, command.language)]
-
-
-@functools.cache
-def _ask_gcc(compiler: str, machine_flags: tuple[str, ...], language: str) -> tuple[str, ...]:
-    """Returns flags for a GCC's system headers, and for the size of its enums."""
-    probe = [compiler, *machine_flags, "-E", "-dM", "-v", "-x", language, os.devnull]
-    answer = process.run(probe, env={"LC_ALL": "C"}, timeout=60)
-    listing = answer.stderr.partition("<...> search starts here:")[2].partition("End of search")[0]
-    flags = ["-nostdlibinc"]
-    for folder in (os.path.normpath(line.strip()) for line in listing.strip().splitlines()):
-        # GCC's own stddef.h and intrinsics only fill in for those that clang lacks.
-        is_builtin = re.search(r"/lib/gcc[^/]*/[^/]+/[^/]+/include(-fixed)?$", folder)
-        flags += ["-isystem" if "/c++" in folder and not is_builtin else "-idirafter", folder]
-    if "__ARM_SIZEOF_MINIMAL_ENUM 1" in answer.stdout:
-        flags.append("-fshort-enums")
-    return tuple(flags)
+    names = re.findall(r"(?:\\[ #]|[^ \n])+", text)
+    return [re.sub(r"\\([ #])", r"\1", name).replace("$$", "$") for name in names]

@@ -2,14 +2,14 @@
 
 import dataclasses
 import functools
+import itertools
+import os
 import re
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from compiler_opt.project import arguments
-from compiler_opt.support import errors
-from compiler_opt.toolchain import process
+from compiler_opt.toolchain import driver
 
 THINLTO_INDEX = "-fthinlto-index="
 SECTION_FLAGS = ("-ffunction-sections", "-fdata-sections")
@@ -28,6 +28,8 @@ _DROPPED = re.compile(
     | -coverage-notes-file=.* | -fpass-plugin=.*compiler-opt\.so""",
     re.VERBOSE,
 )
+_OPENED = frozenset({"-load", "-mlink-bitcode-file", "-mlink-builtin-bitcode"})
+_WRITTEN_AT_RUN_TIME = frozenset({"-coverage-data-file", "-fprofile-instrument-path"})
 _AS_BUILT = re.compile(r"-f(?:function|data)-sections|-coverage-data-file=.*")
 
 
@@ -38,7 +40,7 @@ class Product:
     Attributes:
         flags: The `-cc1` arguments that compile the bitcode.
         inputs: The files that it was made from, headers included.
-        dropped: Flags of the build that clang does not have.
+        dropped: Flags of the build that clang does not have, or that we cannot follow.
     """
 
     flags: tuple[str, ...]
@@ -74,17 +76,33 @@ def from_driver(
     clang: Path, driver_flags: tuple[str, ...], directory: Path, as_built: bool = False
 ) -> tuple[str, ...]:
     """Asks clang's driver what `driver_flags` mean for a bitcode input."""
-    planned = plan(clang, [*driver_flags, "-c", "-x", "ir", "-", "-o", "out.o"], directory)
+    tail = ["-c", "-fintegrated-as", "-x", "ir", "-", "-o", "out.o"]
+    planned = driver.plan(clang, [*driver_flags, *tail], directory)
     return tuple(word for word in for_recompile(planned, as_built=as_built) if word != "-")
 
 
-def plan(clang: Path, driver_arguments: Sequence[str], directory: Path) -> list[str]:
-    """Returns the `-cc1` arguments that clang's driver would run."""
-    command = [str(clang), "-###", *driver_arguments]
-    for line in process.run(command, cwd=directory).stderr.splitlines():
-        if '"-cc1"' in line:
-            return shlex.split(line)[1:]
-    raise errors.CommandError("clang planned no compile", process.quote(command, directory))
+def with_absolute_paths(
+    flags: Sequence[str], directory: Path
+) -> tuple[tuple[str, ...], list[Path]]:
+    """Returns arguments that work from any folder, and the files that they have clang open."""
+    changed, files = [], []
+    for before, flag in zip(["", *flags], flags, strict=False):
+        head, sign, name = flag.rpartition("=")
+        may_be_path = before in _OPENED or (sign and ("." in name or "/" in name))
+        path = directory / name
+        # Unlike Path's, this test takes a value that is too long to be a name.
+        if may_be_path and head not in _WRITTEN_AT_RUN_TIME and os.path.isfile(path):  # noqa: PTH113
+            flag = f"{head}{sign}{path}"
+            files.append(path)
+        changed.append(flag)
+    return tuple(changed), files
+
+
+def ignored(flags: Sequence[str]) -> tuple[str, ...]:
+    """Returns the arguments that shape the code of a source, but not that of its bitcode."""
+    is_single = ("-mthread-model", "single") in itertools.pairwise(flags)
+    is_arm = triple(flags).startswith(("arm", "thumb"))
+    return ("-mthread-model single",) if is_single and is_arm else ()
 
 
 def triple(flags: Sequence[str]) -> str:

@@ -1,14 +1,17 @@
 """Reading `compile_commands.json`."""
 
 import dataclasses
+import itertools
 import os
 import re
 import shlex
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from compiler_opt.support import errors, storage
 
 FILE_NAME = "compile_commands.json"
+PRECOMPILED_SUFFIXES = (".pch", ".gch")
 
 _CURE = "Generate it again, for example with `cmake -DCMAKE_EXPORT_COMPILE_COMMANDS=ON`."
 _FRAGMENT_START = b'{ "directory": '
@@ -24,12 +27,14 @@ class Entry:
         file: The absolute path of its source.
         arguments: The program and its arguments. Empty if they could not be read.
         output: What it writes, if the database says.
+        precompiled: The source of each precompiled header that the same build makes.
     """
 
     directory: Path
     file: Path
     arguments: tuple[str, ...]
     output: str = ""
+    precompiled: Mapping[Path, Path] = dataclasses.field(default_factory=dict, compare=False)
 
 
 def absolute(directory: Path, name: str) -> Path:
@@ -63,7 +68,17 @@ def read(path: Path) -> list[Entry]:
             f"{path}: lists no commands. Generate it from a clean build, so that it sees every "
             "compile."
         )
-    return [_entry(path, number, record) for number, record in enumerate(records, 1)]
+    return with_precompiled([_entry(path, n, record) for n, record in enumerate(records, 1)])
+
+
+def with_precompiled(entries: Sequence[Entry]) -> list[Entry]:
+    """Tells the entries of one build which header each of its precompiled headers is made from."""
+    made = {}
+    for entry in entries:
+        outputs = [after for word, after in itertools.pairwise(entry.arguments) if word == "-o"]
+        if (output := [entry.output, *outputs][-1]).endswith(PRECOMPILED_SUFFIXES):
+            made[absolute(entry.directory, output)] = entry.file
+    return [dataclasses.replace(entry, precompiled=made) for entry in entries]
 
 
 def _entry(path: Path, number: int, record: object) -> Entry:

@@ -1,15 +1,19 @@
 """However a compile database is spelled, it gives the corpus of a clean one or names the cause."""
 
 import json
+import os
+import re
 import shlex
+import subprocess
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compiler_opt.corpus import store
-from compiler_opt.project import arguments, database
+from compiler_opt.project import arguments, database, words
 from compiler_opt.support import errors, storage
+from compiler_opt.toolchain import driver
 from tests import support
 
 SOURCE = '#include "value.h"\nconst char *name = NAME;\n' + support.small_source("a", 1)
@@ -40,8 +44,8 @@ def corpus_of(project, cli_json):
     return extract
 
 
-def entry(project, words=CLEAN, **fields):
-    return {"directory": str(project), "file": "src/ä b.c", "arguments": words, **fields}
+def entry(project, command=CLEAN, **fields):
+    return {"directory": str(project), "file": "src/ä b.c", "arguments": command, **fields}
 
 
 def with_flags(*flags):
@@ -49,7 +53,7 @@ def with_flags(*flags):
 
 
 @pytest.mark.parametrize(
-    "words",
+    "command",
     [
         CLEAN[:-2],
         [*CLEAN[:-1], "/tmp/elsewhere/a.o"],
@@ -71,11 +75,15 @@ def with_flags(*flags):
             "--serialize-diagnostics", "a.dia", "-Xclang", "-dependency-file", "-Xclang", "a.d"
         ),
         ["clang", "-O0", *CLEAN[1:]],
+        ["clang", "--include-directory", "inc lude", "--define-macro", 'NAME="a b"', *CLEAN[4:]],
+        with_flags("-mthread-model", "posix", "-isystem-after", "inc lude"),
+        with_flags("--output", "b.o", "--language=c", "--write-dependencies", "-Xlinker", "-E"),
+        with_flags("-fno-common", "other.c", "libother.a", "-aux-info", "a.X"),
     ],
     ids=" ".join,
 )
-def test_same_corpus_whatever_the_command(project, corpus_of, words):
-    assert corpus_of([entry(project, words)])[0] == corpus_of([entry(project)])[0]
+def test_same_corpus_whatever_the_command(project, corpus_of, command):
+    assert corpus_of([entry(project, command)])[0] == corpus_of([entry(project)])[0]
 
 
 def test_same_corpus_whatever_the_spelling(project, corpus_of):
@@ -104,10 +112,62 @@ def test_nested_response_files(project, corpus_of):
     assert corpus_of([nested])[0] == corpus_of([entry(project)])[0]
 
 
-def test_gcc_flags_are_dropped_and_listed(project, corpus_of):
-    foreign = ["-fno-tree-loop-distribute-patterns", "-fconserve-stack"]
-    words = ["gcc", "-Werror", "-Wlogical-op", *foreign, *CLEAN[1:]]
-    modules, summary = corpus_of([entry(project, words)])
+def test_a_response_file_longer_than_any_command_line(project, corpus_of):
+    lines = (f"-DUNUSED{number}={'x' * 1000}\n" for number in range(7000))
+    support.write(project, {"long.rsp": "".join(lines)})
+    long = entry(project, with_flags("@long.rsp"))
+    assert corpus_of([long])[0] == corpus_of([entry(project)])[0]
+
+
+@settings(derandomize=True, deadline=None, max_examples=10)
+@given(st.lists(st.text("a$ \t\\'\"", max_size=8), min_size=20, max_size=20))
+def test_response_files_are_split_as_clang_splits_them(clang, tmp_path_factory, values):
+    text = "".join(f"\n-DX{value}a\n" for value in values)
+    path = tmp_path_factory.getbasetemp() / "any.rsp"
+    path.write_text(text)
+    ours = [word[2:] for word in words.split_response_file(text) if word.startswith("-D")]
+    # Other words are inputs, which do not exist.
+    said = subprocess.run([clang.path, "-###", "-c", "-xc", "-", f"@{path}"], capture_output=True)
+    found = re.findall(r' "-D" "(X(?:[^"\\]|\\.)*)"', said.stderr.decode())
+    assert ours == [re.sub(r"\\(.)", r"\1", word) for word in found]
+
+
+def test_every_option_of_clang_keeps_its_value_or_goes_with_it(each_clang, tmp_path):
+    listing = driver.run(each_clang.path, ["--help-hidden"]).stdout
+    names = re.findall(r"^  (-[\w+-]+) <", listing, re.MULTILINE)
+    assert len(names) > 50
+    for name in set(names) - {"-x", "-Xclang", "-Xpreprocessor"}:
+        given = database.Entry(tmp_path, tmp_path / "a.c", ("cc", name, "value", "a.c"))
+        flags = [flag for flag in arguments.parse(given).flags if flag != "-Xclang"]
+        assert flags in ([], [name, "value"])
+
+
+@pytest.mark.parametrize("maker", ["clang++-22", "g++"])
+def test_mesons_precompiled_header_before_the_build(maker, tmp_path, cli_json, need):
+    files = {
+        "pch/all.h": "inline int from_header() { return 1; }",
+        "a.cpp": "int main() { return from_header(); }",
+        "meson.build": "project('p', 'cpp')\nexecutable('p', 'a.cpp', cpp_pch: 'pch/all.h')",
+    }
+    source, env = support.write(tmp_path, files), {**os.environ, "CXX": need(maker)}
+    support.run(need("meson"), "setup", "build", cwd=source, env=env)
+    given = source / "build/compile_commands.json"
+    assert cli_json("corpus", given, "--out", tmp_path / "corpus")["modules"] == 1
+
+
+@pytest.mark.parametrize(
+    "foreign",
+    [
+        ["-fno-tree-loop-distribute-patterns", "-fconserve-stack", "-fplugin=./gcc-only.so"],
+        ["-Wa,-adhlns=a.lst", "-Xassembler -alms", "-fno-integrated-as"],
+        ["-Xclang -add-plugin -Xclang style", "-Xclang -plugin-arg-style -Xclang -strict"],
+        ["-mllvm -vendor-option=0", "-mllvm -regalloc=vendor", "-Xclang -fvendor"],
+    ],
+    ids=" ".join,
+)
+def test_flags_that_clang_lacks_are_dropped_and_listed(project, corpus_of, foreign):
+    command = ["clang", "-Werror", "-Wlogical-op", *" ".join(foreign).split(), *CLEAN[1:]]
+    modules, summary = corpus_of([entry(project, command)])
     assert modules == corpus_of([entry(project)])[0]
     assert all(flag in " ".join(summary["notes"]) for flag in foreign)
 
