@@ -56,7 +56,7 @@ _DROPPED = re.compile(
     | -(?:header-include|stack-usage|split-dwarf|opt-record|diagnostic-log)-file | -stats-file=.*
     | -split-dwarf-output | -index-store-path | -aux-info | -dump(?:base|base-ext|dir) | -wrapper
     | --warning-suppression-mappings=.* | -fpass-plugin=.*compiler-opt\.so
-    | -f(?:no-)?integrated-cc1""",
+    | -fdepfile-entry=.* | -f(?:no-)?integrated-cc1""",
     re.VERBOSE,
 )
 # These change the linked bytes, but the model link sets them itself or does without them. Debug
