@@ -3,15 +3,17 @@
 import contextlib
 import dataclasses
 import os
+import subprocess
 import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 from typing import IO, ClassVar
 
 import numpy as np
 
 from compiler_opt.advisor import Route, advice, channel
 from compiler_opt.inlining import features, stages
-from compiler_opt.policy import model, tuning
+from compiler_opt.policy import fit, model, tuning
 from compiler_opt.project import arguments
 from compiler_opt.support import errors
 from compiler_opt.toolchain import process
@@ -44,15 +46,20 @@ class ChannelAdvisor:
         self, command: Sequence[str], request: advice.Request, timeout: float, log: IO[bytes] | None
     ) -> tuple[advice.Trace, int]:
         """Runs clang to its end, its output going to `log`. Also returns its exit status."""
+        level: model.Level = "size"  # Other people's inlining models are all for size.
         if isinstance(request.policy, model.Policy):
-            if request.policy.tuning or request.policy.vocabulary:
+            if request.policy.tuning or request.policy.vocabulary or request.policy.exclude:
                 raise errors.InputError(
-                    "A policy that is tuned, or that reads IR2Vec embeddings, needs the plugin "
-                    "route. `compiler-opt doctor` says how to get it."
+                    "A policy that is tuned, excludes code, or reads IR2Vec embeddings needs the "
+                    "plugin route. `compiler-opt doctor` says how to get it."
                 )
+            level = request.policy.origin.level
             stage = stages.stage(arguments.lto_of(command), "compile")
             if stage in request.policy.heuristic_stages:
                 request = dataclasses.replace(request, policy=model.HEURISTIC)
+        words = arguments.expand_response_files(command, Path.cwd())
+        if level not in ("any", fit.level_of([words])):
+            return advice.NO_DECISIONS, _run_alone(command, timeout, log)
         needs_default = features.DEFAULT_DECISION in request.policy.features
         needs_twin = needs_default and self.major < _DEFAULT_FIXED_IN
         random = np.random.default_rng(request.seed)
@@ -81,6 +88,16 @@ class ChannelAdvisor:
         observations = model.Observations(rows[0].names, np.concatenate([r.values for r in rows]))
         sites = [tuning.Site("", "", index) for index in range(len(rows))]
         return advice.Trace(sites, observations, np.array(answers)), status
+
+
+def _run_alone(command: Sequence[str], timeout: float, log: IO[bytes] | None) -> int:
+    """Runs clang with its own inliner. A channel would differ from it, even with its answers."""
+    stdin = subprocess.DEVNULL if log else None
+    with process.start(command, stdin=stdin, stdout=log, stderr=log) as child:
+        try:
+            return child.wait(timeout)
+        except subprocess.TimeoutExpired:
+            raise errors.CommandError(f"clang did not finish in {timeout:.0f} s") from None
 
 
 def _with_default(seen: model.Observations, twin: model.Observations | None) -> model.Observations:

@@ -2,6 +2,7 @@
 
 import re
 import typing
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from compiler_opt.inlining import stages
@@ -28,6 +29,36 @@ class Use(NamedTuple):
 def _architecture(triple: str) -> str:
     name = triple.partition("-")[0]
     return next((family for rule, family in _FAMILIES.items() if re.fullmatch(rule, name)), name)
+
+
+def is_bare_metal(triple: str) -> bool:
+    """Returns whether a target has no operating system, and so is likely to have small stacks."""
+    others = triple.split("-")[1:]
+    is_plain = all(re.fullmatch(r"none|unknown|pc|elf|(gnu)?eabi(hf)?", part) for part in others)
+    return bool(others) and is_plain and not triple.startswith("wasm")
+
+
+def level_of(commands: Iterable[Iterable[str]]) -> model.Level:
+    """Returns "size" if any of these compiles, given by their arguments, is at -Os or -Oz."""
+    for words in commands:
+        levels = [word for word in words if re.fullmatch(r"-O(\d*|[sgz]|fast)", word)]
+        if levels and levels[-1] in ("-Os", "-Oz"):
+            return "size"
+    return "speed"
+
+
+def frame_note(policy: model.Policy, triple: str = "") -> str:
+    """Names the flag that does the guard's work on frames where the plugin is not used, or ""."""
+    guard = policy.guard or model.Guard()
+    hosted, bare = guard.max_frame_growth, guard.max_bare_metal_frame_growth
+    limit = bare if bare is not None and is_bare_metal(triple) else hosted
+    if limit is None:
+        return ""
+    other = f" ({bare} on bare metal)" if bare is not None and not triple else ""
+    return (
+        "Without the plugin, the policy cannot see stack frames. To bound them, compile with "
+        f"-finline-max-stacksize={limit}{other}."
+    )
 
 
 def warning(policy: model.Policy, here: Use) -> str:

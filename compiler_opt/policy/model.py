@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import numpy.typing as npt
@@ -15,6 +15,9 @@ from compiler_opt.support import errors, validation
 Floats = npt.NDArray[np.float32]
 Integers = npt.NDArray[np.int64]
 Booleans = npt.NDArray[np.bool_]
+
+# The code in which a policy decides: that built with -Os or -Oz, that built otherwise, or both.
+Level = Literal["size", "speed", "any"]
 
 INPUT_LIMIT = 6.0  # Normalised inputs are clipped to this many standard deviations.
 
@@ -110,12 +113,18 @@ class Guard:
         max_soft_float_growth: The most bytes that inlining a callee everywhere may be guessed to
             add, if it does floating-point arithmetic by library calls. LLVM's costs miss most of
             those calls, and a network from another target has seen none. It needs the plugin.
+        max_frame_growth: The most bytes of local variables that may move into a caller's frame
+            where clang would not put them. It binds overrides too. Only the plugin sees frames;
+            `fit.frame_note` says what stands in elsewhere.
+        max_bare_metal_frame_growth: Takes its place for a target with no operating system.
     """
 
     max_cost: validation.Count = 25
     max_growth: validation.Count = 200
     max_callee_cost: validation.Count | None = None
     max_soft_float_growth: validation.Count | None = None
+    max_frame_growth: validation.Count | None = None
+    max_bare_metal_frame_growth: validation.Count | None = None
 
     @property
     def needs_plugin(self) -> bool:
@@ -140,12 +149,36 @@ class Origin:
         triple: The target, or "" if unknown.
         lto: The kind of build.
         beat_heuristic: Whether its run found it smaller than clang's heuristic.
+        level: The code that it was made for. All other code is left to clang.
     """
 
     llvm: int = 0
     triple: str = ""
     lto: stages.LtoMode = "none"
     beat_heuristic: bool = True
+    level: Level = "size"
+
+
+@dataclasses.dataclass(frozen=True)
+class Exclusions:
+    """Shell patterns for code that is left to clang.
+
+    Attributes:
+        functions: Each is matched against a symbol, and against a name such as `aes::round`.
+        files: Each is matched against a source's absolute path, and against every end of it.
+    """
+
+    functions: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.functions or self.files)
+
+    def __or__(self, other: "Exclusions") -> "Exclusions":
+        return Exclusions(
+            tuple(dict.fromkeys(self.functions + other.functions)),
+            tuple(dict.fromkeys(self.files + other.files)),
+        )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -160,6 +193,7 @@ class Policy:
         tuning: Fixed answers for one project, which only the plugin applies.
         vocabulary: The text of the IR2Vec vocabulary, if the network reads embeddings.
         profile: The instruction mix of the code that it was trained on.
+        exclude: The functions and files that it leaves to clang, which only the plugin can see.
     """
 
     network: Network | None = None
@@ -169,6 +203,7 @@ class Policy:
     tuning: Tuning | None = None
     vocabulary: str = ""
     profile: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    exclude: Exclusions = Exclusions()
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -180,7 +215,8 @@ class Policy:
         """Is "llvm" if LLVM's own features are enough, and otherwise "extended"."""
         known = features.names()
         is_plain = all(name in known or features.is_embedding(name) for name in self.features)
-        return "llvm" if is_plain and not (self.guard and self.guard.needs_plugin) else "extended"
+        needs_plugin = self.exclude or (self.guard and self.guard.needs_plugin)
+        return "llvm" if is_plain and not needs_plugin else "extended"
 
     def refuses(self, observations: Observations) -> Booleans:
         """Returns where the guard forbids inlining."""
@@ -201,7 +237,7 @@ class Policy:
         return np.where(self.refuses(observations), -np.inf, logits).astype(np.float32)
 
 
-HEURISTIC = Policy()
+HEURISTIC = Policy(origin=Origin(level="any"))
 
 
 def probabilities(logits: Floats) -> Floats:

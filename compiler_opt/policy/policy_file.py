@@ -4,6 +4,7 @@ import base64
 import dataclasses
 import json
 import math
+import typing
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,9 +15,11 @@ from compiler_opt.policy import location, model, tuning
 from compiler_opt.support import errors, storage
 
 FORMAT = "compiler-opt policy"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _CURE = "Copy or download the policy again, or train a new one."
+# Of the profile of the two policies that came with the release which wrote version 1.
+_SHIPPED_IN_VERSION_1 = ("7376febb694e03da",)
 _Value = TypeVar("_Value")
 _Record = TypeVar("_Record", model.Guard, model.Origin, tuning.File)
 
@@ -39,6 +42,7 @@ def to_json(policy: model.Policy) -> dict[str, Any]:
         "origin": dataclasses.asdict(policy.origin),
         "guard": policy.guard and dataclasses.asdict(policy.guard),
         "heuristic_stages": list(policy.heuristic_stages),
+        "exclude": {kind: list(patterns) for kind, patterns in vars(policy.exclude).items()},
         "profile": dict(policy.profile),
         "vocabulary": policy.vocabulary,
         "network": network,
@@ -83,18 +87,39 @@ def from_json(path: Path, value: Any) -> model.Policy:
         raise errors.InputError(f"{path}: not a compiler-opt policy. {_CURE}")
     storage.check_version(path, value.get("version"), FORMAT_VERSION)
     try:
+        value = _from_version_1(value) if value["version"] == 1 else value
         return model.Policy(
             network=None if value["network"] is None else _network(value["network"]),
             guard=None if value["guard"] is None else _record(model.Guard, value["guard"]),
-            origin=_record(model.Origin, value["origin"]),
+            origin=_origin(value["origin"]),
             heuristic_stages=tuple(map(_stage, value["heuristic_stages"])),
             tuning=None if value["tuning"] is None else _tuning(value["tuning"]),
             vocabulary=_of_type(str, value["vocabulary"]),
             profile={name: _ratio(ratio) for name, ratio in value["profile"].items()},
+            exclude=model.Exclusions(**{k: _patterns(v) for k, v in value["exclude"].items()}),
         )
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise errors.InputError(f"{path}: the policy is damaged ({cause}). {_CURE}") from None
+
+
+def _from_version_1(value: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 does not say at which level `train` or `tune` made it, so it acts at every one."""
+    profile = storage.digest(json.dumps(value["profile"], sort_keys=True))
+    is_shipped = profile in _SHIPPED_IN_VERSION_1 and value["tuning"] is None
+    level = "any" if value["origin"].get("llvm") and not is_shipped else "size"
+    return {"exclude": {}, **value, "origin": {"level": level, **value["origin"]}}
+
+
+def _origin(value: dict[str, Any]) -> model.Origin:
+    origin, levels = _record(model.Origin, value), typing.get_args(model.Level)
+    if origin.level not in levels:
+        raise ValueError(f"the level {origin.level!r:.60} is none of {', '.join(levels)}")
+    return origin
+
+
+def _patterns(value: list[str]) -> tuple[str, ...]:
+    return tuple(_of_type(str, pattern) for pattern in _of_type(list, value))
 
 
 def _of_type(kind: type[_Value], value: object) -> _Value:

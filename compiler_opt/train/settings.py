@@ -29,7 +29,9 @@ class Training:
         demonstrations: Tuned policies and LLVM's training logs, whose decisions are cloned first.
         algorithm: Goes on from the warm start; None stops after it.
         reward: How decisions are valued.
-        guard: The policy's growth guard, or None.
+        guard: The policy's guard, or None. A limit that is not set is the warm start's.
+        exclude_functions: Patterns for functions to leave to clang, beside the warm start's.
+        exclude_files: The same for source files.
         heuristic_stages: The steps of an LTO build that the policy leaves to the heuristic.
         held_out_fraction: The part of the modules that is never learned from.
         validation_projects: If given, these are held out instead, and alone judge candidates.
@@ -42,11 +44,29 @@ class Training:
     algorithm: base.Algorithm | None = None
     reward: credit.Reward = dataclasses.field(default_factory=probe_credit.ProbeCredit)
     guard: model.Guard | None = None
+    exclude_functions: Sequence[str] = ()
+    exclude_files: Sequence[str] = ()
     heuristic_stages: Sequence[stages.Stage] = ()
     held_out_fraction: validation.Fraction = 0.15
     validation_projects: Sequence[str] = ()
     steps_from: str | None = None
     updates_on_given_steps: int = 20
+
+    def guarded(self, policy: model.Policy, start: model.Decider | None) -> model.Policy:
+        """Returns `policy` with the guard and exclusions of these settings on top of `start`'s."""
+        guard = self.guard
+        exclude = model.Exclusions(tuple(self.exclude_functions), tuple(self.exclude_files))
+        if isinstance(start, model.Policy):
+            exclude = start.exclude | exclude
+            if guard and start.guard:
+                named = gin.get_bindings(model.Guard)
+                kept = {
+                    name: limit
+                    for name, limit in vars(start.guard).items()
+                    if name not in named and getattr(guard, name) == getattr(model.Guard, name)
+                }
+                guard = dataclasses.replace(guard, **kept)
+        return dataclasses.replace(policy, guard=guard, exclude=exclude)
 
 
 @gin.configurable(module=_GIN_MODULE)

@@ -99,17 +99,23 @@ def begin(
     if isinstance(start, checkpoint.Checkpoint):
         console.note(f"Resuming after iteration {start.iteration}.")
         tf.random.set_seed(seed + (start.iteration << 32))
-        start.current = dataclasses.replace(start.current, guard=settings.training.guard)
+        start.current = _resumed(start.current, settings, builder.origin.level)
+        best = _resumed(start.best, settings, builder.origin.level)
+        start.best = dataclasses.replace(best, guard=start.best.guard)  # As it was judged.
         _survey(collector, start.current, settings.schedule.survey_megabytes, random)
         return start
     tf.random.set_seed(seed)
     first = dataclasses.replace(
         _first_policy(collector, settings, start, random),
-        origin=builder.origin,
         heuristic_stages=tuple(settings.training.heuristic_stages),
         profile=profile.of_modules(builder.clang, split.training, builder.executor),
     )
     return checkpoint.Checkpoint(first, first, list(map(splitting.key, split.held_out)))
+
+
+def _resumed(policy: model.Policy, settings: Settings, level: model.Level) -> model.Policy:
+    origin = dataclasses.replace(policy.origin, level=level)
+    return settings.training.guarded(dataclasses.replace(policy, origin=origin), policy)
 
 
 def _first_policy(
@@ -124,18 +130,20 @@ def _first_policy(
     Demonstrations, if there are any, are cloned in its place.
     """
     given, megabytes = teachers.start, settings.schedule.survey_megabytes
-    first = model.Policy(guard=settings.training.guard, vocabulary=teachers.vocabulary)
+    first = model.Policy(origin=collector.builder.origin, vocabulary=teachers.vocabulary)
+    first = settings.training.guarded(first, given)
     if isinstance(given, model.Policy) and given.network and not teachers.vocabulary:
         is_named = settings.training.warm_start != "shipped"
         if is_named or settings.architecture.fits(given.network):
             first = dataclasses.replace(first, network=given.network, vocabulary=given.vocabulary)
     seen, _ = _survey(collector, first, megabytes, random)
 
+    def lesson_of(teacher: model.Policy) -> Demonstration:
+        here = dataclasses.replace(teacher, vocabulary=first.vocabulary, origin=first.origin)
+        return _survey(collector, here, megabytes, random)
+
     lessons = [
-        _survey(collector, dataclasses.replace(one, vocabulary=first.vocabulary), megabytes, random)
-        if isinstance(one, model.Policy)
-        else one
-        for one in teachers.demonstrations
+        lesson_of(one) if isinstance(one, model.Policy) else one for one in teachers.demonstrations
     ]
     network = first.network
     if not network:

@@ -15,6 +15,7 @@ from tests import support
 TUNED = dataclasses.replace(
     support.POLICIES["random"],
     heuristic_stages=("full-link",),
+    exclude=model.Exclusions(("isr_*",), ("crypto/*.c",)),
     profile={"Call insts": 0.5},
     tuning=tuning.Tuning(
         {"a.c": tuning.File(True, "f00d", False)},
@@ -38,7 +39,7 @@ def test_a_policy_survives_its_file(tmp_path):
         (lambda text: text[: len(text) // 2], "cut off"),
         (lambda text: "<html>Sign in</html>", "web page"),
         (lambda text: "\x80\x04cos\nsystem\n", "not JSON"),
-        (lambda text: text.replace('"version": 1', '"version": 99'), "Upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": 99'), "Upgrade"),
         (lambda text: text.replace('"bias": "', '"bias": "AAAAAA'), "damaged"),
     ],
 )

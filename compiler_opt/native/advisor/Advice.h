@@ -11,32 +11,46 @@ namespace compiler_opt {
 
 struct Decision {
   bool Inline;
-  /// Who decided: "policy", "growth guard", "heuristic" or "tuning".
+  /// Who decided: "policy", "growth guard", "heuristic", "tuning" or "rule".
   llvm::StringRef Source;
   /// The network's log-odds of inlining, if it decided.
   std::optional<float> Logit = std::nullopt;
+  /// What the rule is for, if one decided.
+  llvm::StringRef Reason = "";
 };
 
-/// Remarks under the name "inline", as clang's own inliner does.
+/// Remarks under the name "inline", as clang's own inliner does. The base
+/// class's remarks, which are a bare list of features, are left out.
 class Advice final : public llvm::MLInlineAdvice {
 public:
-  Advice(llvm::MLInlineAdvisor *Advisor, llvm::CallBase &CB,
+  Advice(llvm::MLInlineAdvisor &Owner, llvm::CallBase &CB,
          llvm::OptimizationRemarkEmitter &ORE, Decision Made)
-      : MLInlineAdvice(Advisor, CB, ORE, Made.Inline), Made(Made) {}
+      : Advice(Owner, CB, ORE, Made, Owner.getCachedFPI(*CB.getCaller())) {}
 
 private:
+  /// Takes a copy of the caller's properties, as the base class changes them.
+  Advice(llvm::MLInlineAdvisor &Owner, llvm::CallBase &CB,
+         llvm::OptimizationRemarkEmitter &ORE, Decision Made,
+         llvm::FunctionPropertiesInfo Before)
+      : MLInlineAdvice(&Owner, CB, ORE, Made.Inline), Owner(Owner), Made(Made),
+        Before(std::move(Before)) {}
+
   void recordInliningImpl() override {
     remark<llvm::OptimizationRemark>("Inlined", "' inlined into '");
-    MLInlineAdvice::recordInliningImpl();
+    Owner.onSuccessfulInlining(*this, /*CalleeWasDeleted=*/false);
   }
   void recordInliningWithCalleeDeletedImpl() override {
     remark<llvm::OptimizationRemark>("Inlined", "' inlined into '");
-    MLInlineAdvice::recordInliningWithCalleeDeletedImpl();
+    Owner.onSuccessfulInlining(*this, /*CalleeWasDeleted=*/true);
+  }
+  void recordUnsuccessfulInliningImpl(const llvm::InlineResult &) override {
+    remark<llvm::OptimizationRemarkMissed>("NotInlined",
+                                           "' could not be inlined into '");
+    Owner.getCachedFPI(*Caller) = Before;
   }
   void recordUnattemptedInliningImpl() override {
     remark<llvm::OptimizationRemarkMissed>("NotInlined",
                                            "' not inlined into '");
-    MLInlineAdvice::recordUnattemptedInliningImpl();
   }
 
   template <typename Remark>
@@ -46,6 +60,8 @@ private:
       Remark R("inline", Name, DLoc, Block);
       R << "'" << NV("Callee", Callee) << Verb << NV("Caller", Caller)
         << "' by compiler-opt's " << NV("Source", Made.Source);
+      if (!Made.Reason.empty())
+        R << " for " << NV("Reason", Made.Reason);
       if (Made.Logit) {
         long Percent = std::lround(100 / (1 + std::exp(-fabs(*Made.Logit))));
         R << " (confidence " << NV("Confidence", Percent) << "%)";
@@ -54,7 +70,9 @@ private:
     });
   }
 
+  llvm::MLInlineAdvisor &Owner;
   Decision Made;
+  llvm::FunctionPropertiesInfo Before;
 };
 
 } // namespace compiler_opt

@@ -4,8 +4,6 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/InstrTypes.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 #include "llvm/Support/xxhash.h"
 
 using namespace llvm;
@@ -54,13 +52,6 @@ const Identity &Identities::of(const Function &F) {
     Id.Name += "@" + FileKey;
   Id.Body = fingerprint(F);
   return Id;
-}
-
-std::string sourcePath(const Module &M) {
-  SmallString<256> Path(M.getSourceFileName());
-  (void)sys::fs::make_absolute(Path);
-  sys::path::remove_dots(Path, /*remove_dot_dot=*/true);
-  return Path.str().str();
 }
 
 } // namespace compiler_opt

@@ -30,9 +30,6 @@ private:
   llvm::StringMap<Identity> Known;
 };
 
-/// Returns the absolute path of the file that M was compiled from.
-std::string sourcePath(const llvm::Module &M);
-
 } // namespace compiler_opt
 
 #endif // COMPILER_OPT_IDENTITY_H

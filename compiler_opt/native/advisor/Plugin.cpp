@@ -8,14 +8,10 @@
 #include "Advice.h"
 #include "Features.h"
 #include "Policy.h"
+#include "SafeAdvisor.h"
 #include "Trace.h"
 #include "common/Compat.h"
 #include "common/Messages.h"
-#include "llvm/Analysis/AssumptionCache.h"
-#include "llvm/Analysis/BlockFrequencyInfo.h"
-#include "llvm/Analysis/ProfileSummaryInfo.h"
-#include "llvm/Analysis/TargetLibraryInfo.h"
-#include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/Passes/PassBuilder.h"
 #include <cmath>
 #include <deque>
@@ -28,26 +24,6 @@ namespace {
 
 /// As compiler_opt.inlining.features.EMBEDDING_SCALE.
 constexpr float EmbeddingScale = 16;
-
-/// Returns what clang's own inliner would answer.
-bool askHeuristic(CallBase &CB, FunctionAnalysisManager &FAM,
-                  const InlineParams &Params) {
-  Function &Caller = *CB.getCaller();
-  auto *PSI = FAM.getResult<ModuleAnalysisManagerFunctionProxy>(Caller)
-                  .getCachedResult<ProfileSummaryAnalysis>(*Caller.getParent());
-  return static_cast<bool>(getInlineCost(
-      CB, Params, FAM.getResult<TargetIRAnalysis>(*CB.getCalledFunction()),
-      [&](Function &F) -> AssumptionCache & {
-        return FAM.getResult<AssumptionAnalysis>(F);
-      },
-      [&](Function &F) -> const TargetLibraryInfo & {
-        return FAM.getResult<TargetLibraryAnalysis>(F);
-      },
-      [&](Function &F) -> BlockFrequencyInfo & {
-        return FAM.getResult<BlockFrequencyAnalysis>(F);
-      },
-      PSI));
-}
 
 /// Returns the name of a step of an LTO build, or "" outside one.
 StringRef stageName(ThinOrFullLTOPhase Phase) {
@@ -70,17 +46,14 @@ bool leavesToHeuristic(const Policy &P, StringRef Stage) {
   return !P.Net || is_contained(P.HeuristicStages, Stage);
 }
 
-class PolicyAdvisor final : public FeatureAdvisor {
+class PolicyAdvisor final : public SafeAdvisor {
 public:
   PolicyAdvisor(Module &M, ModuleAnalysisManager &MAM,
                 FunctionAnalysisManager &FAM, InlineParams Params,
-                StringRef Stage, const Request &Job)
-      : FeatureAdvisor(M, MAM,
-                       [&FAM, Params](CallBase &CB) {
-                         return askHeuristic(CB, FAM, Params);
-                       }),
-        Job(Job), P(Job.ThePolicy), AtLink(Stage.ends_with("link")),
-        Random(Job.Seed.value_or(0)) {
+                InlineContext Context, const Request &Job)
+      : SafeAdvisor(M, MAM, FAM, Params, Context, Job.ThePolicy.Bounds),
+        Job(Job), P(Job.ThePolicy), Random(Job.Seed.value_or(0)) {
+    StringRef Stage = stageName(Context.LTOPhase);
     offerFeatures();
     CostEstimate = bind("cost_estimate");
     CalleeUsers = bind("callee_users");
@@ -151,10 +124,9 @@ private:
     return std::nullopt;
   }
 
-  Decision askPolicy(CallBase &CB) {
+  Decision askPolicy(bool ClangInlines) {
     if (UsesHeuristic)
-      return {Extractor ? Extended.inlining_default != 0 : GetDefaultAdvice(CB),
-              "heuristic"};
+      return {ClangInlines, "heuristic"};
     if (P.GrowthGuard && P.GrowthGuard->refuses(*CostEstimate, *CalleeUsers,
                                                 Extended.soft_float_growth))
       return {false, "growth guard"};
@@ -167,33 +139,41 @@ private:
     return {Inline, "policy", Logit};
   }
 
-  std::unique_ptr<MLInlineAdvice>
-  getAdviceFromModel(CallBase &CB, OptimizationRemarkEmitter &ORE) override {
+  /// Names the next question about CB's caller and callee, if names are needed.
+  std::optional<Site> nextSite(const CallBase &CB) {
+    if (!Ids)
+      return std::nullopt;
+    const Identity &Caller = Ids->of(*CB.getCaller());
+    const Identity &Callee = Ids->of(*CB.getCalledFunction());
+    return Site{Caller, Callee, Occurrences[{&Caller, &Callee}]++, AtLink};
+  }
+
+  /// Such a call is not in the trace, so nothing tries to flip or learn it.
+  void noteRuling(CallBase &CB, bool Inline) override {
+    nextSite(CB);
+    if (Extractor)
+      Extractor->recordDecision(CB, Inline);
+  }
+
+  Decision decide(CallBase &CB, bool ClangInlines) override {
     for (auto &[Float, Fixed] : Embeddings)
       Fixed = std::llrint(*Float * EmbeddingScale);
     if (Extractor) {
       Extended = Extractor->describe(CB);
-      Extended.inlining_default = GetDefaultAdvice(CB);
+      Extended.inlining_default = ClangInlines;
     }
-    std::optional<Site> S;
-    if (Ids) {
-      const Identity &Caller = Ids->of(*CB.getCaller());
-      const Identity &Callee = Ids->of(*CB.getCalledFunction());
-      S.emplace(
-          Site{Caller, Callee, Occurrences[{&Caller, &Callee}]++, AtLink});
-    }
+    std::optional<Site> S = nextSite(CB);
     std::optional<Decision> Forced = S ? askOverrides(*S) : std::nullopt;
-    Decision Made = Forced ? *Forced : askPolicy(CB);
+    Decision Made = Forced ? *Forced : askPolicy(ClangInlines);
     if (Extractor)
       Extractor->recordDecision(CB, Made.Inline);
     if (isTracing())
       Record.add(*S, CB.getDebugLoc(), Made.Inline, Places);
-    return std::make_unique<Advice>(this, CB, ORE, Made);
+    return Made;
   }
 
   const Request &Job;
   const Policy &P;
-  const bool AtLink;
   bool UsesHeuristic = false;
   std::mt19937 Random;
 
@@ -236,12 +216,15 @@ InlineAdvisor *createAdvisor(Module &M, FunctionAnalysisManager &FAM,
   if (!Problem.empty() || Context.Pass == InlinePass::EarlyInliner)
     return new DefaultInlineAdvisor(M, FAM, Params, Context);
   StringRef Stage = stageName(Context.LTOPhase);
-  if (leavesToHeuristic(Job.ThePolicy, Stage) && !Job.ThePolicy.Tuned &&
-      Job.TraceFolder.empty())
+  const Policy &P = Job.ThePolicy;
+  if (Stage.ends_with("compile"))
+    Safety::prepareForLink(M, P.Bounds);
+  if (!P.Bounds.isAtLevel(M) ||
+      (leavesToHeuristic(P, Stage) && !P.Tuned && Job.TraceFolder.empty()))
     return new DefaultInlineAdvisor(M, FAM, Params, Context);
   if (!Job.VocabularyPath.empty())
     loadVocabulary(Job.VocabularyPath, M, *CurrentManager);
-  return new PolicyAdvisor(M, *CurrentManager, FAM, Params, Stage, Job);
+  return new PolicyAdvisor(M, *CurrentManager, FAM, Params, Context, Job);
 }
 
 void registerAdvisor(PassBuilder &Builder) {

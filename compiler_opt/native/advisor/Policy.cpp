@@ -92,7 +92,7 @@ static bool fromJSON(const json::Value &V, Policy &Out, json::Path P) {
   json::ObjectMapper O(V, P);
   return O && O.map("network", Out.Net) && O.map("guard", Out.GrowthGuard) &&
          O.mapOptional("heuristic_stages", Out.HeuristicStages) &&
-         O.map("tuning", Out.Tuned);
+         O.map("tuning", Out.Tuned) && fromJSON(V, Out.Bounds, P);
 }
 
 static bool fromJSON(const json::Value &V, Request &R, json::Path P) {

@@ -9,6 +9,7 @@
 #define COMPILER_OPT_POLICY_H
 
 #include "Tuning.h"
+#include "common/Limits.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/JSON.h"
 #include <optional>
@@ -60,6 +61,7 @@ struct Policy {
   /// network.
   std::vector<std::string> HeuristicStages;
   std::optional<Tuning> Tuned;
+  Limits Bounds;
 };
 
 /// What the plugin is to do in this process.

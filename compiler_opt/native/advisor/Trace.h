@@ -4,6 +4,7 @@
 #define COMPILER_OPT_TRACE_H
 
 #include "Tuning.h"
+#include "common/Limits.h"
 #include "common/Messages.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/Support/raw_ostream.h"

@@ -1,0 +1,361 @@
+//===- Dependence.cpp - Inlining that a program may depend on -------------===//
+
+#include "Dependence.h"
+#include "llvm/ADT/PostOrderIterator.h"
+#include "llvm/Analysis/ConstantFolding.h"
+#include "llvm/IR/CFG.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+
+using namespace llvm;
+
+namespace compiler_opt {
+
+/// Clang inlines no larger callee at -Os, but for its last call or constants.
+static constexpr unsigned MaxHelperInstructions = 100;
+static constexpr unsigned MaxFoldedInstructions = 1000;
+static constexpr unsigned MaxFoldingDepth = 3;
+static constexpr unsigned MaxGuardDepth = 3;
+
+static bool hasAtMost(const Function &F, unsigned Count) {
+  return hasNItemsOrLess(instructions(F), Count);
+}
+
+static Function *definedCallee(const Value &V) {
+  const auto *CB = dyn_cast<CallBase>(&V);
+  Function *Callee = CB ? CB->getCalledFunction() : nullptr;
+  return Callee && !Callee->isDeclaration() ? Callee : nullptr;
+}
+
+/// Returns whether G belongs to the C++ standard library or its runtime.
+static bool isStandard(const GlobalValue &G) {
+  StringRef Name = G.getName();
+  if (!Name.consume_front("_Z"))
+    return Name.starts_with("__cxa_");
+  Name = Name.ltrim("NKROTVI");
+  return Name.starts_with("S") || Name.starts_with("9__gnu_cxx");
+}
+
+bool mayLackDefinition(const Function &F) {
+  return F.hasAvailableExternallyLinkage() && !isStandard(F);
+}
+
+/// Returns whether a use of V might end as an undefined symbol.
+static bool mayBeUndefined(const Value &V, const TargetLibraryInfo &TLI) {
+  const auto *G = dyn_cast<GlobalValue>(&V);
+  if (!G || isStandard(*G))
+    return false;
+  const auto *F = dyn_cast<Function>(G);
+  if (!F)
+    return G->isDeclaration();
+  LibFunc Known;
+  return !F->isIntrinsic() && !TLI.getLibFunc(*F, Known) &&
+         (F->isDeclaration() || F->isDiscardableIfUnused());
+}
+
+/// The linker places .text and clang's own .text.startup like all other code.
+static bool isInNamedSection(const GlobalObject &G) {
+  return G.hasSection() && G.getSection() != ".text" &&
+         G.getSection() != ".text.startup";
+}
+
+static bool isEnteredSpecially(const Function &F) {
+  CallingConv::ID Convention = F.getCallingConv();
+  return Convention == CallingConv::X86_INTR ||
+         Convention == CallingConv::MSP430_INTR ||
+         Convention == CallingConv::M68k_INTR ||
+         F.hasFnAttribute(Attribute::Naked) || F.hasFnAttribute("interrupt") ||
+         F.hasFnAttribute("signal") ||
+         F.hasFnAttribute("no_caller_saved_registers") ||
+         F.hasFnAttribute("cmse_nonsecure_entry");
+}
+
+static bool isDiagnosed(const CallBase &CB) {
+  return CB.hasFnAttr("dontcall-error") || CB.hasFnAttr("dontcall-warn");
+}
+
+/// Returns the builtin that CB is, if its value depends on inlining.
+static StringRef builtinName(const CallBase &CB) {
+  switch (CB.getIntrinsicID()) {
+  case Intrinsic::is_constant:
+    return "__builtin_constant_p";
+  case Intrinsic::objectsize:
+    return "__builtin_object_size";
+  case Intrinsic::returnaddress:
+  case Intrinsic::addressofreturnaddress:
+  case Intrinsic::frameaddress:
+  case Intrinsic::sponentry:
+  case Intrinsic::read_register:
+  case Intrinsic::read_volatile_register:
+  case Intrinsic::write_register:
+    return "code that reads its own frame";
+  default:
+    return "";
+  }
+}
+
+StringRef dependenceInBody(const Function &F) {
+  for (const Instruction &I : instructions(F)) {
+    for (const Value *Operand : I.operands())
+      if (isa<Constant>(Operand))
+        if (auto *G = dyn_cast<GlobalObject>(Operand->stripInBoundsOffsets()))
+          if (isInNamedSection(*G))
+            return "named sections";
+    const auto *CB = dyn_cast<CallBase>(&I);
+    if (!CB)
+      continue;
+    // It may define a label, or expect a place in the caller.
+    if (const auto *Asm = dyn_cast<InlineAsm>(CB->getCalledOperand()))
+      if (!StringRef(Asm->getAsmString()).empty())
+        return "inline assembly";
+    if (isDiagnosed(*CB))
+      return "the error attribute";
+    if (StringRef Name = builtinName(*CB); !Name.empty())
+      return Name;
+  }
+  return "";
+}
+
+static bool mightClangInline(const CallBase &CB) {
+  const Function &Callee = *CB.getCalledFunction();
+  // Start-up code in its own section does not need all the program there.
+  if (CB.isNoInline() || Callee.getName() == "main")
+    return false;
+  if (Callee.hasLocalLinkage() && !Callee.hasNUsesOrMore(3))
+    return true;
+  bool HasConstant = any_of(
+      CB.args(), [](const Use &Actual) { return isa<Constant>(Actual); });
+  return hasAtMost(Callee,
+                   HasConstant ? MaxFoldedInstructions : MaxHelperInstructions);
+}
+
+void KeptFunctions::add(const Function &F, StringRef Reason) {
+  SmallVector<const Function *> Pending{&F};
+  while (!Pending.empty()) {
+    const Function *Next = Pending.pop_back_val();
+    if (!Reasons.try_emplace(Next->getName(), Reason).second)
+      continue;
+    for (const Instruction &I : instructions(Next))
+      if (const Function *Callee = definedCallee(I))
+        if (reason(*Callee).empty() && mightClangInline(cast<CallBase>(I)))
+          Pending.push_back(Callee);
+  }
+}
+
+static const Value *conditionOf(const BasicBlock &Block) {
+  const Instruction *End = Block.getTerminator();
+  return End->getNumSuccessors() > 1 && !isa<CallBase>(End) ? End->getOperand(0)
+                                                            : nullptr;
+}
+
+namespace {
+
+/// Follows values that must become constants back to where they come from, and
+/// keeps each function that they pass through.
+class ConstantTracer {
+public:
+  ConstantTracer(KeptFunctions &Kept, bool FollowsMemory)
+      : Kept(Kept), FollowsMemory(FollowsMemory) {}
+
+  void trace(const Value *Start, StringRef Reason) {
+    push(Start);
+    while (!Pending.empty())
+      visit(*Pending.pop_back_val(), Reason);
+  }
+
+  /// Traces the conditions on which Block is reached.
+  void traceGuards(const BasicBlock &Block, StringRef Reason,
+                   unsigned Depth = MaxGuardDepth) {
+    if (!Depth || !Seen.insert(&Block).second)
+      return;
+    for (const BasicBlock *Before : predecessors(&Block)) {
+      trace(conditionOf(*Before), Reason);
+      traceGuards(*Before, Reason, Depth - 1);
+    }
+  }
+
+private:
+  void push(const Value *V) {
+    if (isa_and_nonnull<Argument, Instruction>(V) && Seen.insert(V).second)
+      Pending.push_back(V);
+  }
+
+  void visit(const Value &V, StringRef Reason) {
+    if (const auto *Formal = dyn_cast<Argument>(&V))
+      return visitArgument(*Formal, Reason);
+    if (isa<LoadInst, AllocaInst>(V) && !FollowsMemory)
+      return;
+    if (isa<AllocaInst>(V))
+      return pushWriters(V);
+    if (const auto *Phi = dyn_cast<PHINode>(&V))
+      for (const BasicBlock *From : Phi->blocks())
+        push(conditionOf(*From));
+    if (const Function *Callee = definedCallee(V)) {
+      if (!mightClangInline(cast<CallBase>(V)))
+        return;
+      Kept.add(*Callee, Reason);
+    }
+    for (const Value *Operand : cast<User>(V).operands())
+      push(Operand);
+  }
+
+  void visitArgument(const Argument &Formal, StringRef Reason) {
+    const Function &F = *Formal.getParent();
+    if (!F.isDiscardableIfUnused())
+      return; // It is emitted whole, so it works without the constant.
+    Kept.add(F, Reason);
+    for (const User *U : F.users())
+      if (definedCallee(*U) == &F)
+        push(cast<CallBase>(U)->getArgOperand(Formal.getArgNo()));
+  }
+
+  void pushWriters(const Value &Address) {
+    for (const User *U : Address.users())
+      if (isa<GetElementPtrInst>(U))
+        pushWriters(*U);
+      else if (isa<StoreInst, CallBase>(U))
+        push(U);
+  }
+
+  KeptFunctions &Kept;
+  const bool FollowsMemory;
+  SmallPtrSet<const Value *, 32> Seen;
+  SmallVector<const Value *> Pending;
+};
+
+} // namespace
+
+/// Returns the operands of an asm statement that no register or memory can
+/// hold.
+static SmallVector<const Value *> immediates(const CallBase &CB) {
+  SmallVector<const Value *> Found;
+  const auto *Asm = dyn_cast<InlineAsm>(CB.getCalledOperand());
+  if (!Asm)
+    return Found;
+  auto IsImmediate = [](StringRef Code) {
+    return Code.find_first_of("insEFIJKLMNOPSZej") != StringRef::npos &&
+           !Code.starts_with("{");
+  };
+  unsigned Index = 0;
+  for (const InlineAsm::ConstraintInfo &Operand : Asm->ParseConstraints()) {
+    if (!Operand.hasArg())
+      continue;
+    if (!Operand.isIndirect && all_of(Operand.Codes, IsImmediate))
+      Found.push_back(CB.getArgOperand(Index));
+    ++Index;
+  }
+  return Found;
+}
+
+/// Returns the argument whose value alone decides whether CB runs, if CB looks
+/// like an assertion for the linker: `default: bad_size();`.
+static const Value *linkAssertion(const CallBase &CB,
+                                  const TargetLibraryInfo &TLI) {
+  const BasicBlock *Before = CB.getParent()->getUniquePredecessor();
+  if (!Before || !CB.arg_empty() || definedCallee(CB) ||
+      !mayBeUndefined(*CB.getCalledOperand(), TLI))
+    return nullptr;
+  const Value *Tested = conditionOf(*Before);
+  if (const auto *Test = dyn_cast_or_null<ICmpInst>(Tested))
+    Tested = isa<ConstantInt>(Test->getOperand(1)) ? Test->getOperand(0) : Test;
+  return dyn_cast_or_null<Argument>(Tested);
+}
+
+void KeptFunctions::addDependences(Module &M, FunctionAnalysisManager &FAM) {
+  // What fails the build is traced further than what only takes another path.
+  ConstantTracer Required(*this, /*FollowsMemory=*/true);
+  ConstantTracer Tested(*this, /*FollowsMemory=*/false);
+  for (Function &F : M) {
+    if (F.isDeclaration())
+      continue;
+    if (isInNamedSection(F))
+      add(F, "named sections");
+    if (isEnteredSpecially(F))
+      add(F, "interrupt and naked functions");
+    const TargetLibraryInfo &TLI = FAM.getResult<TargetLibraryAnalysis>(F);
+    for (const Instruction &I : instructions(F)) {
+      const auto *CB = dyn_cast<CallBase>(&I);
+      if (!CB)
+        continue;
+      for (const Value *Operand : immediates(*CB))
+        Required.trace(Operand, "inline assembly");
+      if (isDiagnosed(*CB))
+        Required.traceGuards(*CB->getParent(), "the error attribute");
+      if (StringRef Name = builtinName(*CB); Name.starts_with("__builtin"))
+        Tested.trace(CB->getArgOperand(0), Name);
+      else if (!Name.empty())
+        add(F, Name);
+      Tested.trace(linkAssertion(*CB, TLI), "code that constants remove");
+    }
+  }
+}
+
+using KnownValues = DenseMap<const Value *, Constant *>;
+
+static Constant *constantOf(Value *V, const KnownValues &Known) {
+  return isa<Constant>(V) ? cast<Constant>(V) : Known.lookup(V);
+}
+
+/// Returns the one successor that Block has, given Known, or null.
+static BasicBlock *onlySuccessor(BasicBlock &Block, const KnownValues &Known) {
+  auto *Value = dyn_cast_or_null<ConstantInt>(Known.lookup(conditionOf(Block)));
+  if (!Value)
+    return nullptr;
+  if (auto *Switch = dyn_cast<SwitchInst>(Block.getTerminator()))
+    return Switch->findCaseValue(Value)->getCaseSuccessor();
+  return Block.getTerminator()->getSuccessor(Value->isZero());
+}
+
+/// Runs through the callee with the constants that CB passes, as inlining
+/// would.
+static bool foldsCodeAway(CallBase &CB, const KnownValues &Outer,
+                          const TargetLibraryInfo &TLI, unsigned Depth) {
+  Function &F = *CB.getCalledFunction();
+  KnownValues Known;
+  for (Argument &Formal : F.args())
+    if (Constant *C = constantOf(CB.getArgOperand(Formal.getArgNo()), Outer))
+      Known[&Formal] = C;
+  if (Known.empty() && F.size() > 1)
+    return false;
+
+  SmallPtrSet<const BasicBlock *, 16> Live{&F.getEntryBlock()};
+  for (BasicBlock *Block : ReversePostOrderTraversal<Function *>(&F)) {
+    bool IsLive = Live.contains(Block);
+    for (Instruction &I : *Block) {
+      if (!IsLive) {
+        if (F.isDiscardableIfUnused() && any_of(I.operands(), [&](Value *V) {
+              return mayBeUndefined(*V->stripInBoundsOffsets(), TLI);
+            }))
+          return true;
+      } else if (const Function *Inner = definedCallee(I)) {
+        if (Depth && !Known.empty() &&
+            hasAtMost(*Inner, MaxHelperInstructions) &&
+            foldsCodeAway(cast<CallBase>(I), Known, TLI, Depth - 1))
+          return true;
+      } else if (auto *Return = dyn_cast<ReturnInst>(&I)) {
+        // A constant result may decide a branch of the caller.
+        if (Value *Result = Return->getReturnValue(); Result && !CB.use_empty())
+          if (isa_and_nonnull<ConstantData>(constantOf(Result, Known)))
+            return true;
+      } else if (!I.isTerminator() && !isa<PHINode>(I) && !I.use_empty()) {
+        SmallVector<Constant *> Operands;
+        for (Value *Operand : I.operands())
+          Operands.push_back(constantOf(Operand, Known));
+        if (!is_contained(Operands, nullptr))
+          Known[&I] = ConstantFoldInstOperands(&I, Operands, F.getDataLayout());
+      }
+    }
+    if (BasicBlock *Only = IsLive ? onlySuccessor(*Block, Known) : nullptr)
+      Live.insert(Only);
+    else if (IsLive)
+      Live.insert(succ_begin(Block), succ_end(Block));
+  }
+  return false;
+}
+
+bool foldsCodeAway(CallBase &CB, const TargetLibraryInfo &TLI) {
+  return foldsCodeAway(CB, KnownValues(), TLI, MaxFoldingDepth);
+}
+
+} // namespace compiler_opt

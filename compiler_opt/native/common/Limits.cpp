@@ -1,0 +1,91 @@
+//===- Limits.cpp - Where a policy may act, as its file says --------------===//
+
+#include "Limits.h"
+#include "llvm/Demangle/Demangle.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+#include "llvm/TargetParser/Triple.h"
+#include <fnmatch.h>
+
+using namespace llvm;
+
+namespace compiler_opt {
+
+bool Limits::isAtLevel(const Function &F) const {
+  // Clang gives a cold function optsize at every level.
+  bool IsForSize = F.hasFnAttribute(Attribute::OptimizeForSize) &&
+                   (F.hasMinSize() || !F.hasFnAttribute(Attribute::Cold));
+  return Level == "any" || IsForSize == (Level == "size");
+}
+
+bool Limits::isAtLevel(const Module &M) const {
+  return any_of(
+      M, [&](const Function &F) { return !F.isDeclaration() && isAtLevel(F); });
+}
+
+static bool matches(const std::string &Pattern, const std::string &Text) {
+  return fnmatch(Pattern.c_str(), Text.c_str(), 0) == 0;
+}
+
+/// Returns a name such as "crypto::compare", or Symbol if it is not mangled.
+static std::string qualifiedName(const std::string &Symbol) {
+  ItaniumPartialDemangler Demangler;
+  if (Demangler.partialDemangle(Symbol.c_str()) || !Demangler.isFunction())
+    return Symbol;
+  std::unique_ptr<char, decltype(&std::free)> Name(
+      Demangler.getFunctionName(nullptr, nullptr), std::free);
+  return Name ? Name.get() : Symbol;
+}
+
+bool Limits::excludes(const Function &F) const {
+  if (ExcludedFunctions.empty())
+    return false;
+  // LLVM adds suffixes such as ".llvm.123" to the functions that it moves.
+  std::string Symbol = F.getName().split('.').first.str();
+  std::string Name = qualifiedName(Symbol);
+  return any_of(ExcludedFunctions, [&](const std::string &Pattern) {
+    return matches(Pattern, Symbol) || matches(Pattern, Name);
+  });
+}
+
+bool Limits::excludes(const Module &M) const {
+  return any_of(ExcludedFiles, [&](const std::string &Pattern) {
+    std::string Path = sourcePath(M);
+    return matches(Pattern, Path) || matches("*/" + Pattern, Path);
+  });
+}
+
+std::optional<int64_t> Limits::maxFrameGrowth(const Module &M) const {
+  Triple Target(M.getTargetTriple());
+  bool IsBareMetal = Target.isOSUnknown() && !Target.isWasm();
+  return IsBareMetal && MaxBareMetalFrameGrowth ? MaxBareMetalFrameGrowth
+                                                : MaxFrameGrowth;
+}
+
+bool fromJSON(const json::Value &V, Limits &Out, json::Path P) {
+  json::ObjectMapper Whole(V, P);
+  if (!Whole)
+    return false;
+  auto Read = [&](StringLiteral Part, StringLiteral Field, auto &Place) {
+    const json::Value *Found = V.getAsObject()->get(Part);
+    if (!Found || Found->getAsNull())
+      return true;
+    json::ObjectMapper O(*Found, P.field(Part));
+    return O && O.mapOptional(Field, Place);
+  };
+  return Read("origin", "level", Out.Level) &&
+         Read("exclude", "functions", Out.ExcludedFunctions) &&
+         Read("exclude", "files", Out.ExcludedFiles) &&
+         Read("guard", "max_frame_growth", Out.MaxFrameGrowth) &&
+         Read("guard", "max_bare_metal_frame_growth",
+              Out.MaxBareMetalFrameGrowth);
+}
+
+std::string sourcePath(const Module &M) {
+  SmallString<256> Path(M.getSourceFileName());
+  (void)sys::fs::make_absolute(Path);
+  sys::path::remove_dots(Path, /*remove_dot_dot=*/true);
+  return Path.str().str();
+}
+
+} // namespace compiler_opt

@@ -1,0 +1,40 @@
+//===- Limits.h - Where a policy may act, as its file says ------*- C++ -*-===//
+
+#ifndef COMPILER_OPT_LIMITS_H
+#define COMPILER_OPT_LIMITS_H
+
+#include "llvm/IR/Module.h"
+#include "llvm/Support/JSON.h"
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace compiler_opt {
+
+struct Limits {
+  /// The code that the policy was made for: "size" for -Os and -Oz, "speed" for
+  /// the other levels, or "any".
+  std::string Level = "size";
+  /// Shell patterns for what is left to clang.
+  std::vector<std::string> ExcludedFunctions, ExcludedFiles;
+  /// The most bytes of locals that may move into a frame where clang would not
+  /// put them: with an operating system, and without one.
+  std::optional<int64_t> MaxFrameGrowth, MaxBareMetalFrameGrowth;
+
+  bool isAtLevel(const llvm::Function &F) const;
+  /// Returns whether any function that M defines is at the policy's level.
+  bool isAtLevel(const llvm::Module &M) const;
+  bool excludes(const llvm::Function &F) const;
+  bool excludes(const llvm::Module &M) const;
+  std::optional<int64_t> maxFrameGrowth(const llvm::Module &M) const;
+};
+
+/// Reads the limits out of a whole policy.
+bool fromJSON(const llvm::json::Value &, Limits &, llvm::json::Path);
+
+/// Returns the absolute path of the file that M was compiled from.
+std::string sourcePath(const llvm::Module &M);
+
+} // namespace compiler_opt
+
+#endif // COMPILER_OPT_LIMITS_H

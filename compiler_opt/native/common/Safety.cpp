@@ -1,0 +1,143 @@
+//===- Safety.cpp - The rules that bind every inliner of ours -------------===//
+
+#include "Safety.h"
+#include "llvm/ADT/SCCIterator.h"
+#include "llvm/Analysis/BlockFrequencyInfo.h"
+#include "llvm/Analysis/CallGraph.h"
+#include "llvm/Analysis/ProfileSummaryInfo.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/IR/IntrinsicInst.h"
+
+using namespace llvm;
+
+namespace compiler_opt {
+
+static constexpr StringLiteral KeepAttribute = "compiler-opt-keep";
+/// The most bytes of locals that may move into a function on a call cycle.
+static constexpr uint64_t MaxGrowthOnCycle = 64;
+/// Spills and saved registers are not known before code generation. They are
+/// given this many bytes, and a quarter of the limit, below
+/// -Wframe-larger-than.
+static constexpr uint64_t SpillBytes = 128;
+
+/// Returns the bytes of F's local variables that are in memory.
+static uint64_t bytesOfLocals(const Function &F) {
+  uint64_t Bytes = 0;
+  for (const Instruction &I : F.getEntryBlock()) {
+    if (isa<CallBase>(I) && !isa<IntrinsicInst>(I))
+      break; // Locals come first, and the block may be very long.
+    if (const auto *Local = dyn_cast<AllocaInst>(&I))
+      if (auto Size = Local->getAllocationSize(F.getDataLayout()))
+        Bytes += alignTo(Size->getKnownMinValue(), Local->getAlign());
+  }
+  return Bytes;
+}
+
+/// Returns a reason to keep F that only the compile step can see. At the link,
+/// files are merged, and every imported function is available_externally.
+static StringRef reasonInSource(const Function &F, bool IsFileExcluded) {
+  if (IsFileExcluded)
+    return "excluded files";
+  return mayLackDefinition(F) ? "inline-only definitions" : "";
+}
+
+void Safety::prepareForLink(Module &M, const Limits &Bounds) {
+  bool IsFileExcluded = Bounds.excludes(M);
+  for (Function &F : M)
+    if (!F.isDeclaration() && Bounds.isAtLevel(F))
+      if (StringRef Why = reasonInSource(F, IsFileExcluded); !Why.empty())
+        F.addFnAttr(KeepAttribute, Why);
+}
+
+Safety::Safety(Module &M, FunctionAnalysisManager &FAM, const Limits &Bounds,
+               bool AtLink)
+    : FAM(FAM), Bounds(Bounds), MaxFrameGrowth(Bounds.maxFrameGrowth(M)) {
+  bool IsFileExcluded = Bounds.excludes(M);
+  for (Function &F : M) {
+    if (F.isDeclaration())
+      continue;
+    if (F.hasFnAttribute(KeepAttribute))
+      Kept.add(F, F.getFnAttribute(KeepAttribute).getValueAsString());
+    else if (Bounds.excludes(F))
+      Kept.add(F, "excluded functions");
+    else if (F.hasFnAttribute(Attribute::Hot))
+      Kept.add(F, "hot code");
+    else if (!AtLink || IsFileExcluded)
+      if (StringRef Why = reasonInSource(F, IsFileExcluded); !Why.empty())
+        Kept.add(F, Why);
+  }
+  Kept.addDependences(M, FAM);
+
+  CallGraph Graph(M);
+  for (auto SCC = scc_begin(&Graph); !SCC.isAtEnd(); ++SCC)
+    if (SCC.hasCycle())
+      for (const CallGraphNode *Node : *SCC)
+        if (const Function *F = Node->getFunction())
+          OnCycle.insert(F->getName());
+}
+
+StringRef Safety::protects(const Function &F) const {
+  return Bounds.isAtLevel(F) ? Kept.reason(F) : "other optimisation levels";
+}
+
+bool Safety::isHot(CallBase &CB) const {
+  Function &Caller = *CB.getCaller();
+  auto *PSI = FAM.getResult<ModuleAnalysisManagerFunctionProxy>(Caller)
+                  .getCachedResult<ProfileSummaryAnalysis>(*Caller.getParent());
+  return PSI && PSI->hasProfileSummary() &&
+         PSI->isHotCallSite(CB, &FAM.getResult<BlockFrequencyAnalysis>(Caller));
+}
+
+std::optional<Ruling> Safety::rule(CallBase &CB, bool ClangInlines) const {
+  Function &Caller = *CB.getCaller(), &Callee = *CB.getCalledFunction();
+  for (StringRef Why : {protects(Caller), protects(Callee)})
+    if (!Why.empty())
+      return Ruling{ClangInlines, Why};
+  if (std::optional<Ruling> Made = ruleOnFrames(CB, ClangInlines))
+    return Made;
+  if (StringRef Why = dependenceInBody(Callee); !Why.empty())
+    return Ruling{ClangInlines, Why};
+  if (ClangInlines &&
+      foldsCodeAway(CB, FAM.getResult<TargetLibraryAnalysis>(Caller)))
+    return Ruling{true, "code that constants remove"};
+  if (isHot(CB))
+    return Ruling{ClangInlines, "hot code"};
+  return std::nullopt;
+}
+
+/// Where clang inlines too, only what we added to the callee is new.
+uint64_t Safety::bytesBrought(const CallBase &CB, bool ClangInlines) const {
+  const Function &Callee = *CB.getCalledFunction();
+  uint64_t Bytes = bytesOfLocals(Callee);
+  return ClangInlines ? std::min(Bytes, Added.lookup(Callee.getName())) : Bytes;
+}
+
+std::optional<Ruling> Safety::ruleOnFrames(const CallBase &CB,
+                                           bool ClangInlines) const {
+  const Function &Caller = *CB.getCaller(), &Callee = *CB.getCalledFunction();
+  uint64_t Brought = bytesBrought(CB, ClangInlines);
+  uint64_t Before = Added.lookup(Caller.getName());
+  if (OnCycle.contains(Caller.getName()) && Brought > MaxGrowthOnCycle)
+    return Ruling{false, "frames in recursion"};
+  if (MaxFrameGrowth && static_cast<int64_t>(Brought) > *MaxFrameGrowth)
+    return Ruling{false, "large frames"};
+  if (uint64_t Limit =
+          Caller.getFnAttributeAsParsedInteger("warn-stack-size")) {
+    uint64_t Locals = bytesOfLocals(Callee);
+    // Declining can grow a frame too, as the arguments then stay in memory.
+    if (bytesOfLocals(Caller) + Locals + SpillBytes + Limit / 4 > Limit)
+      return Ruling{ClangInlines && !Brought && !(Before && Locals),
+                    "-Wframe-larger-than"};
+  }
+  return std::nullopt;
+}
+
+void Safety::noteInlining(const CallBase &CB, bool ClangInlines) {
+  // The locals of two inlined calls are not live together, and share a place.
+  if (uint64_t Brought = bytesBrought(CB, ClangInlines)) {
+    uint64_t &Bytes = Added[CB.getCaller()->getName()];
+    Bytes = std::max(Bytes, Brought);
+  }
+}
+
+} // namespace compiler_opt

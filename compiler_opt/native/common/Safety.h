@@ -1,0 +1,66 @@
+//===- Safety.h - The rules that bind every inliner of ours -----*- C++ -*-===//
+//
+// A build that works with clang must work with us. Whatever wants to depart
+// from clang's own decision about a call asks here first. docs/safety.md states
+// the rules.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef COMPILER_OPT_SAFETY_H
+#define COMPILER_OPT_SAFETY_H
+
+#include "Dependence.h"
+#include "Limits.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/IR/PassManager.h"
+
+namespace compiler_opt {
+
+/// An answer that no policy, override or measurement may change.
+struct Ruling {
+  bool Inline;
+  /// Completes "... by compiler-opt's rule for", such as "named sections".
+  llvm::StringRef Reason;
+};
+
+/// The rules, as they apply to one module. Functions are known by name, so ask
+/// about the module's own calls and not about those of a clone.
+class Safety {
+public:
+  /// Reads M as it is now. AtLink is true in the link step of LTO.
+  Safety(llvm::Module &M, llvm::FunctionAnalysisManager &FAM,
+         const Limits &Bounds, bool AtLink);
+
+  /// Returns why F must stay as clang makes it, or "" if it need not.
+  llvm::StringRef protects(const llvm::Function &F) const;
+
+  /// Returns the answer for a direct call of a defined function, if a rule
+  /// fixes it. A pass that runs after clang's inliner gives false for
+  /// ClangInlines, and leaves alone every call that gets a ruling.
+  std::optional<Ruling> rule(llvm::CallBase &CB, bool ClangInlines) const;
+
+  /// Must be called just before CB is inlined, to keep track of frames.
+  void noteInlining(const llvm::CallBase &CB, bool ClangInlines);
+
+  /// In the compile step of LTO, writes into M what the link step cannot find
+  /// out for itself. It leaves code of another level untouched.
+  static void prepareForLink(llvm::Module &M, const Limits &Bounds);
+
+private:
+  bool isHot(llvm::CallBase &CB) const;
+  std::optional<Ruling> ruleOnFrames(const llvm::CallBase &CB,
+                                     bool ClangInlines) const;
+  uint64_t bytesBrought(const llvm::CallBase &CB, bool ClangInlines) const;
+
+  llvm::FunctionAnalysisManager &FAM;
+  const Limits &Bounds;
+  std::optional<int64_t> MaxFrameGrowth;
+  KeptFunctions Kept;
+  llvm::StringSet<> OnCycle;
+  /// The bytes by which each frame may exceed the one that clang would make.
+  llvm::StringMap<uint64_t> Added;
+};
+
+} // namespace compiler_opt
+
+#endif // COMPILER_OPT_SAFETY_H
