@@ -107,5 +107,5 @@ def _header_flags(said: str) -> list[str]:
     for folder in (os.path.normpath(line.strip()) for line in listing.strip().splitlines()):
         # The compiler's own stddef.h and intrinsics only fill in for those that ours lacks.
         is_cxx = "/c++" in folder and not _BUILTIN_HEADERS.search(folder)
-        flags += ["-isystem" if is_cxx else "-idirafter", folder]
+        flags += ["-cxx-isystem" if is_cxx else "-idirafter", folder]
     return flags
