@@ -16,7 +16,8 @@ NOT_FOUND = re.compile(r"Could not find (?:incbin|include) file")
 
 _DEEPEST_INCLUDE = 16
 _SEARCH_OPTIONS = ("-I", "-iquote", "-isystem", "-internal-isystem")
-_IN_IR = re.compile(rb'^(?:module asm "[^"]*"\n)+|(?<=\basm )((?:\w+ )*)"([^"]*)"', re.MULTILINE)
+# A line of the module's own assembly, which LLVM 23 only indents; or a statement in a function.
+_IN_IR = re.compile(rb'(^module asm |^ +|(?P<in_function> asm (?:\w+ )*))"([^"]*)"', re.MULTILINE)
 _DIRECTIVE = re.compile(
     rb"""\.(incbin|include)[ \t]*"([^"\\\n]+)"
     (?:[ \t]*,[ \t]*(0x[0-9a-f]+|0|[1-9]\d*)?)? (?:[ \t]*,[ \t]*(0x[0-9a-f]+|0|[1-9]\d*))?
@@ -55,11 +56,9 @@ class Embedder:
         return _IN_IR.sub(self._statement, module)
 
     def _statement(self, match: re.Match[bytes]) -> bytes:
-        if match[2] is not None:
-            # In a function, more lines would change what LLVM takes the statement's length to be.
-            return b'%s"%s"' % (match[1], _escaped(self._expand(_unescaped(match[2]), depth=0)))
-        text = b"\n".join(map(_unescaped, re.findall(rb'"([^"]*)"', match[0])))
-        return b'module asm "%s"\n' % _escaped(self._expand(text, _DEEPEST_INCLUDE))
+        # In a function, more lines would change what LLVM takes the statement's length to be.
+        depth = 0 if match["in_function"] else _DEEPEST_INCLUDE
+        return b'%s"%s"' % (match[1], _escaped(self._expand(_unescaped(match[3]), depth)))
 
     def _expand(self, text: bytes, depth: int) -> bytes:
         def contents(match: re.Match[bytes]) -> bytes:

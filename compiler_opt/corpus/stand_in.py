@@ -20,7 +20,8 @@ _CHOOSES_HEADERS = re.compile(
     | -f(?:no-)?(?:exceptions|rtti)""",
     re.VERBOSE,
 )
-_BUILTIN_HEADERS = re.compile(r"/lib/gcc[^/]*/[^/]+/[^/]+/include(-fixed)?$")
+_CLANG_HEADERS = re.compile(r"/clang/[\d.]+/include$")
+_GCC_HEADERS = re.compile(r"/lib/gcc[^/]*/[^/]+/[^/]+/include(-fixed)?$")
 
 
 def options(
@@ -105,7 +106,9 @@ def _header_flags(said: str) -> list[str]:
     listing = said.partition("<...> search starts here:")[2].partition("End of search")[0]
     flags = ["-nostdlibinc"]
     for folder in (os.path.normpath(line.strip()) for line in listing.strip().splitlines()):
-        # The compiler's own stddef.h and intrinsics only fill in for those that ours lacks.
-        is_cxx = "/c++" in folder and not _BUILTIN_HEADERS.search(folder)
+        if _CLANG_HEADERS.search(folder):
+            continue  # They have the include guards of ours, and would hide the C library's.
+        # GCC's own stddef.h and intrinsics only fill in for those that clang lacks.
+        is_cxx = "/c++" in folder and not _GCC_HEADERS.search(folder)
         flags += ["-cxx-isystem" if is_cxx else "-idirafter", folder]
     return flags

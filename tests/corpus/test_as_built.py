@@ -153,7 +153,9 @@ def test_a_precompiled_header(each_clang, build):
     header = f"int e(int);\n{functions}{HEADER}"
     support.write(build, {"all.h": header, "a.cpp": source + "auto w = where();"})
     flags = "-Oz -fno-inline -fPIC"
-    support.run(each_clang.path, *flags.split(), "-xc++-header", "all.h", "-oall.h.pch", cwd=build)
+    support.run(
+        each_clang.path, *flags.split(), "-c", "-xc++-header", "all.h", "-oall.h.pch", cwd=build
+    )
     check(each_clang, build, f"{flags} -include-pch all.h.pch", "a.cpp")
 
 

@@ -52,6 +52,11 @@ def test_a_compiler_is_asked_for_its_machine_and_headers(corpus_of, tmp_path, cl
     assert corpus_of(compiler, "#include <vendor.h>\n").triple.startswith("wasm32")
 
 
+def test_another_clang_lends_the_c_library_but_not_its_own_headers(corpus_of, clang, need):
+    command = f"{need('clang-19')} --target={clang.target}"
+    assert corpus_of(command, "#include <stdint.h>\nint_fast8_t small;\n").modules
+
+
 @pytest.mark.parametrize("spelling", ["--specs=", "-specs=", "-specs "])
 def test_the_specs_of_a_cross_gcc_choose_its_headers(corpus_of, tmp_path, need, spelling):
     files = {"p/board.specs": "*cpp:\n+ -isystem board\n", "p/board/board.h": "int board;\n"}
