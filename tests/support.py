@@ -23,7 +23,6 @@ REFERENCE_DATA = Path(os.environ.get("COMPILER_OPT_REFERENCE_DATA", ROOT.parent 
 COMMAND = [sys.executable, "-m", "compiler_opt"]
 QUICK = [
     *("--gin_param", "Training.warm_start='heuristic'"),
-    *("--gin_param", "ProbeCredit.group_fraction=1.0"),
     *("--gin_param", "Cloning.steps=200"),
     *("--gin_param", "PPO.batches=100"),
     *("--gin_param", "PPO.averaging=20"),

@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
 from compiler_opt.policy import policy_file
@@ -27,7 +28,20 @@ def test_a_stored_tuning_is_whole(stored):
     assert len(policy_file.load(stored / "tuned.json").tuning.overrides) == lines > 0
 
 
-def test_a_stored_run_resumes(stored, cli_json):
-    summary = cli_json("train", stored / "corpus", "--out", stored / "run", *support.iterations(4))
+def test_a_stored_run_resumes_with_each_variable_in_its_place(stored, cli_json):
+    words, path = (
+        ["train", stored / "corpus", "--out", stored / "run"],
+        stored / "run/checkpoint.npz",
+    )
+    before = dict(np.load(path))
+    # With so small a step, an iteration leaves every weight where the checkpoint had it.
+    still = ["--gin_param", "PPO.learning_rate=1e-12"]
+    summary = cli_json(*words, *still, *support.iterations(4))
+    after = dict(np.load(path))
+    assert {k: v.shape for k, v in after.items() if k != "state"} == {
+        k: v.shape for k, v in before.items() if k != "state"
+    }
+    for name in ("learner_0", "learner_1", "learner_2", "learner_3"):
+        np.testing.assert_allclose(after[name], before[name], atol=1e-6)
     assert [judgement["iteration"] for judgement in summary["history"]] == [0, 1, 2, 3, 4]
     assert summary["beats_heuristic"]

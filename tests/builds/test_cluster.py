@@ -3,12 +3,14 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
+from compiler_opt.builds import worker
 from tests import support
 
 distributed = pytest.importorskip("distributed")
@@ -137,3 +139,13 @@ def test_tls(small_corpus, tmp_path, policies, cli):
         "distributed.comm.tls"
         in cli("evaluate", small_corpus, "--scheduler", address, status=2).err
     )
+
+
+@pytest.mark.parametrize("file", ["builds/linking.py", "binary/elf.py", "native/common/Compat.h"])
+def test_a_change_anywhere_tells_a_worker_from_the_client(file, tmp_path):
+    script = "from compiler_opt.builds import worker; print(worker.package_digest())"
+    copy = shutil.copytree(support.ROOT / "compiler_opt", tmp_path / "compiler_opt")
+    digests = [support.run(sys.executable, "-c", script, cwd=tmp_path).stdout]
+    (copy / file).write_text((copy / file).read_text() + "\n")
+    digests.append(support.run(sys.executable, "-c", script, cwd=tmp_path).stdout)
+    assert worker.package_digest() + "\n" == digests[0] != digests[1]

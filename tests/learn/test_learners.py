@@ -35,8 +35,8 @@ def test_a_learner_improves_on_its_start(
     options = [*support.QUICK, *support.NO_EXPORT, *support.iterations(iterations)]
     options += [word for param in params for word in ("--gin_param", param)]
     summary = cli_json("train", small_corpus, "--out", tmp_path, "--gin_file", name, *options)
-    first, *later = (judgement["linked_vs_heuristic"] for judgement in summary["history"])
-    assert min(later) < min(first, 1)
+    first, *_, last = (judgement["linked_vs_heuristic"] for judgement in summary["history"])
+    assert last < min(first, 1)
 
 
 def test_input_decay_switches_off_weak_inputs_and_shortens_the_rest():
