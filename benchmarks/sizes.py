@@ -6,14 +6,14 @@ from pathlib import Path
 from benchmarks import debian, general, harness, plot, projects
 from compiler_opt.advisor import Route
 from compiler_opt.analysis import thresholds, trim_policy
-from compiler_opt.builds import building, model_link, session
+from compiler_opt.builds import building, linking, session
 from compiler_opt.policy import loading, location, model
 from compiler_opt.support import errors, gin_config, validation
 
 _ROOT = Path(__file__).parent.parent
 _REFERENCE = Path(os.environ.get("COMPILER_OPT_REFERENCE_DATA", _ROOT.parent / "shared/data"))
 
-Results = dict[str, dict[projects.Project, tuple[model_link.Sizes, model_link.Sizes]]]
+Results = dict[str, dict[projects.Project, tuple[linking.Sizes, linking.Sizes]]]
 
 
 def reference(name: str) -> Path | None:
@@ -62,7 +62,7 @@ def show(bench: harness.Bench, title: str, results: Results) -> None:
     first = next(iter(results.values()))
     rows: list[list[object]] = [["Linked (objects, .text)", "-Oz bytes", *results]]
 
-    def cell(pairs: list[tuple[model_link.Sizes, model_link.Sizes]]) -> str:
+    def cell(pairs: list[tuple[linking.Sizes, linking.Sizes]]) -> str:
         linked, objects, text = (
             harness.mean(vars(after)[size] / vars(before)[size] for before, after in pairs)
             for size in ("linked", "objects", "text")
@@ -109,7 +109,7 @@ def rivals(bench: harness.Bench) -> None:
         linkers = builder(bench, corpus).baseline.values()
         results["-Os"][project] = (
             baseline,
-            sum((one.first.sizes for one in linkers), model_link.Sizes()),
+            sum((one.first.sizes for one in linkers), linking.Sizes()),
         )
     show(bench, "Other ways to inline", results)
 

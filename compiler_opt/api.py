@@ -50,6 +50,10 @@ def _paths(inputs: _Input | Sequence[_Input]) -> list[Path]:
     return [p for i in items for p in (i.folders if isinstance(i, store.Corpus) else [Path(i)])]
 
 
+def _only(artifacts: Sequence[str]) -> extract.Options:
+    return extract.Options(artifacts=tuple(artifacts))
+
+
 def load_corpus(
     inputs: _Input | Sequence[_Input], out: str | Path | None = None, *, clang: str | None = None
 ) -> store.Corpus:
@@ -75,11 +79,12 @@ def train(
     clang: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
+    artifacts: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Does what `compiler-opt train` does, and returns what its `--json` prints."""
     from compiler_opt.train import trainer
 
-    setup = session.Setup(_paths(inputs), clang, None, jobs, scheduler)
+    setup = session.Setup(_paths(inputs), clang, None, jobs, scheduler, _only(artifacts))
     order = trainer.Job(setup, Path(out), minutes, seed, gin_files, gin_params)
     return trainer.train(order).to_json()
 
@@ -91,9 +96,10 @@ def evaluate(
     clang: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
+    artifacts: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Does what `compiler-opt evaluate` does, and returns what its `--json` prints."""
-    setup = session.Setup(_paths(inputs), clang, None, jobs, scheduler)
+    setup = session.Setup(_paths(inputs), clang, None, jobs, scheduler, _only(artifacts))
     return evaluation.evaluate(setup, policy).to_json()
 
 

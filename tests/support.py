@@ -159,3 +159,9 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except OSError:
         return False
+
+
+def loaded(path):
+    """Returns `text + data` of a linked file, as llvm-size has it."""
+    text, data = run(llvm.find().home / "llvm-size", path).stdout.splitlines()[1].split()[:2]
+    return int(text) + int(data)

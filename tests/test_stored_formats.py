@@ -8,12 +8,12 @@ import pytest
 from compiler_opt.policy import policy_file
 from tests import support
 
-VERSIONS = sorted((support.ROOT / "tests/stored").iterdir())
+STORED = support.ROOT / "tests/stored"
 
 
-@pytest.fixture(params=VERSIONS, ids=lambda path: path.name)
-def stored(request, tmp_path):
-    return shutil.copytree(request.param, tmp_path / "stored")
+@pytest.fixture
+def stored(tmp_path):
+    return shutil.copytree(STORED / "1", tmp_path / "stored")
 
 
 @pytest.mark.parametrize("policy", ["run", "tuned.json"])

@@ -19,7 +19,7 @@ _SYMTAB, _RELA, _REL, _SYMTAB_SHNDX = 2, 4, 9, 18
 _COUNTED_TYPES = frozenset({1, 14, 15, 16, 0x70000001})
 _DYNAMIC_LINKING = frozenset({".got", ".got.plt", ".plt", ".plt.got", ".plt.sec", ".interp"})
 _ALLOC, _EXECUTABLE, _LINK_ORDER = 0x2, 0x4, 0x80
-_LOCAL, _GLOBAL, _FUNC, _SECTION = 0, 1, 2, 3
+_LOCAL, _GLOBAL, _FUNC, _SECTION, _FILE = 0, 1, 2, 3, 4
 _FIRST_RESERVED_INDEX, _EXTENDED_INDEX = 0xFF00, 0xFFFF
 _VISIBLE = (0, 3)  # Default and protected.
 _UNWIND_INDEX_BYTES = 8  # What the linker adds to .eh_frame_hdr for each entry.
@@ -36,6 +36,7 @@ class Section(NamedTuple):
     name: str
     type: int
     flags: int
+    address: int
     offset: int
     size: int
     link: int
@@ -70,11 +71,11 @@ class File:
         self.order = "<" if data[5] == 1 else ">"
         header = "40xQ12xHH" if self.is_64 else "32xI12xHH"
         start, count, names_index = struct.unpack_from(self.order + header, data)
-        row = struct.Struct(self.order + ("IIQ8xQQII16x" if self.is_64 else "III4xIIII8x"))
+        row = struct.Struct(self.order + ("IIQQQQII16x" if self.is_64 else "IIIIIIII8x"))
         first = row.unpack_from(data, start)  # It holds the two numbers if they are too large.
-        count = count or first[4]
+        count = count or first[5]
         rows = [row.unpack_from(data, start + index * row.size) for index in range(count)]
-        names = rows[first[5] if names_index == _EXTENDED_INDEX else names_index][3]
+        names = rows[first[6] if names_index == _EXTENDED_INDEX else names_index][4]
         self.sections = [Section(self.string(names + r[0]), *r[1:]) for r in rows]
 
     def string(self, offset: int) -> str:
@@ -121,7 +122,7 @@ class File:
 
 
 def section_sizes(data: bytes) -> dict[str, int]:
-    """Returns the sections of a linked file that count toward its size."""
+    """Returns the sections that count toward the size of a model link."""
     sizes: collections.Counter[str] = collections.Counter()
     for section in File(data).sections:
         if section.counts:
@@ -150,6 +151,7 @@ def read(data: bytes) -> objects.Contents:
     return objects.Contents(
         size=sum(section.size for section in file.sections if section.counts),
         functions=functions,
+        file=next((s.name for s in symbols if s.type == _FILE), ""),
         strong_symbols={
             s.name: s.is_visible for s in symbols if s.binding == _GLOBAL and s.section
         },
@@ -203,11 +205,12 @@ def _functions(file: File, symbols: list[Symbol]) -> dict[str, objects.Function]
     }
     return {
         s.name: objects.Function(
+            symbol=s.name,
             size=size,
             is_local=s.binding == _LOCAL,
             is_shared=s.binding not in (_LOCAL, _GLOBAL),
             body=bodies[s.section] if in_section[s.section] == 1 else zlib.crc32(s.name.encode()),
-            section=file.sections[s.section].name,
+            code=s.size,
             stack=stacks.get(s.section),
         )
         for s, size in _without_outlined(sizes, symbols, relocations).items()

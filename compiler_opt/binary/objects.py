@@ -10,19 +10,21 @@ class Function(NamedTuple):
     """A function in an object file.
 
     Attributes:
+        symbol: Its name there.
         size: Its code, jump tables, unwind entry and exception table, in bytes.
         is_local: Whether only its own object can name it.
         is_shared: Whether other modules may hold copies, of which the linker keeps one.
         body: Equal for functions that identical code folding would merge.
-        section: The name by which the linker keeps or removes it.
+        code: The part of `size` that is instructions of its own.
         stack: The bytes of its stack frame, if the compiler was asked to record them.
     """
 
+    symbol: str
     size: int
     is_local: bool
     is_shared: bool
     body: int
-    section: str
+    code: int
     stack: int | None = None
 
 
@@ -34,8 +36,10 @@ class Contents:
         size: The bytes that count toward linked size.
         functions: By symbol name.
         strong_symbols: The strong global definitions, and whether each is visible outside.
+        file: The name of its source file, if it records that.
     """
 
     size: int
     functions: dict[str, Function]
     strong_symbols: dict[str, bool]
+    file: str = ""

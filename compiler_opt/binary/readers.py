@@ -16,7 +16,7 @@ def read(data: bytes) -> objects.Contents:
 
 
 def section_sizes(data: bytes) -> dict[str, int]:
-    """Returns the sections that count toward linked size, with all code as `objects.CODE`."""
+    """Returns the sections that count in a model link, with all code as `objects.CODE`."""
     if data.startswith(wasm.MAGIC):
         return wasm.section_sizes(data)
     if data.startswith(elf.MAGIC):

@@ -40,10 +40,15 @@ class _Reader:
             yield self.number(), self.sized()
 
 
-def section_sizes(data: bytes) -> dict[str, int]:
+def loaded_sections(data: bytes) -> dict[str, bytes]:
     """Returns the sections that count toward linked size."""
     names = {_CODE: objects.CODE, _DATA: ".data"}
-    return {names[kind]: len(body) for kind, body in _Reader(data[8:]).sections() if kind in names}
+    return {names[kind]: body for kind, body in _Reader(data[8:]).sections() if kind in names}
+
+
+def section_sizes(data: bytes) -> dict[str, int]:
+    """Returns the sizes of those sections."""
+    return {name: len(body) for name, body in loaded_sections(data).items()}
 
 
 def read(data: bytes) -> objects.Contents:
@@ -76,11 +81,12 @@ def _read(data: bytes) -> objects.Contents:
         size=sum(section_sizes(data).values()) - _zeroed_bytes(sections, linking),
         functions={
             name: objects.Function(
+                symbol=name,
                 size=sizes[index - first],
                 is_local=bool(flags & _LOCAL),
                 is_shared=bool(flags & _WEAK),
                 body=zlib.crc32(name.encode()),  # wasm-ld folds nothing.
-                section=name,
+                code=sizes[index - first],
             )
             for index, (name, flags) in at_index.items()
         },

@@ -7,18 +7,28 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from compiler_opt.advisor import advice
-from compiler_opt.builds import compare, episodes, faults, linking
+from compiler_opt.builds import compare, episodes, faults, linking, model_link, real_link
 from compiler_opt.corpus import store
 from compiler_opt.policy import model
 from compiler_opt.support import console, errors, parallel
-from compiler_opt.toolchain import llvm
+from compiler_opt.toolchain import llvm, machines
 
 _Result = TypeVar("_Result")
 
 # A linker for each target. The first build of each is the heuristic's.
 Baseline = Mapping[store.Target, linking.Linker]
 
+_GIVEN = store.Target("--link_command", "--link_command", assumed=False)
+_MESSAGE_LENGTH = 2000
 _DECISIONS_KEPT = 50  # Of each module, where all of a large corpus would not fit in memory.
+
+
+class LinkError(errors.Error):
+    """A link failed."""
+
+
+class GivenLinkError(LinkError, errors.InputError):
+    """The link that the user gave failed."""
 
 
 class Builder:
@@ -46,6 +56,7 @@ class Builder:
         self.link_command = link_command
         self.faults = faults.Faults(len(corpus.modules))
         self.baseline_seconds = 0.0
+        self._marks: dict[store.Module, model_link.Marks] = {}
         self._heuristic: dict[store.Module, episodes.Episode] = {}
 
     @property
@@ -61,27 +72,39 @@ class Builder:
     @functools.cached_property
     def baseline(self) -> Baseline:
         """The whole corpus, as clang alone builds it."""
+        if len(found := {module.architecture for module in self.corpus.modules} - {""}) > 1:
+            raise errors.InputError(
+                f"The inputs are for {' and '.join(sorted(found))}, whose sizes cannot be added "
+                "up. Give inputs or --artifact names of one architecture at a time."
+            )
         started = time.monotonic()
         linkers = self.baseline_of(self.corpus.modules, is_whole=True)
         self.baseline_seconds = time.monotonic() - started
         return linkers
 
     def baseline_of(self, modules: Sequence[store.Module], is_whole: bool) -> Baseline:
-        """Builds some modules with clang alone. `is_whole` says that no target lacks any."""
-        if not self.link_command:
-            self.clang.lld()
-        new = [module for module in modules if module not in self._heuristic]
-        for episode in self.compile(new, None, "Compiling with the heuristic"):
-            self._heuristic[episode.module] = episode
-        known = (self._heuristic[module] for module in modules if module in self._heuristic)
-        linkers = self._start_links(known, None, is_whole)
-        return {target: _checked(target, linker) for target, linker in linkers.items()}
+        """Builds the targets of some modules with clang alone.
+
+        A real link takes all of a target. A model link takes these modules, and as a library
+        unless `is_whole` says that the target has no others.
+        """
+        linkers = self._start_links(self._by_heuristic(modules), None, is_whole)
+        baseline = {target: self._checked(target, linker) for target, linker in linkers.items()}
+        if is_whole and any(one.is_lto and not one.takes_plugin for one in baseline.values()):
+            console.note("This linker cannot be given the plugin, so it inlines by the heuristic.")
+        return baseline
+
+    def with_corpus(self, corpus: store.Corpus) -> "Builder":
+        """Returns a builder for a variant of the corpus, which compiles only what differs."""
+        variant = Builder(corpus, self.compiler, self.executor, self.link_command)
+        variant._heuristic = dict(self._heuristic)
+        return variant
 
     def evaluate(self, policy: model.Decider) -> compare.Comparison:
         """Builds the whole corpus with `policy`, and compares that with the heuristic's build."""
         modules = [module for one in self.baseline.values() for module in one.first.episodes]
         compiled = self.compile(modules, policy, "Compiling with the policy", _DECISIONS_KEPT)
-        return self.compare(self.baseline, compiled, policy)
+        return self.measure(self.baseline, compiled, policy)
 
     def compile(
         self,
@@ -120,15 +143,23 @@ class Builder:
     def link(
         self, compiled: Iterable[episodes.Episode], policy: model.Decider
     ) -> list[linking.Linker]:
-        """Links some modules of each target as a library. A target that fails is left out."""
+        """Links the targets of some modules, as `baseline_of` does. One that fails is left out."""
         linkers = self._start_links(compiled, advice.Request(policy), is_whole=False)
         return [linker for linker in linkers.values() if isinstance(linker, linking.Linker)]
 
-    def compare(
-        self, baseline: Baseline, compiled: Iterable[episodes.Episode], policy: model.Decider
+    def measure(
+        self,
+        baseline: Baseline,
+        compiled: Iterable[episodes.Episode],
+        policy: model.Decider,
+        sample: frozenset[store.Module] | None = None,
     ) -> compare.Comparison:
-        """Links what `policy` compiled. For a missing object the heuristic's stands in."""
-        done, request = {episode.module: episode for episode in compiled}, advice.Request(policy)
+        """Links what `policy` compiled. For a missing object the heuristic's stands in.
+
+        If a `sample` is given, it does so for all modules but those.
+        """
+        done = {e.module: e for e in compiled if sample is None or e.module in sample}
+        request = advice.Request(policy)
 
         def link(linker: linking.Linker) -> linking.Build:
             return linker.link(
@@ -137,58 +168,129 @@ class Builder:
 
         builds = zip(baseline, self.executor.map(link, baseline.values()), strict=True)
         return compare.Comparison(
-            tuple(compare.Row(t, baseline[t].first, _checked(t, build)) for t, build in builds)
+            tuple(
+                compare.Row(t, baseline[t].first, self._checked(t, build)) for t, build in builds
+            ),
+            sample,
         )
+
+    def mismatches(self, comparison: compare.Comparison) -> list[str]:
+        """Says where a baseline is not the size of the file that the build made, and why."""
+        lines = []
+        for row in comparison.rows:
+            link = self.corpus.links[row.target] if row.baseline.kind == "build" else None
+            if link and link.built_size and (more := row.baseline.sizes.linked - link.built_size):
+                reason = "; ".join(link.departures) or (
+                    "it was built with a policy, or before a header or flag changed, or a step "
+                    "after the link alters it"
+                )
+                if link.built_size == row.policy.sizes.linked:
+                    reason = "that file has the policy's size, so it was built with the policy"
+                lines.append(
+                    f"{row.target.name}: the heuristic's build here is {abs(more):,} bytes "
+                    f"{'larger' if more > 0 else 'smaller'} than {link.artifact.file}: {reason}."
+                )
+        return lines
 
     def rebuild(
         self, changes: Sequence[linking.Change], is_late: Callable[[], bool] = lambda: False
     ) -> list[linking.Build | None]:
         """Makes builds side by side. One that fails, or is not done when `is_late`, gives None."""
-        tasks = [(i, module) for i, change in enumerate(changes) for module in change.modules]
-        tasks.sort(key=lambda task: -task[1].work)
+        # A module that is in several binaries is compiled once for each request.
+        requests = {id(change.request): change.request for change in changes}
+        wanted = dict.fromkeys((id(c.request), module) for c in changes for module in c.modules)
+        tasks = sorted(wanted, key=lambda task: -task[1].work)
 
         def compile_one(task: tuple[int, store.Module]) -> episodes.Episode | None:
-            return None if is_late() else self.compiler.run(task[1], changes[task[0]].request)
+            return None if is_late() else self.compiler.run(task[1], requests[task[0]])
 
-        compiled = {index: dict(change.start.episodes) for index, change in enumerate(changes)}
-        results = self.executor.map(compile_one, tasks)
-        for (index, module), result in zip(tasks, results, strict=True):
+        done = {}
+        for task, result in zip(tasks, self.executor.map(compile_one, tasks), strict=True):
             if isinstance(result, errors.CommandError):
-                self.faults.add(module, result)
-            if not isinstance(result, episodes.Episode):
-                compiled.pop(index, None)
-            elif index in compiled:
-                compiled[index][module] = result
+                self.faults.add(task[1], result)
+            elif result:
+                done[task] = result
 
-        def link_one(index: int) -> linking.Build | None:
-            if index not in compiled or is_late():
+        def link_one(change: linking.Change) -> linking.Build | None:
+            keys = [(id(change.request), module) for module in change.modules]
+            if is_late() or not all(key in done for key in keys):
                 return None
-            return changes[index].linker.link(compiled[index], changes[index].request)
+            compiled = {**change.start.episodes, **{key[1]: done[key] for key in keys}}
+            return change.linker.link(compiled, change.request)
 
-        builds = self.executor.map(link_one, range(len(changes)))
+        builds = self.executor.map(link_one, changes)
         return [build if isinstance(build, linking.Build) else None for build in builds]
+
+    def _by_heuristic(self, modules: Sequence[store.Module]) -> list[episodes.Episode]:
+        new = [module for module in modules if module not in self._heuristic]
+        for episode in self.compile(new, None, "Compiling with the heuristic"):
+            self._heuristic[episode.module] = episode
+        return [self._heuristic[module] for module in modules if module in self._heuristic]
+
+    def _kind(self, target: store.Target) -> linking.LinkKind:
+        return "given" if self.link_command else "build" if target in self.corpus.links else "model"
 
     def _start_links(
         self, compiled: Iterable[episodes.Episode], request: advice.Request | None, is_whole: bool
     ) -> dict[store.Target, linking.Linker | errors.CommandError]:
-        members: dict[store.Target, list[episodes.Episode]] = {}
-        given = store.Target("--link_command", "--link_command", assumed=False)
-        for episode in compiled:
-            target = given if self.link_command else episode.module.target
-            members.setdefault(target, []).append(episode)
+        """Links each target that has some of `compiled`. In a real link the heuristic fills in."""
+        done, members = {episode.module: episode for episode in compiled}, {}
+        everything = {_GIVEN: list(self.corpus.modules)}
+        for target, modules in (everything if self.link_command else self.corpus.members).items():
+            if some := [module for module in modules if module in done]:
+                members[target] = some if self._kind(target) == "model" else modules
+        others = [
+            module for modules in members.values() for module in modules if module not in done
+        ]
+        done |= {episode.module: episode for episode in self._by_heuristic(others)}
+        self._read_marks(
+            [m for t, some in members.items() if self._kind(t) == "model" for m in some]
+        )
 
         def start(target: store.Target) -> linking.Linker:
-            may_be_program = is_whole and not target.assumed
-            return linking.Linker(
-                self.compiler, members[target], request, may_be_program, self.link_command
+            kind, modules = self._kind(target), members[target]
+            if failed := [module.name for module in modules if module not in done]:
+                raise errors.CommandError(f"it needs {failed[0]}, which did not compile")
+            episodes_of = {module: done[module] for module in modules}
+            linker = functools.partial(
+                linking.Linker, self.compiler, kind, compiled=episodes_of, request=request
             )
+            if kind == "given":
+                return linker([real_link.given(self.link_command, modules)])
+            if kind == "build":
+                return linker([real_link.of_build(self.corpus.links[target], modules, self.clang)])
+            may_be_program = is_whole and not target.assumed
+            plans = model_link.plan(list(episodes_of.values()), self._marks, may_be_program)
+            try:
+                return linker(plans)
+            except errors.CommandError:
+                return linker(list(map(model_link.as_image, plans)))
 
         return dict(zip(members, self.executor.map(start, members), strict=True))
 
+    def _read_marks(self, modules: Sequence[store.Module]) -> None:
+        new = [module for module in modules if module not in self._marks]
+        results = self.executor.map(functools.partial(model_link.marks, self.clang.path), new)
+        for module, result in zip(new, results, strict=True):
+            if isinstance(result, errors.CommandError):
+                raise result
+            self._marks[module] = result
 
-def _checked(target: store.Target, result: _Result | errors.CommandError) -> _Result:
-    if isinstance(result, errors.CommandError):
-        raise errors.Error(
-            f"{target.name}: {result.reason}\nCheck that its modules are all for one target."
+    def _checked(self, target: store.Target, result: _Result | errors.CommandError) -> _Result:
+        """Returns what a link gave, or raises its failure with the linker's own message."""
+        if not isinstance(result, errors.CommandError):
+            return result
+        said, kind = result.stderr.strip()[-_MESSAGE_LENGTH:] or result.reason, self._kind(target)
+        if kind == "given":
+            raise GivenLinkError(f"--link_command failed: {said}\nMend the command.")
+        if kind == "build":
+            raise LinkError(
+                f"{target.name}: the build's own link failed: {said}\nCheck that the project "
+                f"builds with {self.clang.path}. --artifact chooses other binaries, and "
+                "--link_command another link."
+            )
+        machines.require_lld(self.clang, self.corpus.members[target][0].triple)
+        raise LinkError(
+            f"{target.name}: lld failed in the model link for {self.corpus.triple}: {said}\nGive "
+            "the build folder, so that its own linker is used, or --link_command."
         )
-    return result

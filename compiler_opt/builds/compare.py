@@ -4,7 +4,7 @@ import dataclasses
 import statistics
 from typing import Any
 
-from compiler_opt.builds import linking, model_link
+from compiler_opt.builds import linking
 from compiler_opt.corpus import store
 
 
@@ -16,27 +16,45 @@ class Row:
     baseline: linking.Build
     policy: linking.Build
 
+    @property
+    def is_firmware(self) -> bool:
+        """Whether it runs without an operating system."""
+        return next(iter(self.baseline.episodes)).is_bare_metal
+
 
 @dataclasses.dataclass(frozen=True)
 class Comparison:
-    """Some targets, built both ways."""
+    """Some targets, built both ways.
+
+    Attributes:
+        rows: The targets.
+        sample: If given, the policy compiled only these modules.
+    """
 
     rows: tuple[Row, ...]
+    sample: frozenset[store.Module] | None = None
+
+    @property
+    def link(self) -> linking.LinkKind:
+        """The link that the figures are of; "model" if any of them is."""
+        kinds = {row.baseline.kind for row in self.rows}
+        return kinds.pop() if len(kinds) == 1 else "model"
 
     @property
     def modules(self) -> int:
-        """How many modules were linked."""
-        return sum(len(row.baseline.episodes) for row in self.rows)
+        """How many modules were compiled both ways."""
+        linked = {module for row in self.rows for module in row.baseline.episodes}
+        return len(linked if self.sample is None else linked & self.sample)
 
     @property
-    def baseline(self) -> model_link.Sizes:
+    def baseline(self) -> linking.Sizes:
         """The total with clang's heuristic."""
-        return sum((row.baseline.sizes for row in self.rows), model_link.Sizes())
+        return sum((row.baseline.sizes for row in self.rows), linking.Sizes())
 
     @property
-    def policy(self) -> model_link.Sizes:
+    def policy(self) -> linking.Sizes:
         """The total with the policy."""
-        return sum((row.policy.sizes for row in self.rows), model_link.Sizes())
+        return sum((row.policy.sizes for row in self.rows), linking.Sizes())
 
     @property
     def linked_vs_heuristic(self) -> float:
@@ -59,11 +77,28 @@ class Comparison:
     def to_json(self) -> dict[str, Any]:
         """Returns the totals and the targets."""
         targets = [
-            {"target": dataclasses.asdict(row.target), **Comparison((row,))._totals()}
+            {
+                "target": dataclasses.asdict(row.target),
+                **Comparison((row,), self.sample)._totals(),
+                "baseline": _sizes(row.baseline, row.is_firmware),
+                "policy": _sizes(row.policy, row.is_firmware),
+            }
             for row in self.rows
         ]
         return {**self._totals(), "targets": targets}
 
     def _totals(self) -> dict[str, object]:
-        sizes = {"baseline": self.baseline, "policy": self.policy}
-        return {**{k: dataclasses.asdict(v) for k, v in sizes.items()}, "modules": self.modules}
+        return {
+            "baseline": dataclasses.asdict(self.baseline),
+            "policy": dataclasses.asdict(self.policy),
+            "modules": self.modules,
+            "link": self.link,
+        }
+
+
+def _sizes(build: linking.Build, is_firmware: bool) -> dict[str, int]:
+    sizes = dataclasses.asdict(build.sizes)
+    if build.image:
+        sizes |= {"flash": build.sizes.linked, "ram": build.image.ram} if is_firmware else {}
+        sizes["compressed"] = build.image.compressed
+    return sizes

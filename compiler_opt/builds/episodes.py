@@ -4,10 +4,12 @@ import contextlib
 import dataclasses
 import os
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from compiler_opt.advisor import advice
 from compiler_opt.binary import objects, readers
+from compiler_opt.builds import link_jobs
 from compiler_opt.corpus import store
 from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import llvm, process
@@ -25,7 +27,7 @@ class Episode:
 
 @dataclasses.dataclass(frozen=True)
 class Compiler:
-    """Compiles modules.
+    """Compiles modules, and runs links.
 
     Attributes:
         clang: Does the work.
@@ -68,11 +70,15 @@ class Compiler:
                 again = process.quote(module.command(self.clang.path, Path(os.devnull)))
                 raise errors.CommandError(error.reason, again, error.stderr) from None
 
+    def link(self, job: link_jobs.Job, request: advice.Request | None) -> link_jobs.Output:
+        """Links. An LTO link follows `request`; for None, the heuristic."""
+        return link_jobs.run(job, self.clang, self.advisor, request)
 
-def named(contents: objects.Contents, trace: advice.Trace, file: str) -> objects.Contents:
-    """Returns `contents` with its functions named as in `trace`; other static ones, by `file`."""
+
+def named(contents: objects.Contents, names: Mapping[str, str], file: str) -> objects.Contents:
+    """Returns `contents` with its functions renamed by `names`; other static ones, by `file`."""
     functions = {
-        trace.names.get(symbol) or (f"{symbol}@{file}" if function.is_local else symbol): function
+        names.get(symbol) or (f"{symbol}@{file}" if function.is_local else symbol): function
         for symbol, function in contents.functions.items()
     }
     return dataclasses.replace(contents, functions=functions)
@@ -87,4 +93,4 @@ def _episode(module: store.Module, trace: advice.Trace, data: bytes) -> Episode:
         raise errors.CommandError(f"clang's output is {error}") from None
     if trace.sites and not contents.size and module.lto == "none":
         raise errors.CommandError("clang reported success, but the object is empty")
-    return Episode(module, trace, data, named(contents, trace, module.name))
+    return Episode(module, trace, data, named(contents, trace.names, module.name))

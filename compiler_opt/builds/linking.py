@@ -1,17 +1,42 @@
 """Builds: the modules of one target, compiled and really linked."""
 
 import collections
-import contextlib
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
-from compiler_opt.advisor import advice, deploy, plugin_route
-from compiler_opt.binary import objects, readers
-from compiler_opt.builds import episodes, model_link
+from compiler_opt.advisor import advice
+from compiler_opt.binary import image, objects, readers
+from compiler_opt.binary.image import Image
+from compiler_opt.builds import episodes, link_jobs, survivors
 from compiler_opt.corpus import store
 from compiler_opt.support import errors
 
+# The build's own link, the one that the user gave, or our stand-in.
+LinkKind = Literal["build", "given", "model"]
 Episodes = Mapping[store.Module, episodes.Episode]
+
+
+@dataclasses.dataclass(frozen=True)
+class Sizes:
+    """Sizes in bytes.
+
+    Attributes:
+        linked: All that is loaded and has contents. A model link leaves out what only serves
+            dynamic linking.
+        objects: The same sections in the object files; under LTO, in those that the link makes.
+        text: The code alone, linked.
+    """
+
+    linked: int = 0
+    objects: int = 0
+    text: int = 0
+
+    def __add__(self, other: "Sizes") -> "Sizes":
+        return Sizes(
+            self.linked + other.linked, self.objects + other.objects, self.text + other.text
+        )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -25,14 +50,29 @@ class Build:
         sections: The parts of its linked size.
         functions: Those that are in the binary, named as the traces name them.
         homes: The module whose copy of each of those was kept; under LTO, unknown.
+        kind: The link that made it.
+        outputs: What that link made; a model link may take several runs of the linker.
     """
 
     episodes: Episodes
     link_traces: Sequence[advice.Trace]
-    sizes: model_link.Sizes
+    sizes: Sizes
     sections: Mapping[str, int]
     functions: Mapping[str, objects.Function]
     homes: Mapping[str, store.Module]
+    kind: LinkKind
+    outputs: Sequence[link_jobs.Output]
+
+    @functools.cached_property
+    def image(self) -> Image | None:
+        """The linked file, unless it is only a model."""
+        return None if self.kind == "model" else image.read(self.outputs[0].data)
+
+    @property
+    def natives(self) -> list[bytes]:
+        """The objects with machine code that we gave the linker, and those that LTO made."""
+        ours = [episode.data for module, episode in self.episodes.items() if module.lto == "none"]
+        return [*ours, *(data for output in self.outputs for data in output.generated)]
 
     @property
     def traces(self) -> list[advice.Trace]:
@@ -44,100 +84,66 @@ class Linker:
     """Links one target, in the very same way whatever policy made the objects.
 
     Attributes:
-        first: The build from which the way to link was worked out.
+        is_lto: Whether the link generates the code.
+        takes_plugin: Whether a policy reaches that link step.
+        first: The build of the objects that it was made with.
     """
 
     def __init__(
         self,
         compiler: episodes.Compiler,
-        compiled: Sequence[episodes.Episode],
+        kind: LinkKind,
+        plans: Sequence[link_jobs.Plan],
+        compiled: Episodes,
         request: advice.Request | None,
-        may_be_program: bool = False,
-        command: Sequence[str] = (),
     ) -> None:
-        """Links `compiled`, or raises `CommandError`.
-
-        Args:
-            compiler: Has the linker and the plugin.
-            compiled: The target's modules, in link order.
-            request: As for `link`.
-            may_be_program: False if these are only some of the target's modules. A part of a
-                program is linked as a library, since `main` would reach little of it.
-            command: The user's own link command, if any.
-        """
+        """Links `compiled` as `link` does."""
         self._compiler = compiler
-        self._command = command
-        self._is_lto = any(episode.module.lto != "none" for episode in compiled)
-        self._flags = compiled[0].module.link_flags if self._is_lto else ()
-        contents = [episode.contents for episode in compiled]
-        self._links = model_link.plan(
-            contents, model_link.is_wasm(compiled[0].data), may_be_program
+        self._kind = kind
+        self._plans = plans
+        self.is_lto = any(plan.job.is_lto for plan in plans)
+        self.takes_plugin = (
+            self.is_lto
+            and compiler.advisor.route == "plugin"
+            and link_jobs.takes_plugins(_job(plans[0], compiled), compiler.clang)
         )
-        by_module = {episode.module: episode for episode in compiled}
-        try:
-            self.first = self.link(by_module, request)
-        except errors.CommandError:
-            self._links = [one.as_image() for one in self._links]
-            self.first = self.link(by_module, request)
+        self.first = self.link(compiled, request)
 
     def link(self, compiled: Episodes, request: advice.Request | None) -> Build:
-        """Links the target. Under LTO, the link step follows `request`; for None, the heuristic."""
-        advisor, data = self._compiler.advisor, [episode.data for episode in compiled.values()]
-        can_advise = self._is_lto and self._links[0].takes_plugins
-        plugin = advisor.library if isinstance(advisor, plugin_route.PluginAdvisor) else None
-        tally = _Tally(list(compiled.values()))
-        for one in self._links[: 1 if self._command else None]:
-            with contextlib.ExitStack() as stack:
-                env: dict[str, str] = {}
-                traces: list[advice.Trace] = []
-                if request and plugin and can_advise:
-                    env, traces = stack.enter_context(plugin_route.serving(request))
-                if self._command:
-                    extra = [deploy.link_flag(plugin)] if env and plugin else []
-                    output = model_link.run_command([*self._command, *extra], data, env)
-                else:
-                    extra = [f"--load-pass-plugin={plugin}"] if env else []
-                    lld = self._compiler.clang.lld()
-                    output = model_link.run(lld, one, data, [*self._flags, *extra], env)
-            tally.add(range(len(data)) if self._command else one.members, output, traces)
-        sizes = model_link.Sizes(
-            tally.sections.total(), tally.objects, tally.sections[objects.CODE]
-        )
-        return Build(compiled, tally.traces, sizes, tally.sections, tally.functions, tally.homes)
+        """Links the target, or raises `CommandError`.
+
+        Under LTO, the link step follows `request`; for None, the heuristic.
+        """
+        sections: collections.Counter[str] = collections.Counter()
+        functions: dict[str, objects.Function] = {}
+        homes: dict[str, store.Module] = {}
+        outputs, object_bytes = [], 0
+        for plan in self._plans:
+            output = self._compiler.link(
+                _job(plan, compiled), request if self.takes_plugin else None
+            )
+            try:
+                sections += self._sections(output.data)
+            except ValueError:
+                raise errors.CommandError("the link wrote no ELF or WebAssembly file") from None
+            parts = list(survivors.parts([compiled[module] for module in plan.places], output))
+            kept, their_homes = survivors.find(parts, image.functions(output.data, output.link_map))
+            functions, homes = functions | kept, homes | their_homes
+            object_bytes += sum(contents.size for contents, _ in parts)
+            outputs.append(output)
+        sizes = Sizes(sections.total(), object_bytes, sections[objects.CODE])
+        traces = [trace for output in outputs for trace in output.traces]
+        return Build(compiled, traces, sizes, sections, functions, homes, self._kind, outputs)
+
+    def _sections(self, data: bytes) -> collections.Counter[str]:
+        if self._kind == "model":
+            return collections.Counter(readers.section_sizes(data))
+        return image.read(data).sections
 
 
-class _Tally:
-    """Adds up the links of one target."""
-
-    def __init__(self, compiled: Sequence[episodes.Episode]) -> None:
-        self._compiled = compiled
-        self.sections: collections.Counter[str] = collections.Counter()
-        self.objects = 0
-        self.traces: list[advice.Trace] = []
-        self.functions: dict[str, objects.Function] = {}
-        self.homes: dict[str, store.Module] = {}
-
-    def add(
-        self, members: Sequence[int], output: model_link.Output, traces: list[advice.Trace]
-    ) -> None:
-        self.sections += output.sections
-        self.traces += traces
-        trace_of = {model_link.object_name(trace.module): trace for trace in traces}
-        parts: list[tuple[str, objects.Contents, store.Module | None]] = [
-            (str(i), self._compiled[i].contents, self._compiled[i].module) for i in members
-        ]
-        for name, data in sorted(output.generated.items()):
-            trace = trace_of.get(name, advice.NO_DECISIONS)
-            parts.append((name, episodes.named(readers.read(data), trace, name), None))
-        seen: set[str] = set()
-        for part, contents, module in parts:
-            self.objects += contents.size
-            for name, function in contents.functions.items():
-                if name not in seen and (part, function.section) not in output.removed:
-                    self.functions[name] = function
-                    if module:
-                        self.homes[name] = module
-            seen.update(contents.functions)  # The linker keeps the first copy.
+def _job(plan: link_jobs.Plan, compiled: Episodes) -> link_jobs.Job:
+    ours = {place: compiled[module].data for module, place in plan.places.items()}
+    return dataclasses.replace(plan.job, files={**plan.job.files, **ours})
 
 
 @dataclasses.dataclass(frozen=True)

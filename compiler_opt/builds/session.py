@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from compiler_opt.advisor import Route, routes
-from compiler_opt.builds import building, episodes, model_link, pool
+from compiler_opt.builds import building, episodes, pool, real_link
 from compiler_opt.corpus import extract, inputs, store
-from compiler_opt.support import console, errors, parallel
+from compiler_opt.support import errors, parallel
 from compiler_opt.toolchain import process
 
 
@@ -45,7 +45,7 @@ class Setup:
 @contextlib.contextmanager
 def start(setup: Setup, folder: Path | None = None) -> Iterator[building.Builder]:
     """Tries the toolchain, then opens the corpus, extracting it to `folder` or a scratch one."""
-    model_link.check_command(setup.link_command)
+    real_link.check_given(setup.link_command)
     given = inputs.Inputs(setup.inputs)
     clang, route = given.clang(setup.clang), setup.route
     if given.has_thinlto_indexes:
@@ -60,10 +60,8 @@ def start(setup: Setup, folder: Path | None = None) -> Iterator[building.Builder
         compiler, executor = stack.enter_context(pool.open_pool(local, setup.jobs, setup.scheduler))
         folder = folder or Path(stack.enter_context(tempfile.TemporaryDirectory("-compiler-opt")))
         here = parallel.LocalExecutor(None if setup.scheduler else setup.jobs)
-        corpus = given.open(folder, clang, here, setup.extraction)
+        options = dataclasses.replace(setup.extraction, is_link_given=bool(setup.link_command))
+        corpus = given.open(folder, clang, here, options)
         if setup.records_frames:
             corpus = corpus.with_flag(store.STACK_SIZES)
-        has_no_plugin = local.advisor.feature_set == "llvm" or corpus.triple.startswith("wasm")
-        if corpus.lto != "none" and has_no_plugin:
-            console.note("This linker cannot be given the plugin, so it inlines by the heuristic.")
         yield building.Builder(corpus, compiler, executor, setup.link_command)

@@ -8,7 +8,6 @@ from compiler_opt.analysis import profile
 from compiler_opt.cli import options
 from compiler_opt.corpus import extract, inputs
 from compiler_opt.support import errors, parallel
-from compiler_opt.toolchain import llvm
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,12 +21,15 @@ def run(arguments: argparse.Namespace) -> int:
     """Extracts a corpus."""
     for path in filter(inputs.stored_folder, arguments.inputs):
         raise errors.InputError(f"{path}: already a corpus. Pass it to `train` or `evaluate`.")
-    clang, executor = llvm.find(arguments.clang), parallel.LocalExecutor(arguments.jobs)
-    extraction = extract.Options(arguments.level, tuple(arguments.cflags))
+    clang, executor = (
+        inputs.Inputs(arguments.inputs).clang(arguments.clang),
+        parallel.LocalExecutor(arguments.jobs),
+    )
+    extraction = options.extraction(arguments)
     result = extract.extract(arguments.inputs, arguments.out, clang, executor, extraction)
     corpus = result.corpus
     mix = profile.of_modules(clang, corpus.modules, executor)
-    targets = list(dict.fromkeys(module.target for module in corpus.modules))
+    targets = list(corpus.members)
     value = {
         "modules": len(corpus.modules),
         "skipped": [dataclasses.asdict(item) for item in result.skipped],

@@ -2,7 +2,6 @@
 
 import argparse
 import functools
-import shlex
 
 from compiler_opt.analysis import thresholds, trim_policy
 from compiler_opt.cli import options, reports
@@ -17,11 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_policy(parser)
     options.add_route(parser)
     parser.add_argument(
-        "--link_command",
-        metavar="COMMAND",
-        type=shlex.split,
-        default=[],
-        help="measure this link, as in 'clang++ {objects} -Wl,--gc-sections -o {output}'",
+        "--no_advice",
+        action="store_true",
+        help="skip the builds that show what other flags, such as -flto, would save",
     )
     parser.add_argument(
         "--fail_below",
@@ -43,8 +40,8 @@ def run(arguments: argparse.Namespace) -> int:
     elif arguments.gin_file or arguments.gin_param:
         raise errors.InputError("Here, gin settings are only for --policy trim. Leave them out.")
     setup = options.setup(arguments, arguments.route)
-    result = evaluation.evaluate(setup, policy)
-    comparison, value, notes = result.comparison, result.to_json(), []
+    result = evaluation.evaluate(setup, policy, not arguments.no_advice)
+    comparison, value, notes = result.comparison, result.to_json(), list(result.mismatches)
     if (stack := result.stack_growth) and stack.growth > 0:
         notes.append(
             f"The stack frame that grew most is that of {stack.name}: "
@@ -57,6 +54,11 @@ def run(arguments: argparse.Namespace) -> int:
         )
     if result.set_aside:
         notes.append(f"{len(result.set_aside)} modules failed to compile, and count as no saving.")
+    notes += [
+        f"Advice, apart from that: with {' '.join(hint.flags)}, the heuristic's build is about "
+        f"{hint.saved:,} bytes ({hint.saved / comparison.baseline.linked:.2%}) smaller."
+        for hint in result.hints
+    ]
     options.report(
         arguments, value, [text.target_table(comparison), "", text.verdict(comparison), *notes]
     )

@@ -13,6 +13,7 @@ from compiler_opt.report import text
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's arguments."""
     options.add_inputs(parser)
+    options.add_link_command(parser)
     options.add_policy(parser)
     options.add_minutes(parser, "for measuring", 1)
     options.add_json(parser)

@@ -13,6 +13,7 @@ from compiler_opt.advisor import Route
 
 if TYPE_CHECKING:
     from compiler_opt.builds import session
+    from compiler_opt.corpus import extract
 
 _Number = TypeVar("_Number", int, float)
 
@@ -56,7 +57,7 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
         metavar="INPUT",
         nargs="+",
         type=Path,
-        help="a compile_commands.json or its folder, a corpus, or sources, bitcode or objects",
+        help="a build folder, a compile_commands.json, a corpus, or sources, bitcode or objects",
     )
     add_clang(parser)
     parser.add_argument(
@@ -69,28 +70,58 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--level",
         choices=("Oz", "Os", "O1", "O2", "O3"),
-        default="Oz",
-        help="the optimisation level for sources, whatever the build uses (default: Oz)",
+        help="the optimisation level for sources, whatever the build uses (default: that of a "
+        "build for size whose link is known, else Oz)",
+    )
+    parser.add_argument(
+        "--artifact",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="count only this binary of the build, by target or file name; may be repeated",
+    )
+
+
+def add_link_command(parser: argparse.ArgumentParser) -> None:
+    """Adds --link_command."""
+    parser.add_argument(
+        "--link_command",
+        metavar="COMMAND",
+        type=shlex.split,
+        default=[],
+        help="measure this link, as in 'clang++ {objects} -Wl,--gc-sections -o {output}'",
     )
 
 
 def add_session(parser: argparse.ArgumentParser) -> None:
     """Adds what `setup` reads."""
     add_inputs(parser)
+    add_link_command(parser)
     parser.add_argument(
         "--scheduler", metavar="ADDRESS", help="run the compiles on this Dask scheduler's workers"
     )
 
 
+def extraction(arguments: argparse.Namespace) -> "extract.Options":
+    """Returns how the inputs become a corpus."""
+    from compiler_opt.corpus import extract
+
+    cflags, artifacts = tuple(arguments.cflags), tuple(arguments.artifact)
+    return extract.Options(arguments.level, cflags, artifacts=artifacts)
+
+
 def setup(arguments: argparse.Namespace, route: Route | None) -> "session.Setup":
     """Returns what to compile, and with what."""
     from compiler_opt.builds import session
-    from compiler_opt.corpus import extract
 
-    extraction = extract.Options(arguments.level, tuple(arguments.cflags))
-    scheduler, command = vars(arguments).get("scheduler"), vars(arguments).get("link_command", ())
     return session.Setup(
-        arguments.inputs, arguments.clang, route, arguments.jobs, scheduler, extraction, command
+        arguments.inputs,
+        arguments.clang,
+        route,
+        arguments.jobs,
+        vars(arguments).get("scheduler"),
+        extraction(arguments),
+        arguments.link_command,
     )
 
 

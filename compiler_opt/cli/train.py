@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from compiler_opt.train import summary
 
 
+_APART = ("the heuristic compiles the other modules", "the modules are linked on their own")
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's arguments."""
     options.add_session(parser)
@@ -48,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
     state = result.state
     curve = [(judgement.seconds, judgement.linked_vs_heuristic) for judgement in state.history]
     notes = [
-        f"{name}, linked on their own: {part.modules} modules, {part.linked_vs_heuristic - 1:+.2%}."
+        f"{name}, on their own: {part.modules} modules, {part.linked_vs_heuristic - 1:+.2%}."
         for name, part in (("Trained on", result.trained_on), ("Held out", result.held_out))
         if part.modules
     ]
@@ -69,7 +72,7 @@ def _describe(result: "summary.Summary", arguments: argparse.Namespace) -> list[
         "",
         text.size_table(parts),
         "",
-        "Each row is linked on its own. "
+        f"In each row, {_APART[judged.link == 'model']}. "
         + (
             "Held-out modules were not learned from, but helped to choose the best candidate."
             if result.held_out.modules
@@ -95,7 +98,7 @@ def _describe(result: "summary.Summary", arguments: argparse.Namespace) -> list[
         )
     elif result.flag:
         clang = f" --clang {shlex.quote(arguments.clang)}" if arguments.clang else ""
-        lines.append(f"To use the policy, add this to your -{arguments.level} compile flags:")
+        lines.append("To use the policy, add this to your compile flags:")
         lines.append(f"  {result.flag}")
         lines.append(f"which is what `compiler-opt flags --policy {run}{clang}` prints.")
         if state.best.origin.lto != "none":

@@ -52,6 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
         text.target_table(comparison),
         "",
         text.verdict(comparison),
+        *builder.mismatches(comparison),
         f"Wrote {arguments.out}, with {value['overrides']:,} overrides. To use it:",
         *(
             f"  {line}"

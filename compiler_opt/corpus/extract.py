@@ -1,22 +1,25 @@
-"""Extracting a corpus, redoing only the modules whose inputs have changed."""
+"""Extracting a corpus: a module for each source, and what the build's links need."""
 
 import collections
-import contextlib
 import dataclasses
-import functools
-import json
 import math
 import os
-import time
-from collections.abc import Callable, Sequence
+import shutil
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from compiler_opt.corpus import bitcode, embedded, frontend, frontend_flags, sources, store
-from compiler_opt.support import console, errors, parallel, storage
+from compiler_opt.corpus import (
+    real_links,
+    refreshing,
+    selection,
+    sources,
+    store,
+)
+from compiler_opt.project import artifacts
+from compiler_opt.support import errors, parallel, storage
 from compiler_opt.toolchain import llvm
 
-_MARKER = ".compiler-opt-corpus"
-_SMALLEST_SAMPLE = 20
+MARKER = ".compiler-opt-corpus"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,16 +27,21 @@ class Options:
     """How sources become modules.
 
     Attributes:
-        level: The optimisation level to train for, whatever the build uses.
+        level: The optimisation level, whatever the build uses. None keeps that of a build for
+            size whose link is known, and is -Oz otherwise.
         cflags: Added to every compile.
         line_tables: Whether to keep the file and line of each call, which slows compiles.
         seconds: After this long, make do with the modules so far, which are a fair sample.
+        artifacts: If given, the only binaries that count.
+        is_link_given: Whether the user gives the link, so that all is compiled as in the build.
     """
 
-    level: str = "Oz"
+    level: str | None = None
     cflags: tuple[str, ...] = ()
     line_tables: bool = False
     seconds: float = math.inf
+    artifacts: tuple[str, ...] = ()
+    is_link_given: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,58 +67,70 @@ def extract(
     clang: llvm.Clang,
     executor: parallel.Executor,
     options: Options,
+    selector: selection.Selector | None = None,
 ) -> Extraction:
-    """Stores a corpus of `inputs` in `folder`, and writes nowhere else."""
-    found = sources.discover(inputs, options.cflags)
-    skipped = [item for item in found if isinstance(item, sources.Skipped)]
-    wanted = _name([item for item in found if isinstance(item, sources.Source)])
-    if not wanted:
+    """Stores a corpus of `inputs` in `folder`, and writes nowhere else.
+
+    A `selector` that has seen other inputs takes the place of `options.artifacts`.
+    """
+    selector = selector or selection.Selector(options.artifacts)
+    found = sources.discover(inputs, selector, options.cflags)
+    selector.check()
+    recipes, skipped = _recipes(found.sources, options), list(found.skipped)
+    if not recipes:
         raise _nothing_usable(inputs, skipped)
+    linked = {} if options.is_link_given else found.linked
+    objects = {source.object_file for source in found.sources} - {""}
+    for artifact, how_to_build in linked.values():
+        real_links.check_built(artifact, objects, how_to_build)
+    # A source for which there is no time is linked as the build made it.
+    seconds = options.seconds if all(Path(path).exists() for path in objects) else math.inf
     folder = folder.absolute()
-    stamp = functools.cache(_stamp)
-    deadline = time.monotonic() + options.seconds
-
-    def refresh(name: str) -> tuple[frontend_flags.Product, bool]:
-        return _refresh(clang, wanted[name], options, folder / name, stamp)
-
-    with storage.owning(folder, _MARKER, "corpus"):
-        shuffled = sorted(wanted, key=storage.digest)
-        results = {}
-        with contextlib.closing(executor.map(refresh, shuffled)) as outcomes:
-            tracked = console.track(outcomes, len(wanted), "Extracting")
-            for name, outcome in zip(shuffled, tracked, strict=True):
-                results[name] = outcome
-                if time.monotonic() > deadline and len(results) >= _SMALLEST_SAMPLE:
-                    break
-            tracked.close()
-
-        modules, reused = [], 0
+    with storage.owning(folder, MARKER, "corpus"):
+        (folder / store.DESCRIPTION).unlink(missing_ok=True)  # Until the end, it is not whole.
+        results = refreshing.refresh_all(
+            clang, recipes, options.line_tables, folder, executor, seconds
+        )
+        modules, reused, compiled = [], 0, {}
         dropped: set[str] = set()
-        for name, source in wanted.items():
+        for name, (source, _, as_built) in recipes.items():
             result = results.get(name)
             if isinstance(result, errors.CommandError):
                 skipped.append(sources.Skipped(str(source.file), result.reason))
             elif result:
                 product, was_fresh = result
-                path = folder / f"{name}.bc"
-                modules.append(store.Module(name, path, product.flags, source.target))
+                compiled[source.object_file] = path = folder / f"{name}.bc"
+                modules.append(store.Module(name, path, product.flags, source.target, as_built))
                 dropped.update(product.dropped)
                 reused += was_fresh
         if not modules:
             raise _nothing_usable(inputs, skipped)
-        triples = collections.Counter(frontend_flags.triple(module.flags) for module in modules)
-        corpus = store.Corpus(
-            tuple(modules), clang.version, triples.most_common(1)[0][0], (folder,)
-        )
+        links = {}
+        for target, (artifact, how_to_build) in linked.items():
+            if artifact.link and not compiled.keys().isdisjoint(artifact.inputs):
+                _check_compiled(artifact, compiled, how_to_build, skipped)
+                departures = _departures(artifact, recipes.values(), clang, options, dropped)
+                links[target] = real_links.capture(
+                    artifact, artifact.link, compiled, departures, folder
+                )
+        triple = collections.Counter(module.triple for module in modules).most_common(1)[0][0]
+        unextracted = len(recipes) - len(results)
+        corpus = store.Corpus(tuple(modules), clang.version, triple, (folder,), links, unextracted)
         store.save(folder, corpus)
-        _remove_stale(folder, set(wanted))
-    notes = _notes(list(wanted.values()), dropped, options)
-    if len(results) < len(wanted):
-        notes.append(
-            f"There was time to extract only {len(results)} of {len(wanted)} sources, so sizes are "
-            "of that sample. For all of them, run `compiler-opt corpus` first."
-        )
-    return Extraction(corpus, skipped, notes, reused)
+        _remove_stale(folder, set(recipes), corpus)
+    return Extraction(corpus, skipped, [*found.notes, *_notes(recipes.values(), dropped)], reused)
+
+
+def _recipes(found: Sequence[sources.Source], options: Options) -> dict[str, refreshing.Recipe]:
+    """Returns how to compile each source, by the name of its module."""
+    for_size = {s.target.project for s in found if s.compile and s.compile.level in ("Os", "Oz")}
+    recipes = {}
+    for name, source in _name(found).items():
+        as_built = bool(source.compile and (source.object_file or options.is_link_given))
+        keeps_level = as_built and source.target.project in for_size
+        level = source.compile.level if source.compile and keeps_level else "Oz"
+        recipes[name] = refreshing.Recipe(source, options.level or level, as_built)
+    return recipes
 
 
 def _name(found: Sequence[sources.Source]) -> dict[str, sources.Source]:
@@ -134,79 +154,82 @@ def _name(found: Sequence[sources.Source]) -> dict[str, sources.Source]:
     return named
 
 
-def _stamp(path: str) -> str:
-    try:
-        status = Path(path).stat()
-    except OSError:
-        return "missing"
-    return f"{status.st_size} {status.st_mtime_ns}"
-
-
-def _refresh(
-    clang: llvm.Clang,
-    source: sources.Source,
-    options: Options,
-    stem: Path,
-    stamp: Callable[[str], str],
-) -> tuple[frontend_flags.Product, bool]:
-    """Brings one module up to date. Also returns whether it already was."""
-    bitcode_path, flags_path, record_path = (Path(f"{stem}{s}") for s in (".bc", ".cmd", ".deps"))
-
-    level, line_tables = options.level, options.line_tables
-
-    def key(inputs: Sequence[str]) -> str:
-        outputs = (_stamp(str(bitcode_path)), _stamp(str(flags_path)))
-        return storage.digest(
-            clang.banner, repr((level, line_tables, source)), *outputs, *map(stamp, inputs)
-        )
-
-    try:
-        record = json.loads(record_path.read_bytes())
-        if record["key"] == key(record["inputs"]):
-            return frontend_flags.Product(store.read_flags(flags_path), (), record["dropped"]), True
-    except (OSError, ValueError, KeyError, TypeError):
-        pass  # Without a sound record the module is simply made again.
-    with storage.replacing(bitcode_path) as draft:
-        if source.compile:
-            product = frontend.compile_source(
-                clang.path, source, source.compile, level, line_tables, draft
-            )
-        elif source.member is not None:
-            product = embedded.take_in(clang, source.file, source.member, draft)
-        else:
-            product = bitcode.take_in(clang, source.file, level, draft)
-        if not draft.exists() or not draft.stat().st_size:
-            raise errors.CommandError("clang wrote no bitcode")
-    store.write_flags(flags_path, product.flags)
-    record = {"key": key(product.inputs), "inputs": product.inputs, "dropped": product.dropped}
-    storage.write(record_path, json.dumps(record))
-    return dataclasses.replace(product, inputs=()), False
-
-
-def _remove_stale(folder: Path, names: set[str]) -> None:
+def _remove_stale(folder: Path, names: set[str], corpus: store.Corpus) -> None:
+    used = {file for link in corpus.links.values() for file in link.files.values()}
+    for file in set(folder.glob(f"{real_links.FOLDER}/*")) - used:
+        file.unlink()
     for record in folder.rglob("*.o.deps"):
         if str(record.relative_to(folder).with_suffix("")) not in names:
             for suffix in (".bc", ".cmd", ".deps"):
                 record.with_suffix(suffix).unlink(missing_ok=True)
 
 
+def _why(skipped: Sequence[sources.Skipped]) -> str:
+    return "".join(f"\n  {item.file}: {item.reason}" for item in skipped[:10])
+
+
 def _nothing_usable(inputs: Sequence[Path], skipped: list[sources.Skipped]) -> errors.InputError:
-    reasons = "".join(f"\n  {item.file}: {item.reason}" for item in skipped[:10])
     return errors.InputError(
-        f"{', '.join(map(str, inputs))}: none of {len(skipped)} files gave a module.{reasons}\n"
-        "Mend these causes. Sources that need flags take them from a compile_commands.json, "
-        "or from --cflags."
+        f"{', '.join(map(str, inputs))}: none of {len(skipped)} files gave a module."
+        f"{_why(skipped)}\nMend these causes. Sources that need flags take them from a "
+        "compile_commands.json, or from --cflags."
     )
 
 
-def _notes(found: Sequence[sources.Source], dropped: set[str], options: Options) -> list[str]:
-    commands = [source.compile for source in found if source.compile]
-    notes = []
-    if others := sorted({f"-{command.level}" for command in commands} - {f"-{options.level}"}):
-        notes.append(
-            f"The build uses {' and '.join(others)}, but sizes here are for -{options.level}. "
-            f"Build with -{options.level} to get them."
-        )
+def _check_compiled(
+    artifact: artifacts.Artifact,
+    compiled: Collection[str],
+    how_to_build: str,
+    skipped: Sequence[sources.Skipped],
+) -> None:
+    try:
+        real_links.check_built(artifact, compiled, how_to_build)
+    except errors.InputError as error:
+        raise errors.InputError(f"{error}\nThese sources gave no module:{_why(skipped)}") from None
+
+
+def _departures(
+    artifact: artifacts.Artifact,
+    recipes: Iterable[refreshing.Recipe],
+    clang: llvm.Clang,
+    options: Options,
+    dropped: set[str],
+) -> list[str]:
+    """Returns the reasons why our baseline may differ from the file that the build made."""
+    inputs, file = set(artifact.inputs), Path(artifact.file)
+    own = [
+        (r, r.source.compile)
+        for r in recipes
+        if r.source.compile and r.source.object_file in inputs
+    ]
+    reasons = [
+        f"the build compiles with {compiler}, and we with {clang.path}"
+        for compiler in sorted({command.compiler for _, command in own})
+        if Path(shutil.which(compiler) or compiler).resolve().parent != clang.home
+    ]
+    levels = sorted({(command.level, r.level) for r, command in own if command.level != r.level})
+    reasons += [f"the build uses -{theirs}, and we -{ours}" for theirs, ours in levels]
+    reasons += ["--cflags adds flags"] * bool(options.cflags)
+    reasons += ["flags that clang lacks were dropped"] * bool(dropped)
+    made = file.stat().st_mtime if file.exists() else math.inf
+    newer = [recipe.source.file for recipe, _ in own if recipe.source.file.stat().st_mtime > made]
+    reasons += [f"{source} has changed since" for source in newer[:1]]
+    return reasons
+
+
+def _notes(recipes: Iterable[refreshing.Recipe], dropped: set[str]) -> list[str]:
+    changed = {
+        f"-{source.compile.level}": level
+        for source, level, _ in recipes
+        if source.compile and source.compile.level != level
+    }
+    notes = [
+        f"The build uses {' and '.join(sorted(changed))}, but sizes here are for -{level}. "
+        f"Build with -{level} to get them."
+        for level in set(changed.values())
+    ]
     if dropped:
-        notes.append(f"Dropped flags that clang does not have: {' '.join(sorted(dropped))}")
+        notes.append(
+            f"Dropped flags that clang lacks or cannot follow: {' '.join(sorted(dropped))}"
+        )
     return notes

@@ -1,9 +1,13 @@
 """From a command's INPUT arguments to one corpus, and the clang to compile it with."""
 
+import collections
+import contextlib
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from compiler_opt.corpus import extract, sources, store
+from compiler_opt.corpus import extract, selection, sources, store
+from compiler_opt.project import steps
 from compiler_opt.support import console, errors, parallel
 from compiler_opt.toolchain import llvm
 
@@ -14,6 +18,11 @@ def stored_folder(path: Path) -> Path | None:
     """Returns the folder of the stored corpus that `path` names, if it names one."""
     if path.name == store.DESCRIPTION:
         return path.parent
+    if (path / extract.MARKER).exists() and not (path / store.DESCRIPTION).exists():
+        raise errors.InputError(
+            f"{path}: this corpus is unfinished, as its extraction was interrupted or failed. "
+            "Run the same `compiler-opt corpus` command again; it keeps what is done."
+        )
     return path if (path / store.DESCRIPTION).exists() else None
 
 
@@ -29,7 +38,8 @@ class Inputs:
         folders = [(path, stored_folder(path)) for path in paths]
         self.corpora = [store.load(folder) for _, folder in folders if folder]
         self.others = [path for path, folder in folders if not folder]
-        sources.discover(self.others)
+        found = sources.discover(self.others, selection.Selector()).sources
+        self._compilers = {s.compile.compiler: None for s in found if s.compile and s.object_file}
 
     @property
     def has_thinlto_indexes(self) -> bool:
@@ -37,7 +47,11 @@ class Inputs:
         return any(corpus.modules[0].is_thinlto_backend for corpus in self.corpora)
 
     def clang(self, name: str | None) -> llvm.Clang:
-        """Returns the clang called `name`, or else one that suits the corpora."""
+        """Returns the clang called `name`, or the build's own, or one that suits the corpora."""
+        if not name and not os.environ.get("COMPILER_OPT_CLANG") and not self.corpora:
+            for compiler in filter(steps.is_clang, self._compilers):
+                with contextlib.suppress(errors.InputError):  # Of another release, or gone.
+                    return llvm.find(compiler)
         newest = max(self.corpora, key=lambda corpus: corpus.clang_major, default=store.Corpus(()))
         major = newest.clang_major
         clang = llvm.find(name, prefer_major=major)
@@ -57,13 +71,18 @@ class Inputs:
         options: extract.Options,
     ) -> store.Corpus:
         """Returns all as one corpus, extracting the others into `folder`."""
-        corpora, notes = list(self.corpora), []
+        selector = selection.Selector(options.artifacts)
+        corpora, notes = list(map(selector.of_corpus, self.corpora)), []
         if self.others:
-            extraction = extract.extract(self.others, folder, clang, executor, options)
+            extraction = extract.extract(self.others, folder, clang, executor, options, selector)
             notes = describe(extraction)
             corpora.append(extraction.corpus)
+        selector.check()
         corpus = store.merge(corpora)
-        for line in [*notes, *assumptions(corpus)]:
+        if not options.artifacts:
+            corpus, left_out = selection.one_architecture(corpus, clang.target)
+            notes += left_out
+        for line in [*notes, *([] if options.is_link_given else assumptions(corpus))]:
             console.note(line)
         return corpus
 
@@ -78,8 +97,22 @@ def describe(extraction: extract.Extraction) -> list[str]:
 
 
 def assumptions(corpus: store.Corpus) -> list[str]:
-    """Says where it was assumed what links with what."""
-    assumed = dict.fromkeys(m.target.project for m in corpus.modules if m.target.assumed)
-    if not assumed:
-        return []
-    return [f"Assumed to be one library, as no output path shows a target: {', '.join(assumed)}."]
+    """Says where the corpus is less than the build, or assumes what links with what."""
+    lines = []
+    if corpus.unextracted:
+        lines.append(
+            f"The corpus is incomplete: there was time to extract only {len(corpus.modules)} of "
+            f"{len(corpus.modules) + corpus.unextracted} sources, so savings are of that sample. "
+            "For all of them, run `compiler-opt corpus` first."
+        )
+    if assumed := dict.fromkeys(target.project for target in corpus.members if target.assumed):
+        names = ", ".join(assumed)
+        lines.append(f"Assumed to be one library, as no output path shows a target: {names}.")
+    modelled = collections.Counter(t.project for t in corpus.members if t not in corpus.links)
+    if corpus.lto != "none" and max(modelled.values(), default=0) > 1:
+        lines.append(
+            "Warning: the model link takes each library on its own, while LTO optimises them "
+            "together with their program, so the figure may not hold. Give a build folder that "
+            "links a program, or --link_command."
+        )
+    return lines

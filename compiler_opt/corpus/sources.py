@@ -1,13 +1,14 @@
 """Finding the translation units in what the user named, and the targets they belong to."""
 
+import collections
 import dataclasses
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from compiler_opt.corpus import embedded, store
-from compiler_opt.project import arguments, database
+from compiler_opt.corpus import embedded, frontend_flags, selection, store
+from compiler_opt.project import arguments, artifacts, build_systems, database, steps
 from compiler_opt.support import errors
 
 _GENERIC_FOLDER = re.compile(r"\.?_?(build|out|obj|src|debug|release)([-_.].*)?", re.IGNORECASE)
@@ -30,6 +31,7 @@ class Source:
         compile: How the build compiles it; None unless it is a source.
         target: What it is linked into.
         member: For embedded bitcode, which object of the file.
+        object_file: What the build makes of it, if the build's own link takes that.
     """
 
     file: Path
@@ -37,6 +39,7 @@ class Source:
     compile: arguments.Compile | None
     target: store.Target
     member: embedded.Member | None = None
+    object_file: str = ""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,16 +50,46 @@ class Skipped:
     reason: str
 
 
-def discover(inputs: Sequence[Path], cflags: Sequence[str] = ()) -> list[Source | Skipped]:
-    """Lists the translation units of databases, folders and single files.
+@dataclasses.dataclass
+class Discovery:
+    """What the inputs hold.
 
-    Each database or folder is a project, and the single files together are one more.
+    Attributes:
+        sources: What to make modules from.
+        skipped: The files that are of no use.
+        linked: Each target that a build links, and the command that makes that build.
+        notes: What was left out.
+    """
+
+    sources: list[Source] = dataclasses.field(default_factory=list)
+    skipped: list[Skipped] = dataclasses.field(default_factory=list)
+    linked: dict[store.Target, tuple[artifacts.Artifact, str]] = dataclasses.field(
+        default_factory=dict
+    )
+    notes: list[str] = dataclasses.field(default_factory=list)
+
+    def add(self, found: Iterable[Source | Skipped], selector: selection.Selector | None) -> None:
+        """Takes in translation units; with a `selector`, only those of the targets it takes."""
+        for item in found:
+            if isinstance(item, Skipped):
+                self.skipped.append(item)
+            elif not selector or selector.takes(item.target.name):
+                self.sources.append(item)
+
+
+def discover(
+    inputs: Sequence[Path], selector: selection.Selector, cflags: Sequence[str] = ()
+) -> Discovery:
+    """Lists the translation units of builds, databases, folders and single files.
+
+    Each build, database or folder is a project, and the single files together are one more.
 
     Args:
         inputs: What the user named.
+        selector: Chooses among their binaries.
         cflags: Added to every compile.
     """
-    found: list[Source | Skipped] = []
+    found = Discovery()
     projects: set[str] = set()
 
     def project(folder: Path) -> str:
@@ -68,31 +101,80 @@ def discover(inputs: Sequence[Path], cflags: Sequence[str] = ()) -> list[Source 
 
     single_files = []
     for path in dict.fromkeys(database.absolute(Path.cwd(), str(path)) for path in inputs):
-        if (path / database.FILE_NAME).is_file():
-            path = path / database.FILE_NAME
         if not path.exists():
             raise errors.InputError(f"{path}: no such file or folder. Check the path.")
-        if path.is_dir() and (fragments := database.fragments(path)):
+        folder = path if path.is_dir() else path.parent
+        if (path / database.FILE_NAME).is_file():
+            path = path / database.FILE_NAME
+        if (build := artifacts.read(path)) and build.entries:
+            _add_build(found, build, project(folder), selector, cflags)
+        elif path.is_dir() and (fragments := database.fragments(path)):
             entries = [entry for fragment in fragments for entry in database.read(fragment)]
-            found += _from_entries(entries, project(path), cflags)
+            found.add(_from_entries(entries, project(path), cflags), selector)
         elif path.is_dir():
             includes = [f"-I{folder}" for folder in (path, path / "include") if folder.is_dir()]
-            found += _from_files(_walk(path), project(path), [*includes, *cflags])
+            found.add(_from_files(_walk(path), project(path), [*includes, *cflags]), selector)
         elif (
             path.suffix
             in arguments.SOURCE_SUFFIXES | arguments.BITCODE_SUFFIXES | embedded.SUFFIXES
         ):
             single_files.append(path)
         elif path.suffix.lower() == ".json":
-            found += _from_entries(database.read(path), project(path.parent), cflags)
+            entries, configuration = build_systems.one_configuration(database.read(path))
+            found.notes += _counting(configuration)
+            found.add(_from_entries(entries, project(folder), cflags), selector)
         else:
             raise errors.InputError(
-                f"{path}: not a kind of input that is known. Give a {database.FILE_NAME}, "
-                "a corpus, or C, C++, .bc, .ll, .o or .a files."
+                f"{path}: not a kind of input that is known. Give a build folder, "
+                f"a {database.FILE_NAME}, a corpus, or C, C++, .bc, .ll, .o or .a files."
             )
     if single_files:
-        found += _from_files(single_files, project(single_files[0].parent), cflags)
+        found.add(_from_files(single_files, project(single_files[0].parent), cflags), selector)
     return found
+
+
+def _counting(configuration: str) -> list[str]:
+    return [f"Of the build's configurations, only {configuration} counts."] * bool(configuration)
+
+
+def _add_build(
+    found: Discovery,
+    build: artifacts.Project,
+    project: str,
+    selector: selection.Selector,
+    cflags: Sequence[str],
+) -> None:
+    """Adds the artifacts that count, and each of their sources once."""
+    found.notes += _counting(build.plan.configuration)
+    if not build.artifacts:  # It only compiles.
+        found.add(_from_entries(list(build.entries.values()), project, cflags), selector)
+        return
+    chosen, notes = selector.of_project(build)
+    found.notes += notes
+    names = collections.Counter(artifact.name for artifact in chosen)
+    top = os.path.commonpath([Path(artifact.file).parent for artifact in build.artifacts])
+    taken: set[str] = set()
+    for artifact in chosen:
+        name = artifact.name if names[artifact.name] == 1 else os.path.relpath(artifact.file, top)
+        target = store.Target(project, name, assumed=False)
+        if artifact.link:
+            found.linked[target] = artifact, build.plan.how_to_build
+        for path in artifact.inputs:
+            if path in build.entries and (path not in taken or not artifact.link):
+                taken.add(path)
+                (item,) = _from_entries([build.entries[path]], project, cflags)
+                if isinstance(item, Source):
+                    item = _for_link(dataclasses.replace(item, target=target), path, artifact)
+                found.add([item], None)
+
+
+def _for_link(source: Source, path: str, artifact: artifacts.Artifact) -> Source:
+    if not artifact.link or not source.compile:
+        return source
+    program = artifact.link.words[0]
+    reads_bitcode = steps.is_clang(program) or steps.is_linker(program)  # GCC's LTO is its own.
+    command = source.compile if reads_bitcode else dataclasses.replace(source.compile, lto="none")
+    return dataclasses.replace(source, compile=command, object_file=path)
 
 
 def _walk(folder: Path) -> list[Path]:
@@ -124,7 +206,9 @@ def _from_files(
             target = store.Target(project, file.stem if is_archive else project, not is_archive)
             yield from (Source(file, here, None, target, one) for one in embedded.members(file))
         else:
-            entry = database.Entry(here, file, ("clang", "-Oz", "-fPIC"))
+            entry = database.Entry(
+                here, file, ("clang", "-Oz", "-fPIC", *frontend_flags.SECTION_FLAGS)
+            )
             yield from _from_entries([entry], project, cflags)
 
 

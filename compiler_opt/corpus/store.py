@@ -3,22 +3,30 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from compiler_opt.binary import bitstream
-from compiler_opt.corpus import frontend_flags
+from compiler_opt.corpus import frontend_flags, real_links
 from compiler_opt.inlining import stages
 from compiler_opt.project import arguments
 from compiler_opt.support import errors, storage
 
 DESCRIPTION = "corpus_description.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STACK_SIZES = "-fstack-size-section"
 
+_FAMILIES = {r"i\d86": "x86", r"(arm|thumb)(?!64).*": "arm", r"arm64.*": "aarch64"}
 _START_UP_BYTES = 20_000  # Starting clang takes as long as compiling this much bitcode.
 _CURE = "Extract the corpus again with `compiler-opt corpus`."
+
+
+def architecture(triple: str) -> str:
+    """Returns the family of processors that a target triple is for."""
+    name = triple.partition("-")[0]
+    return next((family for rule, family in _FAMILIES.items() if re.fullmatch(rule, name)), name)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,13 +52,15 @@ class Module:
         name: Its stem in the corpus, such as `lib/a.cc.o`.
         bitcode: The absolute path of the bitcode.
         flags: The arguments that compile it, without input and output.
-        target: What it is linked into.
+        target: What it is linked into; the first, if it is in several binaries.
+        as_built: Whether its flags are the build's own, and not those of the model link.
     """
 
     name: str
     bitcode: Path
     flags: tuple[str, ...] = dataclasses.field(hash=False)
     target: Target
+    as_built: bool = False
 
     @functools.cached_property
     def work(self) -> int:
@@ -61,6 +71,22 @@ class Module:
     def lto(self) -> stages.LtoMode:
         """Is "thin" or "full" if its object is bitcode for an LTO link, and otherwise "none"."""
         return arguments.lto_of(self.flags) if "-emit-llvm-bc" in self.flags else "none"
+
+    @property
+    def triple(self) -> str:
+        """Its target triple, or "" if unknown."""
+        return frontend_flags.triple(self.flags)
+
+    @property
+    def architecture(self) -> str:
+        """The family of processors that it is for."""
+        return architecture(self.triple)
+
+    @property
+    def is_bare_metal(self) -> bool:
+        """Whether it is for a processor without an operating system."""
+        is_plain = re.search(r"-(none|elf|eabi|eabihf)$|-none-|-unknown-unknown$", self.triple)
+        return bool(is_plain) and not re.search("linux|bsd|^wasm", self.triple)
 
     @property
     def is_thinlto_backend(self) -> bool:
@@ -92,12 +118,36 @@ class Corpus:
         clang_version: Of the clang that made the bitcode, or "" if unknown.
         triple: The target triple of most modules, or "" if unknown.
         folders: Where it is stored.
+        links: The build's own link of each target for which that is known.
+        unextracted: How many more sources there were, for which there was no time.
     """
 
     modules: tuple[Module, ...]
     clang_version: str = ""
     triple: str = ""
     folders: tuple[Path, ...] = ()
+    links: Mapping[Target, real_links.RealLink] = dataclasses.field(default_factory=dict)
+    unextracted: int = 0
+
+    @functools.cached_property
+    def members(self) -> dict[Target, list[Module]]:
+        """The modules of each target, in link order."""
+        by_bitcode = {module.bitcode: module for module in self.modules}
+        found = {
+            target: [by_bitcode[bitcode] for bitcode in link.modules.values()]
+            for target, link in self.links.items()
+        }
+        for module in self.modules:
+            if module.target not in self.links:
+                found.setdefault(module.target, []).append(module)
+        return found
+
+    def only(self, targets: Sequence[Target]) -> "Corpus":
+        """Returns the corpus of some of its targets."""
+        homes = {module: target for target in targets[::-1] for module in self.members[target]}
+        modules = (dataclasses.replace(m, target=homes[m]) for m in self.modules if m in homes)
+        links = {target: link for target, link in self.links.items() if target in targets}
+        return dataclasses.replace(self, modules=tuple(modules), links=links)
 
     @property
     def clang_major(self) -> int:
@@ -118,25 +168,44 @@ class Corpus:
 def merge(corpora: Sequence[Corpus]) -> Corpus:
     """Joins corpora, keeping their projects apart even where two have one name."""
     modules: dict[Path, Module] = {}
+    links: dict[Target, real_links.RealLink] = {}
     taken: set[str] = set()
     for number, corpus in enumerate(corpora, 1):
-        projects = {module.target.project for module in corpus.modules}
-        for module in corpus.modules:
-            target = module.target
-            if target.project in taken:
-                target = dataclasses.replace(target, project=f"{target.project}-{number}")
-            modules.setdefault(module.bitcode, dataclasses.replace(module, target=target))
-        taken |= projects
-    newest = max(corpora, key=lambda corpus: corpus.clang_major)
-    folders = tuple(folder for corpus in corpora for folder in corpus.folders)
-    return Corpus(tuple(modules.values()), newest.clang_version, newest.triple, folders)
+        renamed = {
+            old: dataclasses.replace(old, project=f"{old.project}-{number}")
+            for old in corpus.members
+            if old.project in taken
+        }
+        new = [module for module in corpus.modules if module.bitcode not in modules]
+        for module in new:
+            target = renamed.get(module.target, module.target)
+            modules[module.bitcode] = dataclasses.replace(module, target=target)
+        links |= {renamed.get(t, t): link for t, link in corpus.links.items() if new}
+        taken |= {target.project for target in corpus.members}
+    newest = max((c for c in corpora if c.modules), key=lambda corpus: corpus.clang_major)
+    return Corpus(
+        tuple(modules.values()),
+        newest.clang_version,
+        newest.triple,
+        tuple(folder for corpus in corpora for folder in corpus.folders),
+        links,
+        sum(corpus.unextracted for corpus in corpora),
+    )
 
 
 def save(folder: Path, corpus: Corpus) -> None:
-    """Writes the description of `corpus`, whose modules are already in `folder`."""
-    targets: dict[Target, list[str]] = {}
-    for module in corpus.modules:
-        targets.setdefault(module.target, []).append(module.name)
+    """Writes the description of `corpus`, whose files are already in `folder`."""
+    targets = [
+        {
+            **dataclasses.asdict(target),
+            "modules": [module.name for module in modules if module.target == target],
+            "as_built": modules[0].as_built,
+            "link": real_links.to_json(link, folder)
+            if (link := corpus.links.get(target))
+            else None,
+        }
+        for target, modules in corpus.members.items()
+    ]
     description = {
         "modules": [module.name for module in corpus.modules],
         "has_thinlto": False,
@@ -144,7 +213,8 @@ def save(folder: Path, corpus: Corpus) -> None:
             "version": FORMAT_VERSION,
             "clang": corpus.clang_version,
             "triple": corpus.triple,
-            "targets": [{**dataclasses.asdict(t), "modules": m} for t, m in targets.items()],
+            "unextracted": corpus.unextracted,
+            "targets": targets,
         },
     }
     storage.write_json(folder / DESCRIPTION, description)
@@ -176,11 +246,15 @@ def _from_description(folder: Path, description: dict[str, Any]) -> Corpus:
     path = folder / DESCRIPTION
     ours = description.get("compiler_opt", {"version": FORMAT_VERSION})
     storage.check_version(path, ours.get("version"), FORMAT_VERSION)
-    targets = {
-        name: Target(str(target["project"]), str(target["name"]), bool(target["assumed"]))
-        for target in ours.get("targets", [])
-        for name in target["modules"]
-    }
+    targets: dict[str, Target] = {}
+    as_built: set[str] = set()
+    links = {}
+    for entry in ours.get("targets", []):
+        target = Target(str(entry["project"]), str(entry["name"]), bool(entry["assumed"]))
+        targets |= dict.fromkeys(entry["modules"], target)
+        as_built.update(entry["modules"] if entry.get("as_built") else ())
+        if entry.get("link"):
+            links[target] = real_links.from_json(target.name, entry["link"], folder)
     whole = Target(folder.resolve().name, folder.resolve().name, assumed=True)
     override = tuple(map(str, description.get("global_command_override", ())))
     if "<UNSPECIFIED>" in override:
@@ -200,11 +274,13 @@ def _from_description(folder: Path, description: dict[str, Any]) -> Corpus:
         if not bitcode.is_file():
             raise errors.InputError(f"{bitcode}: listed in {DESCRIPTION}, but missing. {_CURE}")
         index = folder / f"{name}.thinlto.bc" if description.get("has_thinlto") else None
-        flags = frontend_flags.for_recompile(override or read_flags(folder / f"{name}.cmd"), index)
-        modules.append(Module(name, bitcode, flags, targets.get(name, whole)))
+        recorded = override or read_flags(folder / f"{name}.cmd")
+        flags = frontend_flags.for_recompile(recorded, index, name in as_built)
+        modules.append(Module(name, bitcode, flags, targets.get(name, whole), name in as_built))
     version = ours.get("clang") or bitstream.producer(storage.read_bytes(modules[0].bitcode)) or ""
-    triple = str(ours.get("triple") or frontend_flags.triple(modules[0].flags))
-    corpus = Corpus(tuple(modules), str(version), triple, (folder,))
-    if corpus.clang_major < 0:
+    triple = str(ours.get("triple") or modules[0].triple)
+    unextracted = int(ours.get("unextracted", 0))
+    corpus = Corpus(tuple(modules), str(version), triple, (folder,), links, unextracted)
+    if corpus.clang_major < 0 or not all(corpus.members.values()):
         raise ValueError(corpus.clang_version)
     return corpus

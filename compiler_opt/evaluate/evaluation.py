@@ -8,6 +8,8 @@ from typing import Any
 
 from compiler_opt.analysis import profile
 from compiler_opt.builds import building, compare, faults, session
+from compiler_opt.evaluate import hints
+from compiler_opt.evaluate.hints import Hint
 from compiler_opt.policy import fit, loading, model
 from compiler_opt.report import details
 from compiler_opt.support import console
@@ -25,6 +27,8 @@ class Evaluation:
         set_aside: The modules that failed, which count as no saving.
         warnings: What the user was told of the policy's fit.
         seconds_by_phase: Where the time went.
+        mismatches: Where our baseline is not the size of the file that the build made, and why.
+        hints: What other flags of the build would save.
     """
 
     policy: model.Decider
@@ -33,6 +37,8 @@ class Evaluation:
     set_aside: list[faults.Fault]
     warnings: list[str]
     seconds_by_phase: dict[str, float]
+    mismatches: list[str]
+    hints: list[Hint]
 
     def to_json(self) -> dict[str, Any]:
         """Returns the result as `evaluate --json` prints it."""
@@ -41,19 +47,22 @@ class Evaluation:
             "largest_stack_growth": self.stack_growth and self.stack_growth._asdict(),
             "stale_overrides": details.stale_overrides(self.comparison, self.policy),
             "set_aside": [dataclasses.asdict(fault) for fault in self.set_aside],
-            "warnings": self.warnings,
+            "warnings": [*self.warnings, *self.mismatches],
+            "advice": [dataclasses.asdict(hint) for hint in self.hints],
         }
 
 
 def evaluate(
     setup: session.Setup,
     policy: str | Path | Callable[[building.Builder], model.Decider] | None,
+    gives_hints: bool = True,
 ) -> Evaluation:
     """Builds the inputs with the heuristic and with a policy.
 
     Args:
         setup: The inputs and the toolchain.
         policy: The POLICY argument, or a function that makes a policy for the inputs.
+        gives_hints: Whether to measure what other flags would save.
     """
     started, decider = time.monotonic(), None
     if isinstance(policy, str | Path):
@@ -67,11 +76,14 @@ def evaluate(
         warnings = _warn_of_fit(decider, builder)
         seconds = {"extracting": time.monotonic() - started}
         comparison = builder.evaluate(decider)
-    seconds["building with the heuristic"] = builder.baseline_seconds
-    seconds["building with the policy"] = time.monotonic() - started - sum(seconds.values())
+        seconds["building with the heuristic"] = builder.baseline_seconds
+        seconds["building with the policy"] = time.monotonic() - started - sum(seconds.values())
+        if found := hints.measure(builder) if gives_hints else []:
+            seconds["trying other flags"] = time.monotonic() - started - sum(seconds.values())
     if stack := details.largest_stack_growth(comparison):
         stack = stack._replace(name=demangle.demangled(builder.clang, [stack.name])[stack.name])
-    return Evaluation(decider, comparison, stack, builder.faults.as_list(), warnings, seconds)
+    set_aside, mismatches = builder.faults.as_list(), builder.mismatches(comparison)
+    return Evaluation(decider, comparison, stack, set_aside, warnings, seconds, mismatches, found)
 
 
 def _warn_of_fit(policy: model.Decider, builder: building.Builder) -> list[str]:

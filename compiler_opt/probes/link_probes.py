@@ -75,7 +75,7 @@ class Decisions:
         self._flips: dict[tuple[tuning.Site, bool], flipping.Flip] = {}
 
         # Under LTO a body travels on from its module, so all steps make one graph.
-        is_lto = any(module.lto != "none" for module in build.episodes)
+        is_lto = any(output.generated for output in build.outputs)
         everywhere = flipping.Holders(build.traces if is_lto else [])
         modules = [*build.episodes, *[None] * len(build.link_traces)]
         parts, names = [], tuple[str, ...]()
@@ -85,7 +85,7 @@ class Decisions:
                 caller: frozenset(
                     name
                     for name in holders.of(caller)
-                    if name in build.functions and (is_lto or build.homes[name] == module)
+                    if name in build.functions and (is_lto or build.homes.get(name) == module)
                 )
                 for caller in {site.caller for site in trace.sites}
             }

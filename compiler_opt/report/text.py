@@ -4,6 +4,12 @@ from collections.abc import Mapping, Sequence
 
 from compiler_opt.builds import compare
 
+_LINKS = {
+    "build": "in the build's own link",
+    "given": "in the link that you gave",
+    "model": "in a model link that stands in for the real one",
+}
+
 
 def table(rows: Sequence[Sequence[str]]) -> str:
     """Aligns rows of cells: the first column to the left, and the others to the right."""
@@ -36,16 +42,32 @@ def target_table(comparison: compare.Comparison) -> str:
     for row in comparison.rows:
         prefix = f"{row.target.project}/" if several_projects and not row.target.assumed else ""
         parts[prefix + row.target.name] = compare.Comparison((row,))
-    return size_table({**parts, "(total)": comparison} if len(parts) > 1 else parts)
+    sizes = size_table({**parts, "(total)": comparison} if len(parts) > 1 else parts)
+    memory = [row for name, part in parts.items() for row in _memory(name, part.rows[0])]
+    return (
+        f"{sizes}\n\n{table([('', 'Heuristic', 'Policy', 'Change'), *memory])}" if memory else sizes
+    )
+
+
+def _memory(name: str, row: compare.Row) -> list[tuple[str, ...]]:
+    before, after = row.baseline.image, row.policy.image
+    if not before or not after:
+        return []
+    pairs = {
+        "flash": (row.baseline.sizes.linked, row.policy.sizes.linked),
+        "RAM": (before.ram, after.ram),
+    }
+    pairs = {**(pairs if row.is_firmware else {}), "xz": (before.compressed, after.compressed)}
+    return [(f"{name}, {what}", f"{a:,}", f"{b:,}", change(a, b)) for what, (a, b) in pairs.items()]
 
 
 def verdict(comparison: compare.Comparison) -> str:
     """Returns the result in a sentence."""
     saved = comparison.baseline.linked - comparison.policy.linked
     if not saved:
-        return "Linked size is the same as with clang's heuristic."
+        return f"Linked size is the same as with clang's heuristic, {_LINKS[comparison.link]}."
     part = abs(1 - comparison.linked_vs_heuristic)
     return (
         f"Linked size is {abs(saved):,} bytes ({part:.2%}) {'smaller' if saved > 0 else 'LARGER'} "
-        "than with clang's heuristic."
+        f"than with clang's heuristic, {_LINKS[comparison.link]}."
     )

@@ -10,6 +10,7 @@ import tensorflow as tf
 from tensorboard.plugins.hparams import api as hparams
 
 from compiler_opt.builds import session
+from compiler_opt.corpus import extract
 from compiler_opt.support import errors, storage
 from compiler_opt.sweep import trials
 from compiler_opt.train import trainer
@@ -17,7 +18,7 @@ from compiler_opt.train import trainer
 
 def run(order: dict[str, Any]) -> None:
     """Trains as `sweep` ordered, and leaves the result in the run's folder."""
-    inputs, clang, route, jobs, scheduler = order["setup"]
+    inputs, clang, route, jobs, scheduler, link_command = order["setup"]
     out = Path(order["out"])
     job = trainer.Job(
         session.Setup(
@@ -26,6 +27,8 @@ def run(order: dict[str, Any]) -> None:
             route,
             jobs,
             scheduler,
+            extract.Options(artifacts=tuple(order["artifacts"])),
+            link_command,
             baselines=Path(order["baselines"]),
         ),
         out,

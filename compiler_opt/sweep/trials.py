@@ -100,6 +100,7 @@ def sweep(job: trainer.Job, points: Sequence[Bindings], seeds: Sequence[int]) ->
         setup = dataclasses.replace(job.setup, inputs=corpora, baselines=out / "baselines")
         shared = dataclasses.replace(job, setup=setup)
         identity = [*map(str, corpora), *map(gin_config.read, job.gin_files), *job.gin_params]
+        identity += [*setup.link_command, *setup.extraction.artifacts]
         trials = []
         for point in points:
             for seed in seeds:
@@ -121,7 +122,9 @@ def _run(job: trainer.Job, trial: Trial, count: str) -> Trial:
                 setup.route,
                 setup.jobs,
                 setup.scheduler,
+                list(setup.link_command),
             ],
+            "artifacts": setup.extraction.artifacts,
             "out": str(trial.folder),
             "minutes": job.minutes,
             "seed": trial.seed,

@@ -10,13 +10,15 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from compiler_opt.builds import episodes
+from compiler_opt.builds import building, episodes
 from compiler_opt.learn import base
 from compiler_opt.policy import location, model, policy_file
 from compiler_opt.rewards import credit
 from compiler_opt.support import console, errors
 from compiler_opt.train import checkpoint, collecting, sampling
 from compiler_opt.train.settings import Settings
+
+_DOES_NOT_LINK = 10.0  # The size ratio that stands for a failed link.
 
 
 class Diverged(errors.Error):
@@ -152,7 +154,12 @@ class Loop:
         spent[phase] = spent.get(phase, 0.0) + time.monotonic() - started
 
     def _ratio(self, compiled: Sequence[episodes.Episode], policy: model.Policy) -> float:
-        comparison = self._collector.builder.compare(self.baseline, compiled, policy)
+        judged = frozenset(self._collector.split.judged)
+        try:
+            comparison = self._collector.builder.measure(self.baseline, compiled, policy, judged)
+        except building.LinkError as error:  # As when an image outgrows its flash.
+            console.note(f"Passing over a candidate. {str(error).splitlines()[0]}")
+            return _DOES_NOT_LINK
         return comparison.mean_linked_vs_heuristic
 
     def _judge(self, compiled: Sequence[episodes.Episode]) -> None:

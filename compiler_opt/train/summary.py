@@ -28,8 +28,8 @@ class Summary:
     Attributes:
         state: Its policies and counts.
         judged: The best policy on the modules that chose it.
-        trained_on: On modules that it learned from, linked on their own.
-        held_out: On modules that it never learned from, linked on their own.
+        trained_on: On modules that it learned from, apart from the others.
+        held_out: On modules that it never learned from, likewise.
         corpus_modules: How many modules there are in all.
         saved_model: The exported model, unless only the plugin can run the policy.
         checked_decisions: On how many recorded decisions all forms of the policy agreed.
@@ -105,7 +105,7 @@ def conclude(
 
     def compared(modules: list[store.Module]) -> compare.Comparison:
         alone = baseline if modules == split.judged else builder.baseline_of(modules, False)
-        return builder.compare(alone, compiled, state.best)
+        return builder.measure(alone, compiled, state.best, frozenset(modules))
 
     flag = ""
     if builder.compiler.advisor.route == "plugin":

@@ -9,7 +9,7 @@ import gin
 
 from compiler_opt.builds import building, session
 from compiler_opt.inlining import features
-from compiler_opt.rewards import probe_credit
+from compiler_opt.rewards import credit, probe_credit
 from compiler_opt.support import console, errors, storage
 from compiler_opt.train import checkpoint, collecting, loop, record, splitting, summary, warm_start
 from compiler_opt.train.settings import Settings
@@ -81,14 +81,13 @@ def _setup(job: Job, settings: Settings) -> session.Setup:
 def _fitted(settings: Settings, builder: building.Builder) -> Settings:
     """Returns the settings as they must be for this corpus and clang, or says why they cannot."""
     clang, training = builder.clang, settings.training
-    clang.lld()
     if settings.architecture.vocabulary and clang.major < features.FIRST_LLVM_WITH_EMBEDDINGS:
         raise errors.InputError(
             f"IR2Vec needs clang {features.FIRST_LLVM_WITH_EMBEDDINGS} or later, and this is "
             f"{clang.version}. Name one with --clang, or leave out Architecture.vocabulary."
         )
-    if builder.corpus.lto != "none" and not training.reward.links:
-        console.note("The build uses LTO, so credit is read from its links, by LinkCredit.")
+    if (reason := _why_objects_mislead(builder, training.reward)) and not training.reward.links:
+        console.note(f"{reason}, so credit is read from its links, by LinkCredit.")
         training = dataclasses.replace(training, reward=probe_credit.LinkCredit())
     if training.reward.links and builder.compiler.advisor.feature_set == "llvm":
         raise errors.InputError(
@@ -97,3 +96,15 @@ def _fitted(settings: Settings, builder: building.Builder) -> Settings:
         )
     console.note(f"Training on {len(builder.corpus.modules)} modules with clang {clang.version}.")
     return dataclasses.replace(settings, training=training)
+
+
+def _why_objects_mislead(builder: building.Builder, reward: credit.Reward) -> str:
+    """Says why the sizes in objects are not those that count, or returns ""."""
+    corpus = builder.corpus
+    if corpus.lto != "none":
+        return "The build uses LTO"
+    if not reward.is_advantage or builder.compiler.advisor.route == "channel":
+        return ""
+    if corpus.links or builder.link_command:
+        return "The build's link is known"
+    return "The linker shortens RISC-V code" if corpus.triple.startswith("riscv") else ""

@@ -65,7 +65,7 @@ def build(
     changes, request = {}, advice.Request(policy)
     for target, start in old.targets.items():
         modules = [m for m, episode in start.episodes.items() if is_affected(episode.trace)]
-        if modules or any(module.lto != "none" for module in start.episodes):
+        if modules or builder.baseline[target].takes_plugin:
             changes[target] = linking.Change(builder.baseline[target], start, modules, request)
     made = dict(zip(changes, builder.rebuild(list(changes.values())), strict=True))
     done = {target: build for target, build in made.items() if build}

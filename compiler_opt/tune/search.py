@@ -42,8 +42,9 @@ class Search:
         self._focus = focus
         self._seconds_a_byte = seconds_a_byte
         random = np.random.default_rng(seed)
-        self._choosers = {module.target: moves.Chooser(random) for module in focus}
-        self._failures = {t: 0 for t in state.targets if t in self._choosers}
+        searched = [t for t, build in state.targets.items() if not focus.isdisjoint(build.episodes)]
+        self._choosers = {target: moves.Chooser(random) for target in searched}
+        self._failures = dict.fromkeys(searched, 0)
 
     @property
     def is_finished(self) -> bool:

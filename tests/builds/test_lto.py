@@ -68,9 +68,9 @@ def test_a_link_command_gets_the_plugin(clang, tmp_path, policies, cli_json):
     ]
     link = f"{clang.path} -Oz -flto -fuse-ld=lld -nostdlib -shared -Wl,--gc-sections"
     link += " {objects} -o {output}"
+    given, modelled = cli_json(*words, "--link_command", link), cli_json(*words)
     assert (
-        cli_json(*words, "--link_command", link)["policy"]["linked"]
-        == cli_json(*words)["policy"]["linked"]
+        given["policy"]["objects"] == modelled["policy"]["objects"] != given["baseline"]["objects"]
     )
 
 

@@ -130,10 +130,14 @@ def test_linked_size_is_that_of_a_link_by_hand(
     theirs = cli_json(
         *command,
         "--link_command",
-        f"{shlex.quote(str(clang.path))} {{objects}} {flags} -o {{output}}",
+        f"{shlex.quote(str(clang.path))} {{objects}} {flags} -s -o {{output}}",
     )
-    assert ours["baseline"]["linked"] == by_hand
-    assert (theirs["baseline"], theirs["policy"]) == (ours["baseline"], ours["policy"])
+    assert (ours["link"], ours["baseline"]["linked"]) == ("model", by_hand)
+    assert (theirs["link"], theirs["baseline"]["linked"]) == (
+        "given",
+        support.loaded(tmp_path / "so"),
+    )
+    assert theirs["policy"]["text"] > theirs["baseline"]["text"]
 
 
 def test_a_bad_link_command_is_refused(cli, small_corpus):

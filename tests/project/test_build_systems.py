@@ -110,7 +110,7 @@ def test_precompiled_headers(compiler, source, tmp_path, cli_json, need):
     build("cmake", source, tmp_path / "out", {"CC": need(compiler), "CFLAGS": "-O2"}, need)
     summary = cli_json("corpus", tmp_path / "out", "--out", tmp_path / "corpus")
     assert summary["modules"] == 2
-    assert ["header" in item["reason"] for item in summary["skipped"]] == [True]
+    assert not summary["skipped"]
 
 
 def test_a_cross_gcc_gives_target_and_headers(tmp_path, cli_json, need):
