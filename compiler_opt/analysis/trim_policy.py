@@ -1,5 +1,6 @@
 """The policy "inline everything, then trim to a budget"."""
 
+import dataclasses
 from pathlib import PurePosixPath
 
 from compiler_opt.analysis import call_graph, facts, size_estimation, thresholds
@@ -23,4 +24,4 @@ def create(settings: thresholds.Estimator, builder: building.Builder) -> model.P
     results = builder.executor.map(trimmed, builder.corpus.modules)
     names = [name for result in results if isinstance(result, list) for name in result]
     overrides = {tuning.every_call(name): tuning.Override(False) for name in names}
-    return model.Policy(model.constant(True).network, tuning=tuning.Tuning({}, overrides))
+    return dataclasses.replace(model.constant(True), tuning=tuning.Tuning({}, overrides))

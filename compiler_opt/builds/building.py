@@ -9,7 +9,7 @@ from typing import TypeVar
 from compiler_opt.advisor import advice
 from compiler_opt.builds import compare, episodes, faults, linking, model_link, real_link
 from compiler_opt.corpus import store
-from compiler_opt.policy import model
+from compiler_opt.policy import fit, model
 from compiler_opt.support import console, errors, parallel
 from compiler_opt.toolchain import llvm, machines
 
@@ -67,7 +67,8 @@ class Builder:
     @property
     def origin(self) -> model.Origin:
         """What the corpus is compiled with and for."""
-        return model.Origin(self.clang.major, self.corpus.triple, self.corpus.lto)
+        level = fit.level_of(module.flags for module in self.corpus.modules)
+        return model.Origin(self.clang.major, self.corpus.triple, self.corpus.lto, level=level)
 
     @functools.cached_property
     def baseline(self) -> Baseline:

@@ -72,6 +72,7 @@ def test_a_users_learner_trains_and_resumes(
     monkeypatch.setattr(sys, "path", [*sys.path, str(HERE)])
     text = "import their_learner\nTraining.algorithm = @Leaning()\nLeaning.step = 5.0\n"
     text += f"Training.warm_start = '{policies['always']}'\nTraining.guard = None\n"
+    text += "Training.held_out_fraction = 0.3\n"
     words = ["train", small_corpus, "--out", tmp_path / "run"]
     theirs = support.write(tmp_path, {"theirs.gin": text}) / "theirs.gin"
     summary = cli_json(*words, "--gin_file", theirs, *support.iterations(1))
