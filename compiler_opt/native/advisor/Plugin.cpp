@@ -25,23 +25,6 @@ namespace {
 /// As compiler_opt.inlining.features.EMBEDDING_SCALE.
 constexpr float EmbeddingScale = 16;
 
-/// Returns the name of a step of an LTO build, or "" outside one.
-StringRef stageName(ThinOrFullLTOPhase Phase) {
-  switch (Phase) {
-  case ThinOrFullLTOPhase::ThinLTOPreLink:
-    return "thin-compile";
-  case ThinOrFullLTOPhase::ThinLTOPostLink:
-    return "thin-link";
-  case ThinOrFullLTOPhase::FullLTOPreLink:
-    return "full-compile";
-  case ThinOrFullLTOPhase::FullLTOPostLink:
-    return "full-link";
-  case ThinOrFullLTOPhase::None:
-    return "";
-  }
-  llvm_unreachable("unknown phase");
-}
-
 bool leavesToHeuristic(const Policy &P, StringRef Stage) {
   return !P.Net || is_contained(P.HeuristicStages, Stage);
 }

@@ -18,6 +18,22 @@ namespace compiler_opt {
 static constexpr unsigned MaxInliningsInLargeCaller = 400;
 static constexpr int64_t LargeCallerInstructions = 2000;
 
+StringRef stageName(ThinOrFullLTOPhase Phase) {
+  switch (Phase) {
+  case ThinOrFullLTOPhase::ThinLTOPreLink:
+    return "thin-compile";
+  case ThinOrFullLTOPhase::ThinLTOPostLink:
+    return "thin-link";
+  case ThinOrFullLTOPhase::FullLTOPreLink:
+    return "full-compile";
+  case ThinOrFullLTOPhase::FullLTOPostLink:
+    return "full-link";
+  case ThinOrFullLTOPhase::None:
+    return "";
+  }
+  llvm_unreachable("unknown phase");
+}
+
 /// Returns what clang's own inliner would answer.
 static bool askHeuristic(CallBase &CB, FunctionAnalysisManager &FAM,
                          const InlineParams &Params) {
@@ -45,8 +61,7 @@ SafeAdvisor::SafeAdvisor(Module &M, ModuleAnalysisManager &MAM,
                      [&FAM, Params](CallBase &CB) {
                        return askHeuristic(CB, FAM, Params);
                      }),
-      AtLink(Context.LTOPhase == ThinOrFullLTOPhase::ThinLTOPostLink ||
-             Context.LTOPhase == ThinOrFullLTOPhase::FullLTOPostLink),
+      AtLink(stageName(Context.LTOPhase).ends_with("link")),
       Rules(M, FAM, Bounds, AtLink), Clang(M, FAM, Params, Context) {}
 
 void SafeAdvisor::onPassEntry(LazyCallGraph::SCC *SCC) {
@@ -118,6 +133,8 @@ std::unique_ptr<MLInlineAdvice>
 SafeAdvisor::getAdviceFromModel(CallBase &CB, OptimizationRemarkEmitter &ORE) {
   bool ClangInlines = GetDefaultAdvice(CB);
   std::optional<Ruling> Fixed = Rules.rule(CB, ClangInlines);
+  if (Fixed && Fixed->IsForGood)
+    CB.setIsNoInline();
   if (Fixed)
     noteRuling(CB, Fixed->Inline);
   Decision Made =

@@ -9,6 +9,9 @@
 
 namespace compiler_opt {
 
+/// Returns the name of a step of an LTO build, or "" outside one.
+llvm::StringRef stageName(llvm::ThinOrFullLTOPhase Phase);
+
 /// Asks its subclass only about the calls that the rules leave open.
 class SafeAdvisor : public FeatureAdvisor {
 protected:

@@ -1,8 +1,8 @@
 //===- Dependence.cpp - Inlining that a program may depend on -------------===//
 
 #include "Dependence.h"
-#include "llvm/ADT/PostOrderIterator.h"
-#include "llvm/Analysis/ConstantFolding.h"
+#include "Folding.h"
+#include "Queries.h"
 #include "llvm/IR/CFG.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
@@ -15,43 +15,10 @@ namespace compiler_opt {
 /// Clang inlines no larger callee at -Os, but for its last call or constants.
 static constexpr unsigned MaxHelperInstructions = 100;
 static constexpr unsigned MaxFoldedInstructions = 1000;
-static constexpr unsigned MaxFoldingDepth = 3;
 static constexpr unsigned MaxGuardDepth = 3;
-
-static bool hasAtMost(const Function &F, unsigned Count) {
-  return hasNItemsOrLess(instructions(F), Count);
-}
-
-static Function *definedCallee(const Value &V) {
-  const auto *CB = dyn_cast<CallBase>(&V);
-  Function *Callee = CB ? CB->getCalledFunction() : nullptr;
-  return Callee && !Callee->isDeclaration() ? Callee : nullptr;
-}
-
-/// Returns whether G belongs to the C++ standard library or its runtime.
-static bool isStandard(const GlobalValue &G) {
-  StringRef Name = G.getName();
-  if (!Name.consume_front("_Z"))
-    return Name.starts_with("__cxa_");
-  Name = Name.ltrim("NKROTVI");
-  return Name.starts_with("S") || Name.starts_with("9__gnu_cxx");
-}
 
 bool mayLackDefinition(const Function &F) {
   return F.hasAvailableExternallyLinkage() && !isStandard(F);
-}
-
-/// Returns whether a use of V might end as an undefined symbol.
-static bool mayBeUndefined(const Value &V, const TargetLibraryInfo &TLI) {
-  const auto *G = dyn_cast<GlobalValue>(&V);
-  if (!G || isStandard(*G))
-    return false;
-  const auto *F = dyn_cast<Function>(G);
-  if (!F)
-    return G->isDeclaration();
-  LibFunc Known;
-  return !F->isIntrinsic() && !TLI.getLibFunc(*F, Known) &&
-         (F->isDeclaration() || F->isDiscardableIfUnused());
 }
 
 /// The linker places .text and clang's own .text.startup like all other code.
@@ -79,7 +46,8 @@ static bool isDiagnosed(const CallBase &CB) {
 static StringRef builtinName(const CallBase &CB) {
   switch (CB.getIntrinsicID()) {
   case Intrinsic::is_constant:
-    return "__builtin_constant_p";
+    // The C++ library uses it only to choose between paths of equal meaning.
+    return isStandard(*CB.getCaller()) ? "" : "__builtin_constant_p";
   case Intrinsic::objectsize:
     return "__builtin_object_size";
   case Intrinsic::returnaddress:
@@ -141,12 +109,6 @@ void KeptFunctions::add(const Function &F, StringRef Reason) {
         if (reason(*Callee).empty() && mightClangInline(cast<CallBase>(I)))
           Pending.push_back(Callee);
   }
-}
-
-static const Value *conditionOf(const BasicBlock &Block) {
-  const Instruction *End = Block.getTerminator();
-  return End->getNumSuccessors() > 1 && !isa<CallBase>(End) ? End->getOperand(0)
-                                                            : nullptr;
 }
 
 namespace {
@@ -274,6 +236,8 @@ void KeptFunctions::addDependences(Module &M, FunctionAnalysisManager &FAM) {
     if (isEnteredSpecially(F))
       add(F, "interrupt and naked functions");
     const TargetLibraryInfo &TLI = FAM.getResult<TargetLibraryAnalysis>(F);
+    if (alwaysFoldsCodeAway(F, TLI))
+      add(F, "code that constants remove");
     for (const Instruction &I : instructions(F)) {
       const auto *CB = dyn_cast<CallBase>(&I);
       if (!CB)
@@ -289,73 +253,6 @@ void KeptFunctions::addDependences(Module &M, FunctionAnalysisManager &FAM) {
       Tested.trace(linkAssertion(*CB, TLI), "code that constants remove");
     }
   }
-}
-
-using KnownValues = DenseMap<const Value *, Constant *>;
-
-static Constant *constantOf(Value *V, const KnownValues &Known) {
-  return isa<Constant>(V) ? cast<Constant>(V) : Known.lookup(V);
-}
-
-/// Returns the one successor that Block has, given Known, or null.
-static BasicBlock *onlySuccessor(BasicBlock &Block, const KnownValues &Known) {
-  auto *Value = dyn_cast_or_null<ConstantInt>(Known.lookup(conditionOf(Block)));
-  if (!Value)
-    return nullptr;
-  if (auto *Switch = dyn_cast<SwitchInst>(Block.getTerminator()))
-    return Switch->findCaseValue(Value)->getCaseSuccessor();
-  return Block.getTerminator()->getSuccessor(Value->isZero());
-}
-
-/// Runs through the callee with the constants that CB passes, as inlining
-/// would.
-static bool foldsCodeAway(CallBase &CB, const KnownValues &Outer,
-                          const TargetLibraryInfo &TLI, unsigned Depth) {
-  Function &F = *CB.getCalledFunction();
-  KnownValues Known;
-  for (Argument &Formal : F.args())
-    if (Constant *C = constantOf(CB.getArgOperand(Formal.getArgNo()), Outer))
-      Known[&Formal] = C;
-  if (Known.empty() && F.size() > 1)
-    return false;
-
-  SmallPtrSet<const BasicBlock *, 16> Live{&F.getEntryBlock()};
-  for (BasicBlock *Block : ReversePostOrderTraversal<Function *>(&F)) {
-    bool IsLive = Live.contains(Block);
-    for (Instruction &I : *Block) {
-      if (!IsLive) {
-        if (F.isDiscardableIfUnused() && any_of(I.operands(), [&](Value *V) {
-              return mayBeUndefined(*V->stripInBoundsOffsets(), TLI);
-            }))
-          return true;
-      } else if (const Function *Inner = definedCallee(I)) {
-        if (Depth && !Known.empty() &&
-            hasAtMost(*Inner, MaxHelperInstructions) &&
-            foldsCodeAway(cast<CallBase>(I), Known, TLI, Depth - 1))
-          return true;
-      } else if (auto *Return = dyn_cast<ReturnInst>(&I)) {
-        // A constant result may decide a branch of the caller.
-        if (Value *Result = Return->getReturnValue(); Result && !CB.use_empty())
-          if (isa_and_nonnull<ConstantData>(constantOf(Result, Known)))
-            return true;
-      } else if (!I.isTerminator() && !isa<PHINode>(I) && !I.use_empty()) {
-        SmallVector<Constant *> Operands;
-        for (Value *Operand : I.operands())
-          Operands.push_back(constantOf(Operand, Known));
-        if (!is_contained(Operands, nullptr))
-          Known[&I] = ConstantFoldInstOperands(&I, Operands, F.getDataLayout());
-      }
-    }
-    if (BasicBlock *Only = IsLive ? onlySuccessor(*Block, Known) : nullptr)
-      Live.insert(Only);
-    else if (IsLive)
-      Live.insert(succ_begin(Block), succ_end(Block));
-  }
-  return false;
-}
-
-bool foldsCodeAway(CallBase &CB, const TargetLibraryInfo &TLI) {
-  return foldsCodeAway(CB, KnownValues(), TLI, MaxFoldingDepth);
 }
 
 } // namespace compiler_opt

@@ -9,9 +9,8 @@
 #define COMPILER_OPT_DEPENDENCE_H
 
 #include "llvm/ADT/StringMap.h"
-#include "llvm/Analysis/TargetLibraryInfo.h"
-#include "llvm/IR/InstrTypes.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/PassManager.h"
 
 namespace compiler_opt {
 
@@ -43,10 +42,6 @@ bool mayLackDefinition(const llvm::Function &F);
 
 /// Returns what in F's present body works differently in a copy, or "".
 llvm::StringRef dependenceInBody(const llvm::Function &F);
-
-/// Returns whether inlining CB may remove a use of a symbol that nothing
-/// defines, as in `if (size == 3) bad_size();` or `if (has_usb()) usb_init();`.
-bool foldsCodeAway(llvm::CallBase &CB, const llvm::TargetLibraryInfo &TLI);
 
 } // namespace compiler_opt
 

@@ -1,6 +1,7 @@
 //===- Safety.cpp - The rules that bind every inliner of ours -------------===//
 
 #include "Safety.h"
+#include "Folding.h"
 #include "llvm/ADT/SCCIterator.h"
 #include "llvm/Analysis/BlockFrequencyInfo.h"
 #include "llvm/Analysis/CallGraph.h"
@@ -105,7 +106,7 @@ std::optional<Ruling> Safety::rule(CallBase &CB, bool ClangInlines) const {
   return std::nullopt;
 }
 
-/// Where clang inlines too, only what we added to the callee is new.
+/// Where clang inlines too, only what we have caused is new.
 uint64_t Safety::bytesBrought(const CallBase &CB, bool ClangInlines) const {
   const Function &Callee = *CB.getCalledFunction();
   uint64_t Bytes = bytesOfLocals(Callee);
@@ -118,24 +119,31 @@ std::optional<Ruling> Safety::ruleOnFrames(const CallBase &CB,
   uint64_t Brought = bytesBrought(CB, ClangInlines);
   uint64_t Before = Added.lookup(Caller.getName());
   if (OnCycle.contains(Caller.getName()) && Brought > MaxGrowthOnCycle)
-    return Ruling{false, "frames in recursion"};
+    return Ruling{false, "frames in recursion", /*IsForGood=*/true};
   if (MaxFrameGrowth && static_cast<int64_t>(Brought) > *MaxFrameGrowth)
     return Ruling{false, "large frames"};
   if (uint64_t Limit =
           Caller.getFnAttributeAsParsedInteger("warn-stack-size")) {
     uint64_t Locals = bytesOfLocals(Callee);
     // Declining can grow a frame too, as the arguments then stay in memory.
-    if (bytesOfLocals(Caller) + Locals + SpillBytes + Limit / 4 > Limit)
-      return Ruling{ClangInlines && !Brought && !(Before && Locals),
-                    "-Wframe-larger-than"};
+    if (bytesOfLocals(Caller) + Locals + SpillBytes + Limit / 4 > Limit) {
+      bool Inline = ClangInlines && !Brought && !(Before && Locals);
+      return Ruling{Inline, "-Wframe-larger-than", !Inline && Locals};
+    }
   }
   return std::nullopt;
 }
 
 void Safety::noteInlining(const CallBase &CB, bool ClangInlines) {
+  uint64_t Brought = bytesBrought(CB, ClangInlines);
+  if (!Brought)
+    return;
   // The locals of two inlined calls are not live together, and share a place.
-  if (uint64_t Brought = bytesBrought(CB, ClangInlines)) {
-    uint64_t &Bytes = Added[CB.getCaller()->getName()];
+  // The callee counts too: clang inlines the last call of a static function,
+  // and without us that call would not have become the last.
+  for (StringRef Name :
+       {CB.getCaller()->getName(), CB.getCalledFunction()->getName()}) {
+    uint64_t &Bytes = Added[Name];
     Bytes = std::max(Bytes, Brought);
   }
 }

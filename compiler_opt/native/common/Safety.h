@@ -21,6 +21,8 @@ struct Ruling {
   bool Inline;
   /// Completes "... by compiler-opt's rule for", such as "named sections".
   llvm::StringRef Reason;
+  /// Whether a later step of an LTO build must not inline the call either.
+  bool IsForGood = false;
 };
 
 /// The rules, as they apply to one module. Functions are known by name, so ask
@@ -57,7 +59,7 @@ private:
   std::optional<int64_t> MaxFrameGrowth;
   KeptFunctions Kept;
   llvm::StringSet<> OnCycle;
-  /// The bytes by which each frame may exceed the one that clang would make.
+  /// The bytes of each function's locals that are where they are through us.
   llvm::StringMap<uint64_t> Added;
 };
 
