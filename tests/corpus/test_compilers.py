@@ -6,7 +6,6 @@ import shlex
 import pytest
 
 from compiler_opt.corpus import store
-from compiler_opt.support import errors
 from compiler_opt.toolchain import machines
 from tests import support
 
@@ -65,10 +64,11 @@ def test_the_specs_of_a_cross_gcc_choose_its_headers(corpus_of, tmp_path, need, 
     assert corpus_of(command, "#include <board.h>\n").triple.startswith("aarch64")
 
 
-def test_a_machine_that_lld_lacks_is_refused_by_name(clang):
+def test_a_machine_that_lld_lacks_is_refused_by_name(clang, small_sources, cli):
     for triple in ("thumbv7em-none-eabi", "wasm32", clang.target):
         machines.require_lld(clang, triple)
     if not machines.can_compile(clang.path, "xtensa-esp-elf"):
         pytest.skip("this clang has no Xtensa back end")
-    with pytest.raises(errors.InputError, match="lld cannot link code for xtensa"):
-        machines.require_lld(clang, "xtensa-esp-elf")
+    flags = "--cflags=--target=xtensa-esp-elf -fno-pic"
+    said = cli("evaluate", small_sources / "one.c", flags, status=2).err
+    assert "lld cannot link code for xtensa" in said
