@@ -58,7 +58,7 @@ class ChannelAdvisor:
             if stage in request.policy.heuristic_stages:
                 request = dataclasses.replace(request, policy=model.HEURISTIC)
         words = arguments.expand_response_files(command, Path.cwd())
-        if level not in ("any", fit.level_of([words])):
+        if {level, fit.level_of([words])} == {"size", "speed"}:
             return advice.NO_DECISIONS, _run_alone(command, timeout, log)
         needs_default = features.DEFAULT_DECISION in request.policy.features
         needs_twin = needs_default and self.major < _DEFAULT_FIXED_IN

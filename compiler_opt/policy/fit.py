@@ -2,13 +2,13 @@
 
 import re
 import typing
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from compiler_opt.corpus import store
 from compiler_opt.inlining import stages
 from compiler_opt.policy import model
 
-_FAMILIES = {r"i\d86": "x86", r"(arm|thumb)(?!64).*": "arm", r"arm64.*": "aarch64"}
 _MODES = {"none": "a build without LTO", "thin": "ThinLTO", "full": "full LTO", "any": "LTO"}
 
 
@@ -26,35 +26,32 @@ class Use(NamedTuple):
     lto: stages.LtoMode | Literal["any"] | None = "none"
 
 
-def _architecture(triple: str) -> str:
-    name = triple.partition("-")[0]
-    return next((family for rule, family in _FAMILIES.items() if re.fullmatch(rule, name)), name)
+def level_of(commands: Iterable[Sequence[str]]) -> model.Level:
+    """Returns "size" if any of these compiles, given by their arguments, is at -Os or -Oz.
 
-
-def is_bare_metal(triple: str) -> bool:
-    """Returns whether a target has no operating system, and so is likely to have small stacks."""
-    others = triple.split("-")[1:]
-    is_plain = all(re.fullmatch(r"none|unknown|pc|elf|(gnu)?eabi(hf)?", part) for part in others)
-    return bool(others) and is_plain and not triple.startswith("wasm")
-
-
-def level_of(commands: Iterable[Iterable[str]]) -> model.Level:
-    """Returns "size" if any of these compiles, given by their arguments, is at -Os or -Oz."""
+    Returns "any" if one takes bitcode whose own level it does not tell, as ThinLTO's backend does.
+    """
+    found: model.Level = "speed"
     for words in commands:
         levels = [word for word in words if re.fullmatch(r"-O(\d*|[sgz]|fast)", word)]
         if levels and levels[-1] in ("-Os", "-Oz"):
             return "size"
-    return "speed"
+        text = " ".join(words)
+        takes_bitcode = "-cc1" not in words and re.search(
+            r" -x ?ir |(?<!-o) \S+\.(bc|ll) ", f" {text} "
+        )
+        if takes_bitcode or "-fthinlto-index=" in text:
+            found = "any"
+    return found
 
 
-def frame_note(policy: model.Policy, triple: str = "") -> str:
+def frame_note(policy: model.Policy) -> str:
     """Names the flag that does the guard's work on frames where the plugin is not used, or ""."""
     guard = policy.guard or model.Guard()
-    hosted, bare = guard.max_frame_growth, guard.max_bare_metal_frame_growth
-    limit = bare if bare is not None and is_bare_metal(triple) else hosted
+    limit, bare = guard.max_frame_growth, guard.max_bare_metal_frame_growth
     if limit is None:
         return ""
-    other = f" ({bare} on bare metal)" if bare is not None and not triple else ""
+    other = f" ({bare} on bare metal)" if bare not in (None, limit) else ""
     return (
         "Without the plugin, the policy cannot see stack frames. To bound them, compile with "
         f"-finline-max-stacksize={limit}{other}."
@@ -68,7 +65,7 @@ def warning(policy: model.Policy, here: Use) -> str:
     that names `heuristic_stages` has been measured under LTO, whatever it was trained on.
     """
     there, differences = policy.origin, []
-    architectures = [_architecture(there.triple), _architecture(here.triple)]
+    architectures = [store.architecture(there.triple), store.architecture(here.triple)]
     if all(architectures) and architectures[0] != architectures[1]:
         differences.append(", not ".join(architectures))
     knows_lto = policy.heuristic_stages and there.lto == "none" and not policy.tuning

@@ -6,7 +6,7 @@ from typing import Literal
 from compiler_opt.inlining import features
 from compiler_opt.support import errors, storage
 
-ExportFormat = Literal["savedmodel", "tflite", "aot"]
+ExportFormat = Literal["savedmodel", "tflite", "aot", "clang"]
 
 FILE_NAME = "policy.json"
 VOCABULARY_FILE = "vocabulary.json"
