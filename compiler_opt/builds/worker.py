@@ -1,17 +1,20 @@
 """What runs on a Dask worker. It needs clang and this package, and no TensorFlow."""
 
+import asyncio
 import dataclasses
 import functools
+import os
+import tempfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from compiler_opt.advisor import Route, advice, routes
-from compiler_opt.builds import episodes
-from compiler_opt.corpus import store
+from compiler_opt.builds import episodes, link_jobs
+from compiler_opt.corpus import frontend_flags, store
 from compiler_opt.support import errors, storage
-from compiler_opt.toolchain import llvm
+from compiler_opt.toolchain import llvm, process
 
-PLACE = "{worker}"  # In a module that is sent, this stands for the folder of received files.
+BITCODE, INDEX = "module.bc", "module.thinlto.bc"  # The files of a compile.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,6 +25,11 @@ class Toolchain:
     major: int
     route: Route
     package: str
+
+    @property
+    def resource(self) -> str:
+        """The name of the Dask resource that marks a worker which has all this."""
+        return f"compiler-opt-{storage.digest(repr(self))}"
 
 
 @functools.cache
@@ -42,40 +50,49 @@ def _compiler(wanted: Toolchain) -> episodes.Compiler:
     return episodes.Compiler(clang, routes.open_route(clang, wanted.route))
 
 
-def objection(wanted: Toolchain) -> str:
-    """Returns why this worker cannot serve, or ""."""
-    try:
-        _compiler(wanted)
-    except errors.Error as error:
-        return str(error)
-    return ""
-
-
-def _folder(dask_worker: Any) -> Path:
-    return Path(dask_worker.local_directory, "compiler-opt")
-
-
-def has(name: str, dask_worker: Any) -> bool:
-    """Returns whether a file has been received, perhaps from an earlier client."""
-    return (_folder(dask_worker) / name).exists()
-
-
-def receive(name: str, data: bytes, dask_worker: Any) -> None:
-    """Keeps a file for as long as the worker lives."""
-    storage.write(_folder(dask_worker) / name, data)
-
-
-def run(
-    wanted: Toolchain, module: store.Module, request: advice.Request | None, timeout: float
-) -> episodes.Episode | errors.CommandError:
-    """Compiles a module whose files have been received."""
+def enrol(wanted: Toolchain) -> int:
+    """Marks this worker as able to serve and returns its threads, or raises why it is not."""
     import distributed
 
-    folder = str(_folder(distributed.get_worker()))  # type: ignore[no-untyped-call,unused-ignore]
-    bitcode = Path(str(module.bitcode).replace(PLACE, folder))
-    flags = tuple(flag.replace(PLACE, folder) for flag in module.flags)
-    compiler = dataclasses.replace(_compiler(wanted), timeout=timeout)
+    _compiler(wanted)
+    this = distributed.get_worker()
+    threads: int = this.state.nthreads
+    marking = this.set_resources(**{wanted.resource: threads})
+    asyncio.run_coroutine_threadsafe(marking, this.loop.asyncio_loop).result()
+    return threads
+
+
+def compile_module(
+    module: store.Module,
+    request: advice.Request | None,
+    timeout: float,
+    wanted: Toolchain,
+    files: Mapping[str, bytes],
+) -> episodes.Episode | errors.CommandError:
+    """Compiles a module from the contents of its files."""
+    with tempfile.TemporaryDirectory(prefix="compiler-opt-") as scratch:
+        for name, content in files.items():
+            Path(scratch, name).write_bytes(content)
+        index = frontend_flags.THINLTO_INDEX
+        flags = (f"{index}{scratch}/{INDEX}" if f.startswith(index) else f for f in module.flags)
+        here = dataclasses.replace(module, bitcode=Path(scratch, BITCODE), flags=tuple(flags))
+        try:
+            return dataclasses.replace(_compiler(wanted), timeout=timeout).run(here, request)
+        except errors.CommandError as error:
+            again = process.quote(module.command(_compiler(wanted).clang.path, Path(os.devnull)))
+            return errors.CommandError(error.reason, again, error.stderr)
+
+
+def link(
+    job: link_jobs.Job,
+    request: advice.Request | None,
+    wanted: Toolchain,
+    files: Mapping[str, bytes],
+) -> link_jobs.Output | errors.CommandError:
+    """Links, with `files` as the contents of the inputs that the job only names."""
     try:
-        return compiler.run(dataclasses.replace(module, bitcode=bitcode, flags=flags), request)
+        return _compiler(wanted).link(
+            dataclasses.replace(job, files={**job.files, **files}), request
+        )
     except errors.CommandError as error:
         return error

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-from compiler_opt.support import errors
+from compiler_opt.support import errors, parallel
 
 DEFAULT_TIMEOUT = 600.0
 
@@ -61,12 +61,18 @@ def start(
         )
     except (OSError, ValueError) as error:
         raise errors.CommandError(f"cannot run {command[0]}: {error}") from None
+
+    def kill() -> None:
+        if child.returncode is None:
+            with contextlib.suppress(ProcessLookupError):  # Its own thread has just reaped it.
+                os.killpg(child.pid, signal.SIGKILL)
+
     with child:
         try:
-            yield child
+            with parallel.stoppable(kill):
+                yield child
         finally:
-            if child.returncode is None:
-                os.killpg(child.pid, signal.SIGKILL)
+            kill()
 
 
 def failure(

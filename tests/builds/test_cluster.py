@@ -1,17 +1,22 @@
 """A real Dask scheduler and workers, on loopback."""
 
+import collections
 import contextlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+import time
+import types
 
 import numpy as np
 import pytest
 
 from compiler_opt.builds import worker
 from tests import support
+from tests.builds import projects
 
 distributed = pytest.importorskip("distributed")
 DASK = [sys.executable, "-m", "dask"]
@@ -19,7 +24,7 @@ DASK = [sys.executable, "-m", "dask"]
 
 @contextlib.contextmanager
 def cluster(folder, worker_envs, *options):
-    """Yields the scheduler's address and the workers. Those cannot import TensorFlow."""
+    """Yields a scheduler's address, a client, and workers that cannot import TensorFlow."""
     support.write(folder, {"blocked/tensorflow.py": "raise ImportError('not on a worker')"})
     common = [
         "--host",
@@ -43,26 +48,24 @@ def cluster(folder, worker_envs, *options):
         start(["scheduler", "--port", "0", "--scheduler-file", file], {})
         support.wait_until(lambda: file.exists() and file.read_text().endswith("}"))
         address = json.loads(file.read_text())["address"]
-        workers = [
-            start(
-                [
-                    "worker",
-                    address,
-                    "--nthreads=1",
-                    "--no-nanny",
-                    "--local-directory",
-                    folder / f"w{i}",
-                ],
-                env,
-            )
-            for i, env in enumerate(worker_envs)
-        ]
-        with distributed.Client(address, set_as_default=False) as client:
-            client.wait_for_workers(len(workers), timeout=120)
-        yield address, workers
+
+        def add_worker(env=(), port=0):
+            words = ["worker", address, "--nthreads=1", "--no-nanny", f"--worker-port={port}"]
+            return start([*words, "--local-directory", folder], dict(env))
+
+        workers = list(map(add_worker, worker_envs))
+        client = stack.enter_context(distributed.Client(address, set_as_default=False))
+        client.wait_for_workers(len(workers), timeout=120)
+        yield types.SimpleNamespace(address=address, workers=workers, add=add_worker, client=client)
 
 
-def test_the_same_policy_as_a_local_run_though_a_worker_is_killed(
+def tasks_by_worker(stream):
+    """Counts the finished compiles and links."""
+    ours = [t for t in stream if t["status"] == "OK" and re.match("compile|link", t["key"])]
+    return collections.Counter((t["worker"], t["key"].partition("-")[0]) for t in ours)
+
+
+def test_the_same_policy_as_a_local_run_though_workers_restart_and_join(
     template_corpus, small_corpus, tmp_path, cli
 ):
     words = [
@@ -74,19 +77,24 @@ def test_the_same_policy_as_a_local_run_though_a_worker_is_killed(
         *support.iterations(3),
     ]
     cli(*words, "--out", tmp_path / "local")
-    with cluster(tmp_path, [{}, {}]) as (address, workers):
+    with cluster(tmp_path, [{}]) as dask:
+        (first,), address = dask.client.nthreads(), dask.address
+        dask.client.get_task_stream()  # Starts the record.
         command = [*support.COMMAND, *words, "--out", tmp_path / "remote", "--scheduler", address]
         with subprocess.Popen(
             command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
         ) as run:
             support.wait_until((tmp_path / "remote/steps/000000.npz").exists)
-            workers[0].kill()
-            received = {path: path.stat().st_mtime_ns for path in (tmp_path / "w1").rglob("*.bc")}
+            dask.workers[0].kill()  # It has the only copy of every module.
+            dask.workers[0].wait()
+            restarted = time.time()
+            dask.add(port=first.rpartition(":")[2])
+            dask.add()
             err = run.communicate(timeout=200)[1]
-        assert received
-        assert received == {path: path.stat().st_mtime_ns for path in received}  # Sent only once.
+        assert len(tasks_by_worker(dask.client.get_task_stream(start=restarted))) == 2
     assert run.returncode == 0, err
     assert "Lost the worker" in err
+    assert "Setting aside" not in err
     local, remote = (
         np.load(tmp_path / name / "checkpoint.npz")["learner_0"] for name in ("local", "remote")
     )
@@ -98,11 +106,11 @@ def test_a_worker_with_another_clang_is_refused(
 ):
     need("clang-19")
     words = ["evaluate", small_corpus, "--policy", policies["always"]]
-    with cluster(tmp_path, [{}, {"COMPILER_OPT_CLANG": "clang-19"}]) as (address, workers):
+    with cluster(tmp_path, [{}, {"COMPILER_OPT_CLANG": "clang-19"}]) as dask:
+        address = dask.address
         outcome = cli(*words, "--scheduler", address, "--json")
         assert "clang version 19" in outcome.err
         assert json.loads(outcome.out) == cli_json(*words)
-        assert not list((tmp_path / "w1").rglob("*.bc"))
         tuned = cli_json(
             "tune",
             small_corpus,
@@ -114,8 +122,32 @@ def test_a_worker_with_another_clang_is_refused(
             address,
         )
         assert tuned["policy"]["linked"] < tuned["baseline"]["linked"]
-        workers[0].kill()
+        dask.workers[0].kill()
+        support.wait_until(lambda: len(dask.client.nthreads()) == 1)
         assert "no worker that can serve" in cli(*words, "--scheduler", address, status=1).err
+
+
+def test_lto_links_run_on_the_workers_and_each_file_travels_once(
+    tmp_path, policies, cli_json, monkeypatch, need
+):
+    need("cmake")
+    source, cflags = support.write(tmp_path / "src", projects.FIRMWARE), f"-Oz -flto {projects.ARM}"
+    out = projects.build(
+        "Ninja", source, tmp_path / "out", cflags, "-fuse-ld=lld", *projects.BARE_METAL
+    )
+    words, sent = ["evaluate", out, "--policy", policies["never"], "--no_advice"], []
+    scatter = distributed.Client.scatter
+
+    def counted(client, data, *rest, **named):
+        sent.append(data)
+        return scatter(client, data, *rest, **named)
+
+    monkeypatch.setattr(distributed.Client, "scatter", counted)
+    with cluster(tmp_path, [{}]) as dask:
+        dask.client.get_task_stream()
+        assert cli_json(*words, "--scheduler", dask.address) == cli_json(*words)
+        assert sorted(tasks_by_worker(dask.client.get_task_stream()).values()) == [2, 8]
+    assert len(sent) == len(set(sent)) == 7  # Four modules, the assembly and two scripts.
 
 
 def test_tls(small_corpus, tmp_path, policies, cli):
@@ -127,7 +159,8 @@ def test_tls(small_corpus, tmp_path, policies, cli):
     options = ["--protocol", "tls", "--tls-ca-file", cert, "--tls-cert", cert, "--tls-key", key]
     settings = {"ca-file": cert, "client.cert": cert, "client.key": key}
     settings = {f"distributed.comm.tls.{name}": value for name, value in settings.items()}
-    with dask.config.set(settings), cluster(tmp_path, [{}], *options) as (address, _):
+    with dask.config.set(settings), cluster(tmp_path, [{}], *options) as running:
+        address = running.address
         assert address.startswith("tls://")
         assert (
             "LARGER"

@@ -159,3 +159,21 @@ def test_one_huge_module_is_left_out_of_the_iterations(small_sources, tmp_path, 
     outcome = cli("train", sources, small_sources, "--out", tmp_path / "run", *FAST, *limit)
     assert "Leaving out 1 modules" in outcome.err
     assert "For all 5 modules" in outcome.out
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("command", ["evaluate", "explain", "tune --out {}/tuned.json"])
+def test_an_interrupt_ends_the_running_compiles_and_leaves_no_scratch(
+    command, stop, clang, small_corpus, tmp_path
+):
+    faulty, scratch = faulty_clang(tmp_path, clang, FAULTS["hangs"][0]), tmp_path / "scratch"
+    scratch.mkdir()
+    words = [*command.format(tmp_path).split(), small_corpus, "--clang", faulty]
+    with subprocess.Popen(
+        [*support.COMMAND, *words], env={**os.environ, "TMPDIR": str(scratch)}
+    ) as child:
+        support.wait_until(lambda: (tmp_path / "pids").exists() and survivors(tmp_path))
+        child.send_signal(stop)
+        assert child.wait(60)  # The compile would hang for ten minutes.
+    assert not survivors(tmp_path)
+    assert not list(scratch.iterdir())
