@@ -45,3 +45,10 @@ def test_a_stored_run_resumes_with_each_variable_in_its_place(stored, cli_json):
         np.testing.assert_allclose(after[name], before[name], atol=1e-6)
     assert [judgement["iteration"] for judgement in summary["history"]] == [0, 1, 2, 3, 4]
     assert summary["beats_heuristic"]
+
+
+def test_a_stored_link_gives_the_size_of_the_image_that_its_build_made(cli_json):
+    result = cli_json("evaluate", STORED / "2/corpus", "--artifact", "fw.elf", "--no_advice")
+    (image,) = result["targets"]
+    assert (image["link"], image["modules"]) == ("build", 4)
+    assert (image["baseline"]["flash"], image["baseline"]["ram"]) == (306, 260)

@@ -165,6 +165,8 @@ def _add_build(
                 (item,) = _from_entries([build.entries[path]], project, cflags)
                 if isinstance(item, Source):
                     item = _for_link(dataclasses.replace(item, target=target), path, artifact)
+                elif artifact.link:
+                    item = Skipped(item.file, f"{item.reason}; it is linked as the build made it")
                 found.add([item], None)
 
 
