@@ -114,8 +114,16 @@ def extract(
                     artifact, artifact.link, compiled, departures, folder
                 )
         triple = collections.Counter(module.triple for module in modules).most_common(1)[0][0]
-        unextracted = len(recipes) - len(results)
-        corpus = store.Corpus(tuple(modules), clang.version, triple, (folder,), links, unextracted)
+        corpus = store.Corpus(
+            tuple(modules),
+            clang.version,
+            triple,
+            (folder,),
+            links,
+            len(recipes) - len(results),
+            tuple(item.file for item in skipped),
+            bool(selector.wanted),
+        )
         store.save(folder, corpus)
         _remove_stale(folder, set(recipes), corpus)
     return Extraction(corpus, skipped, [*found.notes, *_notes(recipes.values(), dropped)], reused)

@@ -55,7 +55,8 @@ class Selector:
     def of_corpus(self, corpus: store.Corpus) -> store.Corpus:
         """Returns what counts of a stored corpus."""
         files = {target: link.artifact.file for target, link in corpus.links.items()}
-        return corpus.only([t for t in corpus.members if self.takes(t.name, files.get(t, ""))])
+        part = corpus.only([t for t in corpus.members if self.takes(t.name, files.get(t, ""))])
+        return dataclasses.replace(part, is_chosen=corpus.is_chosen or bool(self.wanted))
 
 
 def _is_called(word: str, name: str, file: str) -> bool:

@@ -120,6 +120,8 @@ class Corpus:
         folders: Where it is stored.
         links: The build's own link of each target for which that is known.
         unextracted: How many more sources there were, for which there was no time.
+        skipped: The sources that gave no module.
+        is_chosen: Whether the user named its artifacts, so that the project may have others.
     """
 
     modules: tuple[Module, ...]
@@ -128,6 +130,8 @@ class Corpus:
     folders: tuple[Path, ...] = ()
     links: Mapping[Target, real_links.RealLink] = dataclasses.field(default_factory=dict)
     unextracted: int = 0
+    skipped: tuple[str, ...] = ()
+    is_chosen: bool = False
 
     @functools.cached_property
     def members(self) -> dict[Target, list[Module]]:
@@ -190,6 +194,8 @@ def merge(corpora: Sequence[Corpus]) -> Corpus:
         tuple(folder for corpus in corpora for folder in corpus.folders),
         links,
         sum(corpus.unextracted for corpus in corpora),
+        tuple(file for corpus in corpora for file in corpus.skipped),
+        any(corpus.is_chosen for corpus in corpora),
     )
 
 
@@ -214,6 +220,8 @@ def save(folder: Path, corpus: Corpus) -> None:
             "clang": corpus.clang_version,
             "triple": corpus.triple,
             "unextracted": corpus.unextracted,
+            "skipped": corpus.skipped,
+            "is_chosen": corpus.is_chosen,
             "targets": targets,
         },
     }
@@ -279,8 +287,16 @@ def _from_description(folder: Path, description: dict[str, Any]) -> Corpus:
         modules.append(Module(name, bitcode, flags, targets.get(name, whole), name in as_built))
     version = ours.get("clang") or bitstream.producer(storage.read_bytes(modules[0].bitcode)) or ""
     triple = str(ours.get("triple") or modules[0].triple)
-    unextracted = int(ours.get("unextracted", 0))
-    corpus = Corpus(tuple(modules), str(version), triple, (folder,), links, unextracted)
+    corpus = Corpus(
+        tuple(modules),
+        str(version),
+        triple,
+        (folder,),
+        links,
+        int(ours.get("unextracted", 0)),
+        tuple(map(str, ours.get("skipped", ()))),
+        bool(ours.get("is_chosen")),
+    )
     if corpus.clang_major < 0 or not all(corpus.members.values()):
         raise ValueError(corpus.clang_version)
     return corpus
