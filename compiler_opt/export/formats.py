@@ -108,10 +108,13 @@ def _usage(kind: location.ExportFormat, out: Path) -> list[str]:
         options = ["-enable-ml-inliner=development", f"-ml-inliner-model-under-training={out}"]
         return [word for option in options for word in ("-mllvm", option)]
     package = f"-DTENSORFLOW_AOT_PATH={Path(tf.__file__).parent}"
+    # Without this, LLVM's build also wants a model for its register allocator.
+    no_other_model = "-DLLVM_RAEVICT_MODEL_PATH=none"
     if kind == "savedmodel":
-        return [package, f"-DLLVM_INLINER_MODEL_PATH={out}"]
+        return [package, f"-DLLVM_INLINER_MODEL_PATH={out}", no_other_model]
     return [
         package,
         f"-DLLVM_OVERRIDE_MODEL_HEADER_{_AOT_NAME.upper()}={out / _AOT_NAME}.h",
         f"-DLLVM_OVERRIDE_MODEL_OBJECT_{_AOT_NAME.upper()}={out / _AOT_NAME}.o",
+        no_other_model,
     ]

@@ -80,6 +80,8 @@ def write(policy: model.Policy, folder: Path) -> None:
     actor = GuardedActor(exportable_network(policy), policy.guard)
     spec = time_step.time_step_spec(dict(actor.input_tensor_spec))
     greedy = greedy_policy.GreedyPolicy(actor_policy.ActorPolicy(spec, networks.ACTION_SPEC, actor))
+    # A saved distribution, though it is certain, would need TensorFlow Probability to load.
+    greedy.distribution = greedy.action
     with tf_setup.quiet():
         saver = policy_saver.PolicySaver(greedy, batch_size=1, use_nest_path_signatures=False)
         saver.save(str(folder))

@@ -1,6 +1,7 @@
 import dataclasses
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,18 @@ def test_the_saved_model_has_llvms_signature(exported):
     assert json.loads((exported / "output_spec.json").read_text()) == [
         {"logging_name": "inlining_decision", "tensor_spec": tensor}
     ]
+
+
+def test_the_saved_model_opens_in_plain_tensorflow(exported):
+    script = f"""if True:
+        import sys, tensorflow as tf
+        loaded = tf.saved_model.load({str(exported)!r})
+        action = loaded.signatures["action"]
+        specs = action.structured_input_signature[1]
+        answer = action(**{{name: tf.zeros(s.shape, s.dtype) for name, s in specs.items()}})
+        print(*answer, "tensorflow_probability" in sys.modules)
+    """
+    assert support.run(sys.executable, "-c", script).stdout == "inlining_decision False\n"
 
 
 def test_the_specs_for_llvm_16_equal_the_reference(tmp_path, reference, cli):
@@ -115,7 +128,7 @@ def test_the_check_notices_a_form_that_disagrees(exported):
 
 def test_llvms_own_aot_runner_gives_the_plugins_object(clang, tmp_path, cli, cli_json):
     arguments = cli_json("export", "--format", "aot", "--out", tmp_path)["arguments"]
-    package, header, code = (Path(argument.partition("=")[2]) for argument in arguments)
+    package, header, code = (Path(argument.partition("=")[2]) for argument in arguments[:3])
     parts = (
         "xla_compiled_cpu_function",
         "cpu_function_runtime",
