@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from compiler_opt.advisor import routes
 from compiler_opt.native import plugins
 from compiler_opt.support import errors, storage
-from compiler_opt.toolchain import llvm, process
+from compiler_opt.toolchain import archives, llvm, process
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,11 +55,15 @@ def examine(clang_name: str | None) -> list[Check]:
         routes.open_route(clang, "channel")
         return "answers through -enable-ml-inliner=release"
 
+    def static_archives() -> str:
+        return f"{len(archives.find(clang).files)} parts of libLLVM, for `export --format clang`"
+
     return [
         Check("clang", True, f"{clang.path}: {clang.banner}, {clang.target}"),
         _check("lld", lld),
         _check("plugin", plugin),
         _check("channel", channel),
+        _check("archives", static_archives),
         learning,
     ]
 

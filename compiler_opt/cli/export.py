@@ -26,7 +26,11 @@ def run(arguments: argparse.Namespace) -> int:
 
     out = arguments.out.absolute()
     usage = formats.export(path, arguments.format, out, arguments.target_triple, arguments.clang)
-    whom = "clang" if arguments.format == "tflite" else "CMake when you build LLVM"
+    compilers = {"tflite": "clang", "clang": f"{arguments.out}/bin/clang or clang++"}
+    whom = compilers.get(arguments.format, "CMake when you build LLVM")
     lines = [f"Wrote {arguments.out}. Give these to {whom}:", *(f"  {line}" for line in usage)]
+    if arguments.format == "clang":
+        lines[1:] = [f"  {' '.join(usage)}", "And these to a ThinLTO link:"]
+        lines.append(f"  -fuse-ld=lld -Wl,{','.join(usage)}")
     options.report(arguments, {"out": str(out), "arguments": usage}, lines)
     return 0

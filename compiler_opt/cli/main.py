@@ -21,7 +21,7 @@ COMMANDS = {
     "evaluate": "Compare a policy with clang's heuristic, by linked size",
     "flags": "Print the flag that makes clang use a policy",
     "cc": "Run a compiler with a policy",
-    "export": "Export a policy for LLVM's own model runners",
+    "export": "Export a policy for LLVM's own model runners, or as a clang with it inside",
     "tune": "Search one project's inlining for its smallest binary",
     "explain": "Show where a policy and the heuristic differ, and what that is worth",
     "sweep": "Train once for each combination of gin values",

@@ -1,5 +1,6 @@
 """Exporting a policy for each of LLVM's own model runners."""
 
+import dataclasses
 import shlex
 import shutil
 import sys
@@ -8,13 +9,12 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import tensorflow as tf
 
-from compiler_opt.export import saved_model
+from compiler_opt.export import embedded, saved_model
 from compiler_opt.inlining import features
-from compiler_opt.policy import foreign, location, model, policy_file
-from compiler_opt.support import errors, storage
-from compiler_opt.toolchain import llvm, process
+from compiler_opt.policy import fit, foreign, location, model, policy_file
+from compiler_opt.support import console, errors, storage
+from compiler_opt.toolchain import archives, llvm, process
 
 _MARKER = ".compiler-opt-export"
 _AOT_NAME = "InlinerSizeModel"
@@ -31,28 +31,74 @@ def export(
         kind: What to write.
         out: A new folder, or one that this wrote before.
         triple: For "aot", the host of the LLVM to be built; None is that of `clang`.
-        clang: See `clang.find`.
+        clang: See `llvm.find`. For "clang", the one to copy.
     """
     storage.check_ours(out, _MARKER, "export")
+    is_foreign = location.is_foreign(path)
+    policy = model.Policy() if is_foreign else policy_file.load(path)
+    parts = _archives_for(policy, triple, clang) if kind == "clang" else None
     with tempfile.TemporaryDirectory(prefix="compiler-opt-") as scratch:
         folder = Path(scratch)
-        if location.is_foreign(path):
+        if is_foreign:
             _check_foreign(path, kind)
             shutil.copytree(path, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
             if kind == "tflite":
                 saved_model.add_tflite(folder)
         else:
-            saved_model.write(policy_file.load(path), folder)
+            # In a clang of ours, it is the advisor that applies the exclusions.
+            bare = dataclasses.replace(policy, exclude=model.Exclusions())
+            saved_model.write(bare if parts else policy, folder)
         if kind == "aot":
-            triple = triple or llvm.find(clang).target
-            folder = _compile_ahead_of_time(folder, triple)
+            folder = _compile_ahead_of_time(folder, triple or llvm.find(clang).target)
+        elif parts:
+            console.note(f"Linking the model into a copy of clang {parts.clang.version}.")
+            compiled = _compile_ahead_of_time(folder, parts.clang.target)
+            folder /= "toolchain"
+            embedded.write(parts, policy, compiled / f"{_AOT_NAME}.o", folder)
         lite = (location.TFLITE_FILE, saved_model.OUTPUT_SPEC_FILE, location.VOCABULARY_FILE)
         with storage.owning(out, _MARKER, "export"):
             for item in list(folder.iterdir()):
                 if kind != "tflite" or item.name in lite:
                     with storage.replacing(out / item.name) as draft:
                         shutil.move(item, draft)
+    for note in filter(None, _left_behind(policy, kind)):
+        console.note(note)
     return [shlex.quote(argument) for argument in _usage(kind, out)]
+
+
+def _archives_for(policy: model.Policy, triple: str | None, clang: str | None) -> archives.Archives:
+    """Returns the parts of the clang to copy, before any slow work, if it can run the policy."""
+    if triple:
+        raise errors.InputError(
+            "--target_triple is for --format aot. The exported clang runs on this kind of "
+            "machine, and compiles for every target that the installed one does."
+        )
+    found = llvm.find(clang)
+    if policy.vocabulary and found.major < 22:
+        raise errors.InputError(
+            f"The policy reads IR2Vec embeddings, which {found.path} does not compute. "
+            "Name clang 22 or newer with --clang."
+        )
+    return archives.find(found)
+
+
+def _left_behind(policy: model.Policy, kind: location.ExportFormat) -> list[str]:
+    """Says which parts of the policy this kind of export cannot carry."""
+    notes = []
+    if "full-link" not in policy.heuristic_stages:
+        notes.append("LLVM never asks a model in the link step of full LTO; the plugin acts there.")
+    if kind == "clang":
+        return notes
+    if stages := [stage for stage in policy.heuristic_stages if stage != "full-link"]:
+        notes.append(
+            f"This format cannot carry the policy's heuristic_stages ({', '.join(stages)}). "
+            "Leave the model's flag out of those steps."
+        )
+    rules = (
+        "This format holds the model alone: it acts at every optimisation level, and without "
+        "compiler-opt's safety rules. --format clang keeps them."
+    )
+    return [*notes, rules, fit.frame_note(policy)]
 
 
 def _check_foreign(path: Path, kind: location.ExportFormat) -> None:
@@ -104,10 +150,12 @@ def _compile_ahead_of_time(folder: Path, triple: str) -> Path:
 
 
 def _usage(kind: location.ExportFormat, out: Path) -> list[str]:
+    if kind == "clang":
+        return list(embedded.FLAGS)
     if kind == "tflite":
         options = ["-enable-ml-inliner=development", f"-ml-inliner-model-under-training={out}"]
         return [word for option in options for word in ("-mllvm", option)]
-    package = f"-DTENSORFLOW_AOT_PATH={Path(tf.__file__).parent}"
+    package = f"-DTENSORFLOW_AOT_PATH={embedded.TENSORFLOW}"
     # Without this, LLVM's build also wants a model for its register allocator.
     no_other_model = "-DLLVM_RAEVICT_MODEL_PATH=none"
     if kind == "savedmodel":

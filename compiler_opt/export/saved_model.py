@@ -72,6 +72,11 @@ def exportable_network(policy: model.Policy) -> model.Network:
             f"The policy's guard reads {features.SOFT_FLOAT_GROWTH}, which LLVM would never write. "
             "To export, train with --gin_param Guard.max_soft_float_growth=None."
         )
+    if policy.exclude:
+        raise errors.InputError(
+            "The policy excludes code by name, and LLVM never gives names to a model. "
+            "Use --format clang, which keeps the exclusions, or the plugin."
+        )
     return policy.network
 
 

@@ -1,6 +1,5 @@
 import dataclasses
 import json
-import subprocess
 import sys
 from pathlib import Path
 
@@ -8,11 +7,9 @@ import numpy as np
 import pytest
 
 from compiler_opt.inlining import config, features
-from compiler_opt.policy import location, model, policy_file, tuning
+from compiler_opt.policy import model, policy_file, tuning
 from compiler_opt.support import errors
 from tests import support
-
-SAMPLE = support.ROOT / "examples/inventory"
 
 
 def saved(folder, policy):
@@ -126,28 +123,19 @@ def test_the_check_notices_a_form_that_disagrees(exported):
         verify.check(other, seen, other.logits(seen) > 0, exported)
 
 
-def test_llvms_own_aot_runner_gives_the_plugins_object(clang, tmp_path, cli, cli_json):
-    arguments = cli_json("export", "--format", "aot", "--out", tmp_path)["arguments"]
-    package, header, code = (Path(argument.partition("=")[2]) for argument in arguments[:3])
-    parts = (
-        "xla_compiled_cpu_function",
-        "cpu_function_runtime",
-        "executable_run_options",
-        "custom_call_status",
-    )
-    runtime = [next((package / "xla_aot_runtime_src").rglob(f"{part}.cc")) for part in parts]
-    includes = [f"-I{folder}" for folder in (header.parent, package / "include", clang.headers())]
-    sources = [Path(__file__).with_name("aot_advisor.cpp"), *runtime, code]
-    flags = ["--driver-mode=g++", "-std=c++17", "-DNDEBUG", "-fno-rtti", "-fPIC", "-shared", "-w"]
-    support.run(clang.path, *flags, *includes, *sources, "-o", tmp_path / "aot.so")
-
-    ours = cli("flags", "--policy", location.shipped("llvm")).out.strip()
-    command = [clang.path, "-Oz", f"-I{SAMPLE}/include", "-c", SAMPLE / "src/filter.cpp", "-o", "-"]
-    objects = [
-        subprocess.check_output([*command, flag])
-        for flag in (f"-fpass-plugin={tmp_path}/aot.so", ours, "-w")
-    ]
-    assert objects[0] == objects[1] != objects[2]
+def test_an_aot_export_names_its_files_and_what_it_cannot_carry(tmp_path, cli):
+    """test_embedded.py runs such a model behind LLVM's own runner."""
+    words = ["--format", "aot", "--target_triple", "aarch64-linux-gnu", "--out", tmp_path, "--json"]
+    done = cli("export", *words)
+    options = dict(word.split("=") for word in json.loads(done.out)["arguments"])
+    assert options["-DLLVM_RAEVICT_MODEL_PATH"] == "none"
+    assert Path(options["-DTENSORFLOW_AOT_PATH"], "xla_aot_runtime_src").is_dir()
+    header = Path(options["-DLLVM_OVERRIDE_MODEL_HEADER_INLINERSIZEMODEL"]).read_text()
+    assert "class InlinerSizeModel" in header
+    code = Path(options["-DLLVM_OVERRIDE_MODEL_OBJECT_INLINERSIZEMODEL"]).read_bytes()
+    assert code[18] == 183  # EM_AARCH64
+    for lost in ("heuristic_stages (full-compile)", "safety rules", "-finline-max-stacksize"):
+        assert lost in done.err
 
 
 @pytest.mark.parametrize(
@@ -156,6 +144,10 @@ def test_llvms_own_aot_runner_gives_the_plugins_object(clang, tmp_path, cli, cli
         (model.Policy(support.random_network(["callee_is_local"])), "callee_is_local"),
         (dataclasses.replace(support.POLICIES["random"], tuning=tuning.Tuning()), "tuned"),
         (model.HEURISTIC, "inlining_default"),
+        (
+            dataclasses.replace(support.POLICIES["random"], exclude=model.Exclusions(("isr_*",))),
+            "--format clang",
+        ),
         (
             model.Policy(support.POLICIES["random"].network, model.Guard(max_soft_float_growth=0)),
             "soft_float_growth",
