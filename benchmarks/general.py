@@ -32,7 +32,7 @@ def reproduce(bench: harness.Bench) -> None:
 
 
 def module_reward(bench: harness.Bench) -> None:
-    """Trains by MLGO's recipe, with the shipped policy's projects and number of compiles."""
+    """Trains on one reward a module, with the shipped policy's projects and number of compiles."""
     row = _train(bench, "module-reward", "--gin_file", "module_reward.gin")
     bench.show("Training with one reward a module", [_HEADER, row])
 

@@ -95,11 +95,11 @@ def shipped(bench: harness.Bench) -> None:
 
 
 def rivals(bench: harness.Bench) -> None:
-    """-Os, never inline, MLGO's recipe and LLVM 12's policy, beside ours."""
+    """-Os, never inline, one reward a module and LLVM 12's policy, beside ours."""
     named = {
         "Ours": loading.load(location.shipped("extended")),
         "Never inline": model.constant(False),
-        "MLGO's recipe": loading.load(general.module_reward_policy(bench)),
+        "One reward a module": loading.load(general.module_reward_policy(bench)),
     }
     if path := reference("llvm12-policy"):
         named["LLVM 12's policy"] = loading.load(path)

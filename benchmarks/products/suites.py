@@ -13,9 +13,9 @@ def _ctest(*options: str) -> self_tests.SelfTest:
     return run
 
 
-def _program(path: str, verdict: str) -> self_tests.SelfTest:
+def _program(path: str, verdict: str, status: int = 0) -> self_tests.SelfTest:
     def run(trial: self_tests.Trial) -> None:
-        printed = trial.run(trial.folder / path)
+        printed = trial.run(trial.folder / path, status=status)
         trial.expect(re.search(verdict, printed), printed[-500:])
 
     return run
@@ -91,5 +91,12 @@ SUITES = (
         patience=4,
     ),
     _cmake("geographiclib", "src/libGeographicLib.so", targets="all testprograms", patience=4),
-    _cmake("taglib", "taglib/libtag.so", "BUILD_TESTING=ON BUILD_BINDINGS=OFF", patience=6),
+    _suite(
+        "taglib",
+        "taglib/libtag.so",
+        systems.cmake("{sources}/taglib", "Ninja", "BUILD_SHARED_LIBS=ON BUILD_BINDINGS=OFF"),
+        # This one test fails with stock clang too.
+        _program("tests/test_runner", r"(?s)name: TestWAV::testInvalidChunk.*Failure total: 1 ", 1),
+        patience=6,
+    ),
 )
