@@ -64,7 +64,7 @@ def real_links(bench: harness.Bench) -> None:
 
     def measure(product: catalog.Product, lto: bool) -> list[str]:
         stock = building.stock(bench, product, lto)
-        done = bench.run("evaluate", *stock.arguments())
+        done = bench.run("evaluate", *stock.arguments(), "--no_advice")
         if done.value["link"] != "build":
             raise errors.Error(f"`evaluate` took the {done.value['link']} link, not the build's.")
         return _cells(done, stock, building.advised(bench, product, lto))
