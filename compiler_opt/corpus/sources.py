@@ -151,6 +151,11 @@ def _add_build(
         return
     chosen, notes = selector.of_project(build)
     found.notes += notes
+    if not selector.wanted and (strays := build.strays):
+        found.notes.append(
+            f"Not measured: {selection.listing([file.name for file in strays])}. The build links "
+            "their objects nowhere, or only after a step that is not replayed, such as `ld -r`."
+        )
     names = collections.Counter(artifact.name for artifact in chosen)
     top = os.path.commonpath([Path(artifact.file).parent for artifact in build.artifacts])
     taken: set[str] = set()

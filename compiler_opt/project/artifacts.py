@@ -52,6 +52,16 @@ class Project:
     artifacts: Sequence[Artifact]
     plan: build_systems.Plan
 
+    @property
+    def strays(self) -> list[Path]:
+        """The sources whose objects reach no link, or else no library, by steps that we know."""
+        ends = [artifact for artifact in self.artifacts if artifact.link] or self.artifacts
+        used = {path for artifact in ends for path in artifact.inputs}
+        used |= {path for path in self.entries if path.endswith(database.PRECOMPILED_SUFFIXES)}
+        linked = {entry.file for path, entry in self.entries.items() if path in used}
+        files = {entry.file for entry in self.entries.values()} - linked
+        return sorted(f for f in files if f.suffix in arguments.SOURCE_SUFFIXES and f.is_file())
+
 
 def read(path: Path) -> Project | None:
     """Reads the build at `path`, if a build system that we know has one there."""
@@ -60,7 +70,10 @@ def read(path: Path) -> Project | None:
     try:
         return from_plan(plan)
     except arguments.Unusable as problem:
-        raise errors.InputError(f"{path}: {problem}. Run `{plan.how_to_build}`.") from None
+        raise errors.InputError(
+            f"{path}: {problem}\nRun `{plan.how_to_build}`. If that deletes its response files, "
+            "have it keep them: for Ninja, build from clean with `-d keeprsp`."
+        ) from None
 
 
 def from_plan(plan: build_systems.Plan) -> Project:
@@ -72,12 +85,12 @@ def from_plan(plan: build_systems.Plan) -> Project:
         if step.compiles:
             entries |= {_object_of(entry): entry for entry in _compiles_of(step)}
         elif step.archives:
-            words = arguments.expand_response_files(step.words[2:], step.directory)
-            file, *members = (steps.canonical(step.directory, w) for w in words if w[0] != "-")
+            letters, files = step.archiving
+            files = arguments.expand_response_files(files, step.directory) or [""]
+            file, *members = (steps.canonical(step.directory, name) for name in files)
             earlier = archives[file].members if file in archives else ()
-            is_thin = "T" in step.words[1] or "--thin" in words
             archives[file] = Archive(
-                step.words[0], is_thin, (*dict.fromkeys([*earlier, *members]),)
+                step.words[0], "T" in letters, (*dict.fromkeys([*earlier, *members]),)
             )
         elif step.links:
             compiles, link = _apart(step)

@@ -51,6 +51,11 @@ def ask(path: Path) -> Plan | None:
         return None
     listing = path / database.FILE_NAME if path.is_dir() else path
     folder = listing.resolve().parent  # A link in the source folder leads to the build.
+    if (home := _cached(folder, "CMAKE_CACHEFILE_DIR")) and Path(home).resolve() != folder:
+        raise errors.InputError(
+            f"{folder}: CMake configured this build at {home}, and its commands name that folder. "
+            "Move it back, or configure a new build here."
+        )
     if (folder / "build.ninja").is_file():
         return _ninja(_best_configuration(folder))
     if (folder / "CMakeFiles/TargetDirectories.txt").is_file():
@@ -79,6 +84,13 @@ def _text(path: Path) -> str:
     return storage.decode(path, storage.read_bytes(path))
 
 
+def _cached(folder: Path, name: str) -> str:
+    """Returns a variable of CMake's cache, or "" if there is none."""
+    cache = folder / "CMakeCache.txt"
+    found = re.search(rf"^{name}:\w+=(.+)", _text(cache) if cache.exists() else "", re.MULTILINE)
+    return found[1] if found else ""
+
+
 def _best_configuration(folder: Path) -> Path:
     """Returns a Ninja file. Of CMake's for each configuration, one that was built goes first."""
     files = {file.stem.removeprefix("build-"): file for file in folder.glob("build-*.ninja")}
@@ -90,11 +102,8 @@ def _best_configuration(folder: Path) -> Path:
 
 def _ninja(file: Path) -> Plan:
     folder = file.parent.resolve()
-    cache = folder / "CMakeCache.txt"
-    named = re.findall(
-        r"^CMAKE_MAKE_PROGRAM:\w+=(.+)", _text(cache) if cache.exists() else "", re.M
-    )
-    program = next(filter(shutil.which, (*named, "ninja", "ninja-build", "samu")), None)
+    named = _cached(folder, "CMAKE_MAKE_PROGRAM")
+    program = next(filter(shutil.which, (named, "ninja", "ninja-build", "samu")), None)
     if not program:
         raise errors.ToolchainError(f"{file}: its links are read with ninja. Install that.")
 
@@ -151,7 +160,8 @@ def _cmake_tests(folder: Path, names: dict[str, str]) -> frozenset[str]:
 
     def found(pattern: re.Pattern[str], name: str) -> set[str]:
         texts = map(_text, folder.rglob(name))
-        return {steps.canonical(folder, file) for text in texts for file in pattern.findall(text)}
+        files = (file.replace("\\$", "$") for text in texts for file in pattern.findall(text))
+        return {steps.canonical(folder, file) for file in files}
 
     suites = {Path(stem).name for stem in found(_CMAKE_DISCOVERED_TESTS, "CTestTestfile.cmake")}
     run = found(_CMAKE_TEST, "CTestTestfile.cmake") | {f for f in names if names[f] in suites}
@@ -171,7 +181,7 @@ def _cmake_makefiles(folder: Path) -> Plan:
                 for step in steps.from_shell(target.parent.parent, line):
                     found.append(step)
                     if step.links or step.archives:
-                        made = step.words[2] if step.archives else step.output
+                        made = step.archiving[1][0] if step.archives else step.output
                         names[steps.canonical(step.directory, made)] = target.stem
     entries, build = database.read(folder / database.FILE_NAME), ["cmake", "--build", str(folder)]
     return Plan(found, entries, process.quote(build), names, _cmake_tests(folder, names))

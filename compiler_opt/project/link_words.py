@@ -20,7 +20,7 @@ ROOT = "{root}"
 _DROPPED = re.compile(
     r"""-[sx] | --?strip-all | --discard-all | --orphan-handling=.*
     | -.*pass-plugin=.*compiler-opt\.so | --thinlto-cache-.* | --?plugin-opt=cache-.*
-    | -flto-incremental=.*""",
+    | -flto-incremental=.* | --?oformat=(binary|ihex|srec)""",
     re.VERBOSE,
 )
 _OUR_LINK_FLAG = re.compile(r"-Wl,--load-pass-plugin=[^,]*compiler-opt\.so(,-mllvm,[^,]*)?")
@@ -32,6 +32,8 @@ _OF_THE_TOOLCHAIN = re.compile(
 _WRITTEN = re.compile(r"--?(o|output|Map|dependency-file|out-implib|why-extract|.*(dir|obj-path))")
 _SCRIPT = re.compile(r"--?(d?T|(default-|version-)?script|dynamic-list)")
 _INPUT_SUFFIX = re.compile(r".*\.(o|obj|lo|a|so(\.\d+)*|ld|lds)")
+_SHARED_LIBRARY = re.compile(r".*\.so(\.\d+)*")
+_SEARCH_DIR = re.compile(r'\bSEARCH_DIR\s*\(\s*"?([^")]+)')
 _NAMED_IN_A_SCRIPT = re.compile(r"\b(?:INCLUDE\s+(\S+)|(?:INPUT|GROUP|STARTUP)\s*\(([^)]*))")
 _SYSTEM = re.compile(r"(/usr(/local)?)?/lib(32|64|x32)?/")
 
@@ -78,6 +80,11 @@ def relocate(step: steps.Step, made: Container[str]) -> tuple[Command, list[str]
     # What the driver adds by itself, such as a C library, is still found where it was.
     atoms += [(f"-L{folder}", False) for folder in files.search_path]
     files.find_libraries()
+    # Assembly that the link itself compiles finds its headers where they were.
+    atoms += [(f"-iquote{Path(p).parent}", False) for p in files.inputs if p.endswith(".S")]
+    if any(_SHARED_LIBRARY.fullmatch(path) for path in files.inputs):
+        # The libraries that those need in turn are not in the copy, and may be gone.
+        atoms.append(("--allow-shlib-undefined", True))
     program = step.words[0]
     program = str(step.directory / program) if "/" in program else program
     words = tuple(_joined(program, atoms))
@@ -85,8 +92,8 @@ def relocate(step: steps.Step, made: Container[str]) -> tuple[Command, list[str]
 
 
 def _split(atom: str) -> tuple[str, str]:
-    match = _OPTION.fullmatch(atom)
-    return (match[1] or "", match[2]) if match else ("", atom)
+    match = steps.OUTPUT.fullmatch(atom) or _OPTION.fullmatch(atom)
+    return (match[1] or "", match[2]) if match and match[2] else ("", atom)
 
 
 def _atoms(words: Sequence[str], directory: Path) -> Iterator[tuple[str, bool]]:
@@ -98,6 +105,8 @@ def _atoms(words: Sequence[str], directory: Path) -> Iterator[tuple[str, bool]]:
         parts = (word.split(",")[1:] or [next(stream, "")]) if is_wrapped else [word]
         if word == "-x" and not steps.is_linker(words[0]):
             next(stream, None)  # The language of sources, which are objects by now.
+        if parts[:1] == ["--oformat"]:  # A raw image has the bytes of ELF's sections, unnamed.
+            parts[:2] = [f"--oformat={''.join(parts[1:2]) or next(stream, '').split(',')[-1]}"]
         for atom in arguments.expand_response_files(parts, directory):
             if not _DROPPED.fullmatch(atom):
                 yield atom, is_wrapped
@@ -161,12 +170,13 @@ class _Files:
 
     def _read_script(self, path: Path) -> None:
         text = storage.decode(path, storage.read_bytes(path)) if path.is_file() else ""
+        self.search_path += [steps.canonical(self.directory, d) for d in _SEARCH_DIR.findall(text)]
         for included, listed in _NAMED_IN_A_SCRIPT.findall(text):
             self._scripts += [included.strip('";')] if included else []
             for name in re.findall(r'[^\s,"(]+', listed):
                 if name.startswith("-l") and name[2:]:
                     self._libraries.append(name[2:])
-                else:
+                elif name[0] != "/":  # The linker would read that very file, and not our copy.
                     self._search([name], self.directory, path.parent)
 
     def _search(self, names: Sequence[str], *first: Path) -> list[str]:

@@ -2,18 +2,19 @@
 
 import dataclasses
 import functools
+import itertools
 import os
 import re
-import shlex
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from compiler_opt.project import arguments
+from compiler_opt.project import arguments, shell
 
 _DRIVER = re.compile(r".*(cc|\+\+|clang)(-[\d.]+)?(-posix)?")
 _LINKER = re.compile(r"(.*-)?(ld(\.\w+)?|lld|gold|mold)(-[\d.]+)?")
 _ARCHIVER = re.compile(r"(.*-|em)?ar(-[\d.]+)?")
+OUTPUT = re.compile(r"(-o(?!format|magic|rphan|ptimize|bject-file|ut-implib)|--output(?:$|=))(.*)")
 _NOT_A_LINK = arguments.NO_CODE_OPTIONS | {"-c", "-S", "-cc1", "-r", "--relocatable", "-Wl,-r"}
 _NAMES_NO_INPUT = frozenset({"-o", "-MF", "-MT", "-MQ", "-include", "-imacros"})
 
@@ -44,7 +45,11 @@ class Step:
     @classmethod
     def of(cls, directory: Path, words: list[str] | tuple[str, ...]) -> "Step":
         """Returns the step that a command comes to once its launchers are gone."""
-        return cls(directory, tuple(arguments.without_launchers(words)) if words else ("",))
+        step = cls(directory, tuple(arguments.without_launchers(words)) if words else ("",))
+        if step._may_link and not step.output:
+            has_code = step.sources or any(word.endswith(".o") for word in step.words)
+            return cls(directory, (*step.words, "-o", "a.out")) if has_code else step
+        return step
 
     @property
     def is_linker(self) -> bool:
@@ -59,20 +64,36 @@ class Step:
     @property
     def links(self) -> bool:
         """Whether it makes a program or a shared library."""
-        makes_file = (self._is_driver or self.is_linker) and bool(self.output)
-        return makes_file and _NOT_A_LINK.isdisjoint(self.words)
+        return self._may_link and bool(self.output)
 
     @property
     def archives(self) -> bool:
         """Whether it adds members to a static library."""
-        is_archiver = _ARCHIVER.fullmatch(Path(self.words[0]).name) and len(self.words) > 2
-        return bool(is_archiver and re.fullmatch(r"-?[a-zA-Z]*[qr][a-zA-Z]*", self.words[1]))
+        if not _ARCHIVER.fullmatch(Path(self.words[0]).name):
+            return False
+        letters, files = self.archiving
+        return bool(files and re.search("[qr]", letters))
+
+    @property
+    def archiving(self) -> tuple[str, list[str]]:
+        """For an archiver, the letters that say what to do, and the library and its members."""
+        letters, files = "", []
+        for previous, word in itertools.pairwise(self.words):
+            if word.startswith("--") or previous in ("--plugin", "--target"):
+                letters += "T" * (word == "--thin")
+            elif word.startswith("-") or not letters.strip("T"):
+                letters += word
+            else:
+                files.append(word)
+        return letters, files
 
     @property
     def output(self) -> str:
-        """The value of its last `-o`, or ""."""
-        pairs = zip(self.words, self.words[1:], strict=False)
-        return ["", *(value for option, value in pairs if option == "-o")][-1]
+        """The file that its last `-o` names, or ""."""
+        matches = (
+            (OUTPUT.fullmatch(w), after) for w, after in itertools.pairwise((*self.words, ""))
+        )
+        return ["", *(match[2] or after for match, after in matches if match)][-1]
 
     @property
     def sources(self) -> list[str]:
@@ -84,6 +105,10 @@ class Step:
             and word[0] != "-"
             and previous not in _NAMES_NO_INPUT
         ]
+
+    @property
+    def _may_link(self) -> bool:
+        return (self._is_driver or self.is_linker) and _NOT_A_LINK.isdisjoint(self.words)
 
     @property
     def _is_driver(self) -> bool:
@@ -101,20 +126,10 @@ def is_clang(program: str) -> bool:
 
 
 def from_shell(directory: Path, line: str) -> Iterator[Step]:
-    """Yields the commands of a line such as `cd lib && ar qc liba.a a.o`. Nothing is run."""
-    lexer = shlex.shlex(line, posix=True, punctuation_chars="&;|")
-    lexer.whitespace_split, lexer.commenters = True, ""
-    commands: list[list[str]] = [[]]
-    try:
-        for word in lexer:
-            if word in ("&&", "||", ";", "|"):
-                commands.append([])
-            else:  # Within double quotes shlex keeps the backslash of `\$ORIGIN`.
-                commands[-1].append(word.replace("\\$", "$"))
-    except ValueError:
-        return  # An unclosed quote: no compiler or linker could run it either.
-    for words in filter(None, commands):
-        if words[0] == "cd" and len(words) == 2:
-            directory /= words[1]
-        else:
-            yield Step.of(directory, words)
+    """Yields the commands of a line of the shell, without the wrappers that build systems add."""
+    for folder, words in shell.commands(directory, line):
+        is_cmake = words[1:3] in (["-E", "env"], ["-E", "time"]) and len(words) > 3
+        step = Step.of(folder, words[3:] if is_cmake else words)
+        if "--" in step.words and not (step.compiles or step.links):  # GN's, and CMake's checkers.
+            step = Step.of(folder, step.words[step.words.index("--") + 1 :])
+        yield step
