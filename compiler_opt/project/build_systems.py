@@ -20,6 +20,7 @@ _CMAKE_TEST = re.compile(r'^\s*add_test\((?:\[=*\[.*?\]=*\]|\S+) "([^"]+)"', re.
 _CMAKE_DISCOVERED_TESTS = re.compile(r'^include\("(.+)\[\d+\]_include\.cmake"', re.MULTILINE)
 _CMAKE_INSTALLED = re.compile(r'TYPE EXECUTABLE[^"]*"([^"]+)"')
 _CURE = "Configure the build again."
+_BEAR_CURE = "From a clean tree, run `bear intercept -- make` again; or move the file away."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,9 +61,8 @@ def ask(path: Path) -> Plan | None:
         return _ninja(_best_configuration(folder))
     if (folder / "CMakeFiles/TargetDirectories.txt").is_file():
         return _cmake_makefiles(folder)
-    if (folder / BEAR_EVENTS).is_file():
-        return _bear(folder / BEAR_EVENTS)
-    return None
+    events = folder / BEAR_EVENTS
+    return _bear(events) if path.name == BEAR_EVENTS or _is_bears(events) else None
 
 
 def one_configuration(entries: Sequence[database.Entry]) -> tuple[list[database.Entry], str]:
@@ -187,14 +187,23 @@ def _cmake_makefiles(folder: Path) -> Plan:
     return Plan(found, entries, process.quote(build), names, _cmake_tests(folder, names))
 
 
+def _is_bears(path: Path) -> bool:
+    """A project may have a file of that name for a purpose of its own."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b'"working_dir"' in file.read(1 << 16)
+
+
 def _bear(path: Path) -> Plan:
     try:
         found = list(_outermost(_text(path).splitlines()))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise errors.InputError(
-            f"{path}: not the events that Bear records. From a clean tree, run "
-            "`bear intercept -- make` again; or move the file away."
+            f"{path}: not the events that Bear 3 records. {_BEAR_CURE}"
         ) from None
+    if not any(step.sources for step in found):
+        raise errors.InputError(f"{path}: Bear saw nothing being compiled. {_BEAR_CURE}")
     # What `configure` linked, to try the compiler, is gone.
     kept = [step for step in found if not step.links or (step.directory / step.output).exists()]
     return Plan(kept, [], process.quote(["make", "-C", path.parent]))

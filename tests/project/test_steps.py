@@ -94,6 +94,16 @@ def test_a_cmake_build_that_was_moved_is_refused(tmp_path):
         artifacts.read(build)
 
 
+def test_events_of_a_build_that_had_nothing_to_do_are_refused(tmp_path, need):
+    support.run(need("bear"), "intercept", "--", "true", cwd=tmp_path)
+    with pytest.raises(errors.InputError, match="saw nothing being compiled"):
+        artifacts.read(tmp_path)
+
+
+def test_a_projects_own_events_json_is_left_alone(tmp_path):
+    assert artifacts.read(support.write(tmp_path, {"events.json": '["click"]'})) is None
+
+
 def test_a_stored_link_does_without_what_its_libraries_need(tmp_path, cli_json, need):
     files = {
         "core.c": projects.HOSTED["core.c"],
