@@ -69,6 +69,7 @@ class File:
         self.data = data
         self.is_64 = data[4] == 2
         self.order = "<" if data[5] == 1 else ">"
+        self.kind, self.machine = struct.unpack_from(self.order + "16xHH", data)
         header = "40xQ12xHH" if self.is_64 else "32xI12xHH"
         start, count, names_index = struct.unpack_from(self.order + header, data)
         row = struct.Struct(self.order + ("IIQQQQII16x" if self.is_64 else "IIIIIIII8x"))
@@ -77,6 +78,11 @@ class File:
         rows = [row.unpack_from(data, start + index * row.size) for index in range(count)]
         names = rows[first[6] if names_index == _EXTENDED_INDEX else names_index][4]
         self.sections = [Section(self.string(names + r[0]), *r[1:]) for r in rows]
+
+    @property
+    def has_interpreter(self) -> bool:
+        """Whether it is a program that is linked to shared libraries."""
+        return any(section.name == ".interp" for section in self.sections)
 
     def string(self, offset: int) -> str:
         return self.data[offset : self.data.index(0, offset)].decode(errors="replace")
@@ -169,7 +175,6 @@ def _functions(file: File, symbols: list[Symbol]) -> dict[str, objects.Function]
     in_section = collections.Counter(section for section, _ in at_place)
     relocations = file.relocations()
     unwind = _unwind_bytes(file, symbols, relocations)
-    stacks = {s.link: _stack_bytes(file, s) for s in file.sections if s.name == ".stack_sizes"}
     tables: collections.Counter[str] = collections.Counter()
     for section in file.sections:
         if section.name.startswith(_OWNED_PREFIXES):
@@ -211,7 +216,6 @@ def _functions(file: File, symbols: list[Symbol]) -> dict[str, objects.Function]
             is_shared=s.binding not in (_LOCAL, _GLOBAL),
             body=bodies[s.section] if in_section[s.section] == 1 else zlib.crc32(s.name.encode()),
             code=s.size,
-            stack=stacks.get(s.section),
         )
         for s, size in _without_outlined(sizes, symbols, relocations).items()
     }
@@ -232,16 +236,6 @@ def _without_outlined(
         for index, caller in enumerate(sharers):
             kept[caller] += (outlined[section] + index) // len(sharers)
     return kept
-
-
-def _stack_bytes(file: File, section: Section) -> int:
-    """Reads the first entry of `.stack_sizes`: an address, then a number in LEB128."""
-    value = 0
-    for index, byte in enumerate(file.content(section)[8 if file.is_64 else 4 :]):
-        value |= (byte & 0x7F) << 7 * index
-        if byte < 0x80:
-            break
-    return value
 
 
 def _unwind_bytes(

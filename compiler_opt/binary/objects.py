@@ -16,7 +16,6 @@ class Function(NamedTuple):
         is_shared: Whether other modules may hold copies, of which the linker keeps one.
         body: Equal for functions that identical code folding would merge.
         code: The part of `size` that is instructions of its own.
-        stack: The bytes of its stack frame, if the compiler was asked to record them.
     """
 
     symbol: str
@@ -25,7 +24,6 @@ class Function(NamedTuple):
     is_shared: bool
     body: int
     code: int
-    stack: int | None = None
 
 
 @dataclasses.dataclass(frozen=True)

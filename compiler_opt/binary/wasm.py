@@ -7,7 +7,8 @@ from compiler_opt.binary import objects
 
 MAGIC = b"\0asm"
 
-_CUSTOM, _CODE, _DATA = 0, 10, 11
+_CUSTOM, _IMPORT, _CODE, _DATA = 0, 2, 10, 11
+_FUNCTION, _TABLE, _MEMORY = 0, 1, 2
 _SEGMENT_INFO, _SYMBOL_TABLE = 5, 8
 _FUNCTION_SYMBOL, _DATA_SYMBOL, _SECTION_SYMBOL = 0, 1, 3
 _WEAK, _LOCAL, _HIDDEN, _UNDEFINED, _EXPLICIT_NAME = 1, 2, 4, 0x10, 0x40
@@ -49,6 +50,22 @@ def loaded_sections(data: bytes) -> dict[str, bytes]:
 def section_sizes(data: bytes) -> dict[str, int]:
     """Returns the sizes of those sections."""
     return {name: len(body) for name, body in loaded_sections(data).items()}
+
+
+def imported_functions(data: bytes) -> set[str]:
+    """Returns the functions that a linked module needs from its host."""
+    imports = _Reader(dict(_Reader(data[8:]).sections()).get(_IMPORT, b"\0"))
+    names = set()
+    for _ in range(imports.number()):
+        module, name, kind = imports.sized(), imports.sized(), imports.number()
+        if kind == _TABLE:
+            imports.number()  # The type of its elements.
+        first = imports.number()  # A type; for a table or a memory, whether it has a maximum.
+        for _ in range(1 + (first & 1) if kind in (_TABLE, _MEMORY) else kind != _FUNCTION):
+            imports.number()
+        if kind == _FUNCTION and module == b"env":  # Where the linker puts what is undefined.
+            names.add(name.decode(errors="replace"))
+    return names
 
 
 def read(data: bytes) -> objects.Contents:

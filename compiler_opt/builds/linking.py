@@ -9,7 +9,7 @@ from typing import Literal
 from compiler_opt.advisor import advice
 from compiler_opt.binary import image, objects, readers
 from compiler_opt.binary.image import Image
-from compiler_opt.builds import episodes, link_jobs, survivors
+from compiler_opt.builds import episodes, link_jobs, survivors, undefined
 from compiler_opt.corpus import store
 from compiler_opt.support import errors
 
@@ -107,13 +107,19 @@ class Linker:
             and compiler.advisor.route == "plugin"
             and link_jobs.takes_plugins(_job(plans[0], compiled), compiler.clang)
         )
-        self.first = self.link(compiled, request)
+        self.first = self._link(compiled, request)
 
     def link(self, compiled: Episodes, request: advice.Request | None) -> Build:
         """Links the target, or raises `CommandError`.
 
-        Under LTO, the link step follows `request`; for None, the heuristic.
+        Under LTO, the link step follows `request`; for None, the heuristic. A symbol that
+        `first` did not leave undefined is a failure, even if the linker accepts it.
         """
+        build = self._link(compiled, request)
+        undefined.check(*([output.data for output in one.outputs] for one in (self.first, build)))
+        return build
+
+    def _link(self, compiled: Episodes, request: advice.Request | None) -> Build:
         sections: collections.Counter[str] = collections.Counter()
         functions: dict[str, objects.Function] = {}
         homes: dict[str, store.Module] = {}

@@ -125,6 +125,23 @@ def setup(arguments: argparse.Namespace, route: Route | None) -> "session.Setup"
     )
 
 
+def add_stack_limit(parser: argparse.ArgumentParser, effect: str) -> None:
+    """Adds --max_stack_growth."""
+    parser.add_argument(
+        "--max_stack_growth",
+        metavar="BYTES",
+        type=at_least(int, 0),
+        help=f"{effect} if an entry point's deepest stack grows by more (default: 1024, or 128 on "
+        "bare metal)",
+    )
+
+
+def stack_binding(arguments: argparse.Namespace) -> list[str]:
+    """Returns --max_stack_growth as a gin binding, which a run remembers."""
+    limit = arguments.max_stack_growth
+    return [] if limit is None else [f"Training.max_stack_growth={limit}"]
+
+
 def add_minutes(parser: argparse.ArgumentParser, what: str, default: float = 5.0) -> None:
     """Adds --minutes."""
     text = f"the time budget {what} (default: {default:g})"

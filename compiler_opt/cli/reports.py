@@ -8,6 +8,7 @@ from compiler_opt.analysis import trim_policy
 from compiler_opt.builds import compare
 from compiler_opt.corpus import inputs
 from compiler_opt.policy import model
+from compiler_opt.report import stack_report
 from compiler_opt.support import console
 
 
@@ -33,6 +34,7 @@ def write(
     seconds_by_phase: Mapping[str, float],
     curve: Sequence[tuple[float, float]] = (),
     notes: Sequence[str] = (),
+    stacks: stack_report.Stacks | None = None,
 ) -> None:
     """Writes the report, if one was asked for."""
     if not arguments.report:
@@ -49,6 +51,7 @@ def write(
         deployment(policy_name, policy, is_lto),
         shlex.join(["compiler-opt", *arguments.words]),
         notes,
+        stacks,
     )
     result_page.write(
         arguments.report, page, inputs.Inputs(arguments.inputs).clang(arguments.clang)

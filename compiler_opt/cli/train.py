@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from compiler_opt.cli import options, reports
 from compiler_opt.corpus import inputs
+from compiler_opt.policy import fit
 from compiler_opt.report import text
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="RUN", type=Path, required=True, help="the run's folder; the same resumes")
     options.add_minutes(parser, "before export")
     add("--seed", metavar="N", type=options.at_least(int, 0), help="the random seed (default: 0)")
+    options.add_stack_limit(parser, "pass over a candidate")
     options.add_gin(parser)
     options.add_route(parser)
     options.add_report(parser)
@@ -43,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
             arguments.minutes,
             arguments.seed,
             arguments.gin_file,
-            arguments.gin_param,
+            [*arguments.gin_param, *options.stack_binding(arguments)],
             started=started,
         )
     )
@@ -87,7 +89,7 @@ def _describe(result: "summary.Summary", arguments: argparse.Namespace) -> list[
             f"Exported {result.saved_model}. SavedModel, TFLite, NumPy and clang agree on "
             f"{result.checked_decisions:,} recorded decisions."
         )
-    else:
+    elif state.best.network:
         lines.append("No SavedModel was written: only the plugin supplies this policy's features.")
     lines += ["", text.verdict(judged)]
     run = shlex.quote(str(arguments.out))
@@ -106,4 +108,5 @@ def _describe(result: "summary.Summary", arguments: argparse.Namespace) -> list[
     else:
         lines.append("To use the policy, put this before your compiler:")
         lines.append(f"  compiler-opt cc --policy {run} --route channel --")
+        lines += filter(None, [fit.frame_note(state.best)])
     return lines

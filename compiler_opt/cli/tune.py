@@ -1,13 +1,14 @@
 """`compiler-opt tune`."""
 
 import argparse
+import dataclasses
 import time
 from pathlib import Path
 
-from compiler_opt.builds import session
+from compiler_opt.builds import session, stacks
 from compiler_opt.cli import options, reports
-from compiler_opt.policy import location, policy_file
-from compiler_opt.report import text
+from compiler_opt.policy import location, model, policy_file
+from compiler_opt.report import stack_report, text
 from compiler_opt.tune import tuner
 
 
@@ -23,6 +24,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_minutes(parser, "in all")
     options.add_policy(parser)
+    options.add_stack_limit(parser, "refuse a change")
+    for kind in ("function", "file"):
+        parser.add_argument(
+            f"--exclude_{kind}",
+            metavar="PATTERN",
+            action="append",
+            default=[],
+            help=f"leave each such {kind} to clang, from now on; may be repeated",
+        )
     options.add_report(parser)
     options.add_json(parser)
 
@@ -32,12 +42,23 @@ def run(arguments: argparse.Namespace) -> int:
     started = time.monotonic()
     named = policy_file.load(location.resolve(arguments.policy)) if arguments.policy else None
     policy = tuner.starting_policy(arguments.out, named, location.shipped("extended"))
-    with session.start(options.setup(arguments, "plugin")) as builder:
+    more = model.Exclusions(tuple(arguments.exclude_function), tuple(arguments.exclude_file))
+    setup = dataclasses.replace(options.setup(arguments, "plugin"), records_frames=True)
+    limit = arguments.max_stack_growth
+    with session.start(setup) as builder:
         seconds = {"extracting": time.monotonic() - started}
-        result = tuner.tune(builder, policy, arguments.out, started, 60 * arguments.minutes)
+        result = tuner.tune(
+            builder,
+            tuner.excluding(policy, more),
+            arguments.out,
+            started,
+            60 * arguments.minutes,
+            max_stack_growth=limit,
+        )
+    depths = stack_report.Stacks.of(result.comparison, stacks.Gauge(builder.clang, limit))
     comparison, tuned = result.comparison, result.policy.tuning
     value = {
-        **comparison.to_json(),
+        **depths.added_to(comparison.to_json()),
         "overrides": len(tuned.overrides) if tuned else 0,
         "searched_modules": result.searched,
         "compiles": result.compiles,
@@ -50,6 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
         f"Searched {result.searched} modules with {result.compiles:,} compiles. {ending}",
         "",
         text.target_table(comparison),
+        *depths.lines(),
         "",
         text.verdict(comparison),
         *builder.mismatches(comparison),
@@ -66,5 +88,7 @@ def run(arguments: argparse.Namespace) -> int:
     seconds["choosing where to start"] = result.history[0][0] - sum(seconds.values())
     seconds["searching"] = time.monotonic() - started - sum(seconds.values())
     curve = [(when, size / max(comparison.baseline.linked, 1)) for when, size in result.history]
-    reports.write(arguments, arguments.out, result.policy, comparison, seconds, curve)
+    reports.write(
+        arguments, arguments.out, result.policy, comparison, seconds, curve, stacks=depths
+    )
     return 0

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from compiler_opt.analysis import profile
-from compiler_opt.builds import building, compare, faults, session
+from compiler_opt.builds import building, compare, faults, session, stacks
 from compiler_opt.evaluate import hints
 from compiler_opt.evaluate.hints import Hint
 from compiler_opt.policy import fit, loading, model
-from compiler_opt.report import details
+from compiler_opt.report import details, stack_report
 from compiler_opt.support import console
 from compiler_opt.toolchain import demangle
 
@@ -29,6 +29,7 @@ class Evaluation:
         seconds_by_phase: Where the time went.
         mismatches: Where our baseline is not the size of the file that the build made, and why.
         hints: What other flags of the build would save.
+        stacks: The deepest stack of each binary.
     """
 
     policy: model.Decider
@@ -39,15 +40,16 @@ class Evaluation:
     seconds_by_phase: dict[str, float]
     mismatches: list[str]
     hints: list[Hint]
+    stacks: stack_report.Stacks
 
     def to_json(self) -> dict[str, Any]:
         """Returns the result as `evaluate --json` prints it."""
         return {
-            **self.comparison.to_json(),
+            **self.stacks.added_to(self.comparison.to_json()),
             "largest_stack_growth": self.stack_growth and self.stack_growth._asdict(),
             "stale_overrides": details.stale_overrides(self.comparison, self.policy),
             "set_aside": [dataclasses.asdict(fault) for fault in self.set_aside],
-            "warnings": [*self.warnings, *self.mismatches],
+            "warnings": [*self.warnings, *self.mismatches, *self.stacks.breaches()],
             "advice": [dataclasses.asdict(hint) for hint in self.hints],
         }
 
@@ -56,6 +58,7 @@ def evaluate(
     setup: session.Setup,
     policy: str | Path | Callable[[building.Builder], model.Decider] | None,
     gives_hints: bool = True,
+    max_stack_growth: int | None = None,
 ) -> Evaluation:
     """Builds the inputs with the heuristic and with a policy.
 
@@ -63,6 +66,7 @@ def evaluate(
         setup: The inputs and the toolchain.
         policy: The POLICY argument, or a function that makes a policy for the inputs.
         gives_hints: Whether to measure what other flags would save.
+        max_stack_growth: The limit for stacks; None is the default for each target.
     """
     started, decider = time.monotonic(), None
     if isinstance(policy, str | Path):
@@ -83,7 +87,10 @@ def evaluate(
     if stack := details.largest_stack_growth(comparison):
         stack = stack._replace(name=demangle.demangled(builder.clang, [stack.name])[stack.name])
     set_aside, mismatches = builder.faults.as_list(), builder.mismatches(comparison)
-    return Evaluation(decider, comparison, stack, set_aside, warnings, seconds, mismatches, found)
+    depths = stack_report.Stacks.of(comparison, stacks.Gauge(builder.clang, max_stack_growth))
+    return Evaluation(
+        decider, comparison, stack, set_aside, warnings, seconds, mismatches, found, depths
+    )
 
 
 def _warn_of_fit(policy: model.Decider, builder: building.Builder) -> list[str]:
@@ -95,7 +102,8 @@ def _warn_of_fit(policy: model.Decider, builder: building.Builder) -> list[str]:
     if not warning and policy.profile and not policy.tuning:
         here = profile.of_modules(clang, corpus.modules, builder.executor)
         warning = profile.warning(policy.profile, here)
-    warnings = [text for text in (warning, fit.lto_note(policy, corpus.lto)) if text]
+    frames = fit.frame_note(policy) if builder.compiler.advisor.route == "channel" else ""
+    warnings = [text for text in (warning, fit.lto_note(policy, corpus.lto), frames) if text]
     for text in warnings:
         console.note(text)
     return warnings

@@ -4,11 +4,10 @@ import dataclasses
 import time
 
 from compiler_opt.advisor import advice
-from compiler_opt.builds import building, compare, linking
+from compiler_opt.builds import building, compare, linking, stacks
 from compiler_opt.inlining import features
 from compiler_opt.policy import model, tuning
 from compiler_opt.probes import flipping, link_probes
-from compiler_opt.report import details
 from compiler_opt.toolchain import demangle
 
 _PROBES_AT_A_TIME = 4
@@ -86,8 +85,8 @@ def _differences(
     return [
         Difference(
             found.places[row],
-            details.symbol(site.caller),
-            details.symbol(site.callee),
+            stacks.symbol(site.caller),
+            stacks.symbol(site.callee),
             found.inlined[row],
             None
             if abs(odds[row]) == float("inf") or any(k in overrides for k in site.override_keys())

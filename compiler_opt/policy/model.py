@@ -131,6 +131,14 @@ class Guard:
         """Whether it has a limit that LLVM's own features cannot check."""
         return self.max_soft_float_growth is not None
 
+    def within(self, stack_growth: int) -> "Guard":
+        """Returns the guard with no limit on one frame above a limit on the whole stack."""
+        hosted = self.max_frame_growth
+        hosted = stack_growth if hosted is None else min(hosted, stack_growth)
+        bare = self.max_bare_metal_frame_growth
+        bare = bare if bare is None else min(bare, stack_growth)
+        return dataclasses.replace(self, max_frame_growth=hosted, max_bare_metal_frame_growth=bare)
+
     def refuses(self, cost_estimate: Any, callee_users: Any) -> Any:
         """Returns which calls the cost limits refuse. Takes NumPy arrays or TensorFlow tensors."""
         growth = cost_estimate * (callee_users - 2)

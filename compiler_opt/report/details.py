@@ -1,11 +1,11 @@
 """What a comparison shows beyond its totals."""
 
 import collections
-import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from compiler_opt.builds import compare, linking
+from compiler_opt.binary import calls
+from compiler_opt.builds import compare, linking, stacks
 from compiler_opt.policy import model
 
 
@@ -20,11 +20,6 @@ class Bytes(NamedTuple):
     def growth(self) -> int:
         """Is negative for a saving."""
         return self.policy - self.baseline
-
-
-def symbol(name: str) -> str:
-    """Returns a function's name without its file, and without what LTO appends."""
-    return re.sub(r"(\.llvm)?\.\d+$", "", name.partition("@")[0])
 
 
 def _changes(
@@ -48,7 +43,8 @@ def by_section(comparison: compare.Comparison) -> list[Bytes]:
 def by_function(comparison: compare.Comparison) -> list[Bytes]:
     """Returns the linked functions by symbol, the one that shrank most first."""
     return _changes(
-        comparison, lambda build: ((symbol(name), f.size) for name, f in build.functions.items())
+        comparison,
+        lambda build: ((stacks.symbol(name), f.size) for name, f in build.functions.items()),
     )
 
 
@@ -64,8 +60,8 @@ def largest_stack_growth(comparison: compare.Comparison) -> Bytes | None:
     """Returns the frame that grew most, of the functions in both binaries; None if unknown."""
 
     def frames(build: linking.Build) -> dict[str, int]:
-        known = [(f.stack, symbol(n)) for n, f in build.functions.items() if f.stack is not None]
-        return {name: size for size, name in sorted(known)}
+        known = [pair for output in build.outputs for pair in calls.frames(output.data).items()]
+        return {stacks.symbol(name): size for name, size in sorted(known, key=lambda p: p[1])}
 
     changes = []
     for row in comparison.rows:

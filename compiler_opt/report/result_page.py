@@ -9,7 +9,7 @@ import numpy as np
 
 from compiler_opt.builds import compare
 from compiler_opt.policy import model
-from compiler_opt.report import details, pages, text
+from compiler_opt.report import details, pages, stack_report, text
 from compiler_opt.toolchain import demangle, llvm
 
 _ROWS = 10
@@ -29,6 +29,7 @@ class Report:
         deploy: The commands that put the policy into a build.
         reproduce: The command that was run.
         notes: What else the reader must know.
+        stacks: The deepest stacks, if they were measured.
     """
 
     title: str
@@ -39,6 +40,7 @@ class Report:
     deploy: Sequence[str]
     reproduce: str
     notes: Sequence[str] = ()
+    stacks: stack_report.Stacks | None = None
 
 
 def write(path: Path, report: Report, clang: llvm.Clang) -> None:

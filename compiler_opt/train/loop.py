@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from compiler_opt.builds import building, episodes
+from compiler_opt.builds import building, compare, episodes, stacks
 from compiler_opt.learn import base
 from compiler_opt.policy import location, model, policy_file
 from compiler_opt.rewards import credit
@@ -18,7 +18,7 @@ from compiler_opt.support import console, errors
 from compiler_opt.train import checkpoint, collecting, sampling
 from compiler_opt.train.settings import Settings
 
-_DOES_NOT_LINK = 10.0  # The size ratio that stands for a failed link.
+_UNFIT = 10.0  # The size ratio that stands for a failed link, or a stack that is too deep.
 
 
 class Diverged(errors.Error):
@@ -45,6 +45,8 @@ class Loop:
         self._writer = tf.summary.create_file_writer(str(run / "tensorboard"))
         split = collector.split
         self.baseline = collector.builder.baseline_of(split.judged, split.judges_whole_targets)
+        self._gauge = stacks.Gauge(collector.builder.clang, settings.training.max_stack_growth)
+        self._gauge.require(linker.first for linker in self.baseline.values())
         # The sources may have changed since the last time, so an earlier score is not trusted.
         self.best_ratio = math.inf
         if state.history:
@@ -61,6 +63,21 @@ class Loop:
             console.note("Stopping early, and exporting the best policy so far. Ctrl-C skips that.")
             return stop
         return None
+
+    def check_whole(self) -> None:
+        """Holds the best policy to the stack limit in all modules, if only some have judged it.
+
+        That takes a whole build, so it is done for firmware, or if the user gave the limit.
+        """
+        builder, best = self._collector.builder, self._state.best
+        modules = builder.corpus.modules
+        matters = self._gauge.limit is not None or any(m.is_bare_metal for m in modules)
+        if matters and best.network and len(self._collector.split.judged) < len(modules):
+            baseline = builder.baseline_of(modules, is_whole=True)
+            compiled = builder.compile(modules, best, "Checking the stack", decisions_kept=1)
+            if self._is_too_deep(builder.measure(baseline, compiled, best)):
+                self._keep_heuristic()
+                self._save()
 
     def _learn(self, deadline: float, show: Callable[[str], None]) -> None:
         """Learns until the schedule or the time is at an end."""
@@ -159,8 +176,23 @@ class Loop:
             comparison = self._collector.builder.measure(self.baseline, compiled, policy, judged)
         except building.LinkError as error:  # As when an image outgrows its flash.
             console.note(f"Passing over a candidate. {str(error).splitlines()[0]}")
-            return _DOES_NOT_LINK
-        return comparison.mean_linked_vs_heuristic
+            return _UNFIT
+        return _UNFIT if self._is_too_deep(comparison) else comparison.mean_linked_vs_heuristic
+
+    def _is_too_deep(self, comparison: compare.Comparison) -> bool:
+        for row in comparison.rows:
+            if entries := self._gauge.too_deep(row.baseline, row.policy):
+                console.note(
+                    f"Passing over a candidate. In {row.target.name} a stack grows by "
+                    f"{entries[0].growth:,} bytes, more than --max_stack_growth allows."
+                )
+                return True
+        return False
+
+    def _keep_heuristic(self) -> None:
+        """Makes the best policy one without a network, since no candidate is fit to use."""
+        origin = dataclasses.replace(self._state.current.origin, beat_heuristic=False)
+        self._state.best = model.Policy(origin=origin, exclude=self._state.current.exclude)
 
     def _judge(self, compiled: Sequence[episodes.Episode]) -> None:
         """Links the current policy's objects, and keeps it if it is the smallest so far."""
@@ -171,6 +203,8 @@ class Loop:
         if ratio < self.best_ratio:
             origin = dataclasses.replace(state.current.origin, beat_heuristic=ratio < 1)
             state.best, self.best_ratio = dataclasses.replace(state.current, origin=origin), ratio
+        if self.best_ratio >= _UNFIT:
+            self._keep_heuristic()
         self._save()
         policy_file.save(self._run / location.FILE_NAME, state.best)
         self._log({"size/linked_vs_heuristic": ratio, "size/best_vs_heuristic": self.best_ratio})

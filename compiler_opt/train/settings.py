@@ -32,6 +32,8 @@ class Training:
         guard: The policy's guard, or None. A limit that is not set is the warm start's.
         exclude_functions: Patterns for functions to leave to clang, beside the warm start's.
         exclude_files: The same for source files.
+        max_stack_growth: A candidate is passed over if it deepens an entry point's stack by more
+            bytes than this. None is the default for the target.
         heuristic_stages: The steps of an LTO build that the policy leaves to the heuristic.
         held_out_fraction: The part of the modules that is never learned from.
         validation_projects: If given, these are held out instead, and alone judge candidates.
@@ -46,6 +48,7 @@ class Training:
     guard: model.Guard | None = None
     exclude_functions: Sequence[str] = ()
     exclude_files: Sequence[str] = ()
+    max_stack_growth: validation.Count | None = None
     heuristic_stages: Sequence[stages.Stage] = ()
     held_out_fraction: validation.Fraction = 0.15
     validation_projects: Sequence[str] = ()
@@ -66,6 +69,8 @@ class Training:
                     if name not in named and getattr(guard, name) == getattr(model.Guard, name)
                 }
                 guard = dataclasses.replace(guard, **kept)
+        if guard and self.max_stack_growth is not None:
+            guard = guard.within(self.max_stack_growth)
         return dataclasses.replace(policy, guard=guard, exclude=exclude)
 
 

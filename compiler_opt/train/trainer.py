@@ -57,6 +57,7 @@ def train(job: Job) -> summary.Summary:
             state = warm_start.begin(collector, settings, start, seed)
             learning = loop.Loop(run, state, collector, settings, seed)
             stop = learning.run(job.started, budget)
+            learning.check_whole()
             result = summary.conclude(run, state, collector, learning.baseline, stop is not None)
     if isinstance(stop, errors.Error):
         raise stop
@@ -66,12 +67,14 @@ def train(job: Job) -> summary.Summary:
 def _setup(job: Job, settings: Settings) -> session.Setup:
     architecture, setup = settings.architecture, job.setup
     guard = settings.training.guard
-    is_extended = architecture.features == "extended" or (guard and guard.needs_plugin)
+    excludes = settings.training.exclude_functions or settings.training.exclude_files
+    is_extended = architecture.features == "extended" or excludes or (guard and guard.needs_plugin)
     extraction = dataclasses.replace(setup.extraction, seconds=60 * job.minutes * _EXTRACTION_PART)
     route = "plugin" if is_extended or architecture.vocabulary else setup.route
     return dataclasses.replace(
         setup,
         route=route,
+        records_frames=True,
         extraction=extraction,
         timeout=settings.schedule.compile_timeout,
         baselines=setup.baselines or job.out.absolute() / "baselines",

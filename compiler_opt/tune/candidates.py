@@ -70,3 +70,15 @@ def build(
     made = dict(zip(changes, builder.rebuild(list(changes.values())), strict=True))
     done = {target: build for target, build in made.items() if build}
     return Candidate(policy, {**old.targets, **done}) if len(done) == len(made) else None
+
+
+def answering(
+    builder: building.Builder, old: Candidate, answers: Mapping[tuning.Site, bool]
+) -> Candidate | None:
+    """Builds with more overrides, as a clean build would. None if that fails."""
+    pairs = {key[:2] for key in answers}
+
+    def is_affected(trace: advice.Trace) -> bool:
+        return any(s[:2] in pairs or ("", s.callee) in pairs for s in trace.sites)
+
+    return build(builder, old.with_answers(answers), old, is_affected)

@@ -8,11 +8,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from compiler_opt.advisor import advice
-from compiler_opt.builds import building
+from compiler_opt.builds import building, stacks
 from compiler_opt.corpus import store
 from compiler_opt.probes import attribution, flipping, link_probes
-from compiler_opt.tune import candidates, moves
+from compiler_opt.tune import candidates, moves, stack_limit
 
 _PROBES = 4  # For each confirming build.
 _LEAST_CYCLES = 4  # A project too large for this many is probed a part at a time.
@@ -34,12 +33,14 @@ class Search:
         focus: set[store.Module],
         seconds_a_byte: float,
         seed: int,
+        gauge: stacks.Gauge,
     ) -> None:
         """Prepares to search the decisions of the modules in `focus`."""
         self.state = state
         self.compiles = 0
         self._builder = builder
         self._focus = focus
+        self._gauge = gauge
         self._seconds_a_byte = seconds_a_byte
         random = np.random.default_rng(seed)
         searched = [t for t, build in state.targets.items() if not focus.isdisjoint(build.episodes)]
@@ -95,26 +96,21 @@ class Search:
             ]
         best_first = [flip for _, flip in sorted(winners, key=lambda pair: pair[0])]
         chosen = _compatible(best_first)
-        while chosen and not self._confirm(chosen) and time.monotonic() < deadline:
-            apart = flipping.pack(chosen, 1)[0]
-            chosen = apart[: len(chosen) // 2]
+        while chosen:
+            fewer = self._confirm(chosen)
+            chosen = fewer if time.monotonic() < deadline else []
         return bool(packed)
 
-    def _confirm(self, flips: Sequence[flipping.Flip]) -> bool:
-        """Builds with `flips` as a clean build would, and keeps them if that links smaller."""
-        answers = flipping.overrides(flips)
-        pairs = {key[:2] for key in answers}
-
-        def is_affected(trace: advice.Trace) -> bool:
-            return any(s[:2] in pairs or ("", s.callee) in pairs for s in trace.sites)
-
-        trial = candidates.build(
-            self._builder, self.state.with_answers(answers), self.state, is_affected
-        )
-        if not trial or trial.size >= self.state.size:
-            return False
-        self.state = trial
-        return True
+    def _confirm(self, flips: Sequence[flipping.Flip]) -> list[flipping.Flip]:
+        """Keeps `flips` if a clean build with them is better, or else returns fewer to try."""
+        trial = candidates.answering(self._builder, self.state, flipping.overrides(flips))
+        if trial and trial.size < self.state.size:
+            if not (culprits := stack_limit.culprits(self._builder, self._gauge, trial)):
+                self.state = trial
+                return []
+            if 0 < len(others := stack_limit.innocent(flips, culprits)) < len(flips):
+                return others
+        return flipping.pack(flips, 1)[0][: len(flips) // 2]
 
 
 def _compatible(flips: Sequence[flipping.Flip]) -> list[flipping.Flip]:

@@ -3,37 +3,42 @@
 import dataclasses
 import time
 
-from compiler_opt.builds import building
+from compiler_opt.builds import building, stacks
 from compiler_opt.corpus import store
 from compiler_opt.inlining import stages
 from compiler_opt.policy import model, tuning
-from compiler_opt.support import errors
-from compiler_opt.tune import candidates
+from compiler_opt.support import console, errors
+from compiler_opt.tune import candidates, stack_limit
 
 
 def choose(
-    builder: building.Builder, policy: model.Policy, deadline: float
+    builder: building.Builder, policy: model.Policy, deadline: float, gauge: stacks.Gauge
 ) -> candidates.Candidate:
     """Builds the project with `policy`, then improves on that by whole files or steps."""
     earlier = policy.tuning or tuning.Tuning()
-    state = _build(
-        builder, dataclasses.replace(policy, tuning=earlier), candidates.heuristic(builder), None
-    )
+    first, heuristic = dataclasses.replace(policy, tuning=earlier), candidates.heuristic(builder)
+    state = candidates.build(builder, first, heuristic, lambda _: True)
+    if not state and not builder.faults.as_list():  # As when it outgrows the flash.
+        console.note("The project does not link with the policy. Starting from the heuristic.")
+        first = dataclasses.replace(first, network=None, tuning=tuning.Tuning(earlier.files))
+    state = state or _build(builder, first, heuristic, None)
     state = _with_file_keys(builder, state)
-    if policy.tuning and state.size <= candidates.heuristic(builder).size:
-        return state
-    modes = {module.lto for module in builder.corpus.modules} - {"none"}
-    if modes:
-        state = _best_stages(builder, state, sorted(modes))
-    elif policy.network:
-        state = _with_heuristic_in(builder, state, _better_with_heuristic(builder, state, deadline))
-    if state.size > candidates.heuristic(builder).size:
-        plain = dataclasses.replace(
-            state.policy, tuning=tuning.Tuning(state.tuned.files), heuristic_stages=stages.ALL
-        )
-        everything = {episode.trace.source for episode in state.episodes()}
-        state = _with_heuristic_in(builder, dataclasses.replace(state, policy=plain), everything)
-    return state
+    most = heuristic.size
+    if not policy.tuning or state.size > most:
+        if modes := {module.lto for module in builder.corpus.modules} - {"none"}:
+            state = _best_stages(builder, state, sorted(modes))
+        elif state.policy.network:
+            better = _better_with_heuristic(builder, state, deadline)
+            state = _with_heuristic_in(builder, state, better)
+    if (sound := stack_limit.repaired(builder, gauge, state)) and sound.size <= most:
+        return sound
+    if not sound:
+        console.note("The policy exceeds --max_stack_growth. Starting from the heuristic.")
+    plain = dataclasses.replace(
+        state.policy, tuning=tuning.Tuning(state.tuned.files), heuristic_stages=stages.ALL
+    )
+    everything = {episode.trace.source for episode in state.episodes()}
+    return _with_heuristic_in(builder, dataclasses.replace(state, policy=plain), everything)
 
 
 def _build(

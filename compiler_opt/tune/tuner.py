@@ -4,7 +4,7 @@ import dataclasses
 import time
 from pathlib import Path
 
-from compiler_opt.builds import building, compare
+from compiler_opt.builds import building, compare, stacks
 from compiler_opt.corpus import store
 from compiler_opt.policy import model, policy_file, tuning
 from compiler_opt.support import console, errors
@@ -45,11 +45,16 @@ def starting_policy(out: Path, named: model.Policy | None, default: Path) -> mod
     except errors.InputError:
         raise refusal from None
     if not earlier.network and not earlier.tuning:
-        return named or policy_file.load(default)
+        return excluding(named or policy_file.load(default), earlier.exclude)
     networks = [policy_file.to_json(policy)["network"] for policy in (earlier, named or earlier)]
     if not earlier.tuning or networks[0] != networks[1]:
         raise refusal
-    return earlier
+    return excluding(earlier, (named or earlier).exclude)
+
+
+def excluding(policy: model.Policy, more: model.Exclusions) -> model.Policy:
+    """Returns the policy with more exclusions."""
+    return dataclasses.replace(policy, exclude=policy.exclude | more)
 
 
 def tune(
@@ -59,26 +64,31 @@ def tune(
     started: float,
     seconds: float,
     seed: int = 0,
+    max_stack_growth: int | None = None,
 ) -> Result:
     """Searches until `seconds` after `started`. At every moment `out` holds the best so far."""
     deadline = started + seconds
     heuristic, now = candidates.heuristic(builder), time.monotonic()
+    heuristic = dataclasses.replace(heuristic, policy=excluding(heuristic.policy, policy.exclude))
+    gauge = stacks.Gauge(builder.clang, max_stack_growth)
+    gauge.require(heuristic.targets.values())
     if not out.exists():
-        policy_file.save(out, model.HEURISTIC)
+        policy_file.save(out, heuristic.policy)
     speed = (
         1.1
         * builder.baseline_seconds
         / sum(episode.module.work for episode in heuristic.episodes())
     )
     choose_by = now + builder.baseline_seconds + _START_PART * (deadline - now)
-    state = start.choose(builder, dataclasses.replace(policy, origin=builder.origin), choose_by)
+    policy = dataclasses.replace(policy, origin=builder.origin)
+    state = start.choose(builder, policy, choose_by, gauge)
     if not any(trace.sites for build in state.targets.values() for trace in build.traces):
         raise errors.InputError(
             "There is nothing to tune: the modules hold no inlining decisions. Give code whose "
             "functions call others that are defined in the same source or its headers."
         )
     focus = _focus(state)
-    search = Search(builder, state, focus, speed, seed)
+    search = Search(builder, state, focus, speed, seed, gauge)
     history = [(time.monotonic() - started, state.size)]
     _save(out, state, heuristic, set())
     try:
@@ -112,7 +122,7 @@ def _save(
     finished: set[store.Module],
 ) -> candidates.Candidate:
     """Writes the policy of `state` without its stale overrides, and returns what was written."""
-    if state.size > heuristic.size:  # Even replaying the heuristic can lose, at LLVM's size stop.
+    if state.size > heuristic.size:  # Even replaying the heuristic can lose a little.
         policy_file.save(out, heuristic.policy)
         return heuristic
     tuned, now = state.tuned, state.fingerprints()

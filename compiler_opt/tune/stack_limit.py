@@ -1,0 +1,56 @@
+"""Keeping a tuned policy within the limit on stack growth."""
+
+from collections.abc import Sequence
+
+from compiler_opt.builds import building, stacks
+from compiler_opt.inlining import features
+from compiler_opt.policy import tuning
+from compiler_opt.probes import flipping
+from compiler_opt.tune import candidates
+
+_REPAIRS = 6
+
+
+def culprits(
+    builder: building.Builder, gauge: stacks.Gauge, state: candidates.Candidate
+) -> set[str]:
+    """Returns the symbols of the functions on each path that is too deep."""
+    return {
+        name
+        for target, build in state.targets.items()
+        for entry in gauge.too_deep(builder.baseline[target].first, build)
+        for name in (entry.name, *entry.policy.path)
+    }
+
+
+def innocent(flips: Sequence[flipping.Flip], symbols: set[str]) -> list[flipping.Flip]:
+    """Returns the flips that change none of these functions."""
+    return [flip for flip in flips if symbols.isdisjoint(map(stacks.symbol, flip.reach))]
+
+
+def repaired(
+    builder: building.Builder, gauge: stacks.Gauge, start: candidates.Candidate
+) -> candidates.Candidate | None:
+    """Gives the paths that are too deep clang's own answers. None if that is not enough."""
+    state: candidates.Candidate | None = start
+    for _ in range(_REPAIRS):
+        if not state or not (symbols := culprits(builder, gauge, state)):
+            return state
+        if not (answers := _clangs_answers(state, symbols)):
+            break
+        state = candidates.answering(builder, state, answers)
+    return None
+
+
+def _clangs_answers(state: candidates.Candidate, symbols: set[str]) -> dict[tuning.Site, bool]:
+    """Returns clang's answer for each call that got another, in code that these functions hold."""
+    traces = [trace for build in state.targets.values() for trace in build.traces if trace.sites]
+    holders, answers = flipping.Holders(traces), {}
+    for trace in traces:
+        clangs = trace.observations.column(features.DEFAULT_DECISION).astype(bool).tolist()
+        for site, ours, theirs in zip(trace.sites, trace.inlined.tolist(), clangs, strict=True):
+            if ours != theirs and not symbols.isdisjoint(
+                map(stacks.symbol, holders.of(site.caller))
+            ):
+                answers[site] = theirs
+    return answers
