@@ -5,6 +5,7 @@ import dataclasses
 from benchmarks.products import self_tests, systems
 
 _NINJA, _MAKEFILES = "Ninja", "Unix Makefiles"
+_EXPORT = "CMAKE_EXPORT_COMPILE_COMMANDS=ON"  # Ninja can be asked for its commands; Make cannot.
 _CORTEX_M = "CMAKE_TOOLCHAIN_FILE={here}/board/cortex-m.cmake"
 # Expat's CMake defines XML_DTD as nothing, and one of Debian's patches needs it to be 1.
 EXPAT_DTD = "EXPAT_DTD=OFF CMAKE_C_FLAGS_NONE=-DXML_DTD=1"
@@ -47,7 +48,7 @@ PRODUCTS = (
         "firmware",
         ("fmtlib", "libpolyclipping"),
         "plotter.elf",
-        systems.cmake("{here}/plotter", _MAKEFILES, f"{_CORTEX_M} CPU=cortex-m3"),
+        systems.cmake("{here}/plotter", _MAKEFILES, f"{_EXPORT} {_CORTEX_M} CPU=cortex-m3"),
         self_tests.firmware("qemu-system-arm", "-M", "mps2-an385"),
     ),
     Product(
@@ -63,7 +64,7 @@ PRODUCTS = (
         "application",
         ("minisat2",),
         "minisat",
-        systems.cmake("{here}/minisat", _MAKEFILES),
+        systems.cmake("{here}/minisat", _MAKEFILES, _EXPORT),
         self_tests.minisat,
     ),
     Product(
@@ -115,7 +116,7 @@ PRODUCTS = (
         "library",
         ("libpng1.6",),
         "libpng16.so",
-        systems.cmake("{sources}/libpng1.6", _MAKEFILES, "PNG_STATIC=OFF", "pngtest"),
+        systems.cmake("{sources}/libpng1.6", _MAKEFILES, f"{_EXPORT} PNG_STATIC=OFF", "pngtest"),
         self_tests.libpng,
     ),
 )
