@@ -68,5 +68,9 @@ class Advisor(Protocol):
     route: ClassVar[Route]
     feature_set: ClassVar[features.FeatureSet]  # The most that it supplies.
 
+    @property
+    def measures(self) -> bool:
+        """Whether the measuring inliner runs after the policy."""
+
     def compile(self, command: Sequence[str], request: Request, timeout: float) -> Trace:
         """Runs a clang command with our answers, or raises `CommandError`."""

@@ -29,6 +29,7 @@ class ChannelAdvisor:
 
     route: ClassVar[Route] = "channel"
     feature_set: ClassVar[features.FeatureSet] = "llvm"
+    measures: ClassVar[bool] = False
     major: int
 
     def compile(

@@ -18,7 +18,9 @@ _LOADER_SOURCE = sources.FOLDER / "loader/Loader.cpp"
 _LOADER_FLAGS = "-xc++ -std=c++17 -Os -fPIC -shared -s -fno-exceptions -w".split()
 
 
-def deploy(clang: llvm.Clang, policy_path: Path, out: Path | None = None) -> Path:
+def deploy(
+    clang: llvm.Clang, policy_path: Path, out: Path | None = None, measures: bool = False
+) -> Path:
     """Returns a copy of the plugin that has the policy beside it, mended if it was damaged.
 
     Its folder is named by the hash of both, so the flag changes when either does. That is how
@@ -28,9 +30,11 @@ def deploy(clang: llvm.Clang, policy_path: Path, out: Path | None = None) -> Pat
         clang: The compiler that will load it.
         policy_path: A policy file.
         out: Where that folder goes, if not in the cache.
+        measures: Whether the plugin has the measuring inliner too.
     """
+    kind = sources.inliner(measures)
     parent = out.absolute() if out else storage.cache_dir() / "deployed"
-    build = storage.digest(plugins.key(clang), _LOADER_SOURCE.read_bytes(), *_LOADER_FLAGS)
+    build = storage.digest(plugins.key(clang, kind), _LOADER_SOURCE.read_bytes(), *_LOADER_FLAGS)
     family = f"clang-{clang.major}-{build}"
     folder = parent / f"{family}-{storage.digest(location.read_bytes(policy_path))}"
     if not storage.is_intact(folder):
@@ -42,7 +46,7 @@ def deploy(clang: llvm.Clang, policy_path: Path, out: Path | None = None) -> Pat
             for name in (_PLUGIN, plugins.LIBRARY):
                 storage.write(folder / name, (sibling / name).read_bytes())
         else:
-            storage.write(folder / _PLUGIN, plugins.plugin(clang).read_bytes())
+            storage.write(folder / _PLUGIN, plugins.plugin(clang, kind).read_bytes())
             _build_loader(clang, folder / plugins.LIBRARY)
         policy_file.save(folder / location.FILE_NAME, policy)
         names = [_PLUGIN, plugins.LIBRARY, location.FILE_NAME]

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from compiler_opt.advisor import Route
+from compiler_opt.advisor import Route, check_can_measure
 from compiler_opt.native import sources
 from compiler_opt.policy import location
 from compiler_opt.project import arguments
@@ -36,13 +36,16 @@ def optimises(words: Sequence[str]) -> bool:
     return bool(stated) or any(w[:1] != "-" and Path(w).suffix in suffixes for w in words)
 
 
-def launch(command: Sequence[str], policy_name: str | None, route: Route | None) -> int:
+def launch(
+    command: Sequence[str], policy_name: str | None, route: Route | None, measures: bool = False
+) -> int:
     """Runs `command`, with the policy if it is an optimising compile. May not return.
 
     Args:
         command: A compiler and its arguments, perhaps behind another launcher.
         policy_name: The POLICY argument.
         route: "plugin" or "channel"; None takes the plugin if it can serve.
+        measures: Whether to add the measuring inliner, which needs the plugin.
     """
     compiler, *words = arguments.without_launchers(command)
     if not optimises(words):
@@ -54,8 +57,13 @@ def launch(command: Sequence[str], policy_name: str | None, route: Route | None)
     at = len(command) - len(words)  # Not last, where a `--` would make them files.
     # A distributed ThinLTO backend loads no plugins.
     is_backend = any(word.startswith("-fthinlto-index=") for word in words)
+    if measures:
+        check_can_measure("channel" if location.is_foreign(path) or is_backend else route)
+        route = "plugin"
     may_load = route is None and not location.is_foreign(path) and not is_backend
-    if (may_load or route == "plugin") and (flag := _plugin_flag(compiler, path, not may_load)):
+    if (may_load or route == "plugin") and (
+        flag := _plugin_flag(compiler, path, not may_load, measures)
+    ):
         _become([*command[:at], flag, *extra, *words])
 
     from compiler_opt.advisor import advice, channel_route
@@ -69,14 +77,18 @@ def launch(command: Sequence[str], policy_name: str | None, route: Route | None)
     return status if status >= 0 else 128 - status
 
 
-def _plugin_flag(compiler: str, policy: Path, is_required: bool) -> str:
+def _plugin_flag(compiler: str, policy: Path, is_required: bool, measures: bool) -> str:
     """Returns the flag that loads the policy, or "" if there is no plugin and no headers.
 
     Asking clang for its version takes longer than all the rest, so the answer is remembered for
     as long as compiler, policy and plugin stay the same.
     """
     program = Path(shutil.which(compiler) or compiler).resolve()
-    files = [program, *sources.of("advisor"), *(sources.FOLDER / "loader").iterdir()]
+    files = [
+        program,
+        *sources.of(sources.inliner(measures)),
+        *(sources.FOLDER / "loader").iterdir(),
+    ]
     stamps = [f"{file} {file.stat().st_ctime_ns}" for file in files if file.exists()]
     memo = storage.cache_dir() / "launches" / storage.digest(*stamps, location.read_bytes(policy))
     with contextlib.suppress(OSError):
@@ -90,7 +102,7 @@ def _plugin_flag(compiler: str, policy: Path, is_required: bool) -> str:
 
     clang = llvm.find(compiler)
     try:
-        flag = deploy.compile_flag(deploy.deploy(clang, policy))
+        flag = deploy.compile_flag(deploy.deploy(clang, policy, measures=measures))
     except errors.ToolchainError:
         if is_required or clang.headers():
             raise

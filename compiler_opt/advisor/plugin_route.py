@@ -22,11 +22,12 @@ _KEY_COLUMNS = 5  # Caller, callee, place, occurrence and answer; see Trace.h.
 
 @dataclasses.dataclass(frozen=True)
 class PluginAdvisor:
-    """An `Advisor` that loads the plugin at `library`."""
+    """An `Advisor` that loads the plugin at `library`, which `measures` or does not."""
 
     route: ClassVar[Route] = "plugin"
     feature_set: ClassVar[features.FeatureSet] = "extended"
     library: Path
+    measures: bool = False
 
     def compile(
         self, command: Sequence[str], request: advice.Request, timeout: float

@@ -3,8 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from compiler_opt.advisor import Route, advice, channel_route, plugin_route
-from compiler_opt.native import plugins
+from compiler_opt.advisor import Route, advice, channel_route, check_can_measure, plugin_route
+from compiler_opt.native import plugins, sources
 from compiler_opt.policy import model
 from compiler_opt.support import console, errors
 from compiler_opt.toolchain import llvm
@@ -12,11 +12,13 @@ from compiler_opt.toolchain import llvm
 _PROBE = "int g(void); static int f(void) { return g() + 1; } int h(void) { return f(); }\n"
 
 
-def open_route(clang: llvm.Clang, route: Route) -> advice.Advisor:
+def open_route(clang: llvm.Clang, route: Route, measures: bool = False) -> advice.Advisor:
     """Returns the advisor for "plugin" or "channel", once it has answered a real compile."""
     advisor: advice.Advisor
     if route == "plugin":
-        advisor = plugin_route.PluginAdvisor(plugins.plugin(clang))
+        advisor = plugin_route.PluginAdvisor(
+            plugins.plugin(clang, sources.inliner(measures)), measures
+        )
     else:
         advisor = channel_route.ChannelAdvisor(clang.major)
     with tempfile.TemporaryDirectory(prefix="compiler-opt-") as scratch:
@@ -36,8 +38,11 @@ def open_route(clang: llvm.Clang, route: Route) -> advice.Advisor:
     return advisor
 
 
-def best(clang: llvm.Clang, route: Route | None = None) -> advice.Advisor:
+def best(clang: llvm.Clang, route: Route | None = None, measures: bool = False) -> advice.Advisor:
     """Returns the advisor for `route`; for None, the plugin if it works and else the channel."""
+    if measures:
+        check_can_measure(route)
+        return open_route(clang, "plugin", measures)
     if route:
         return open_route(clang, route)
     try:

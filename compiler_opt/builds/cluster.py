@@ -180,5 +180,7 @@ def connect(address: str, compiler: episodes.Compiler) -> Iterator[RemoteCompile
     clang, route = compiler.clang, compiler.advisor.route
     # A link's objects are new each time, so they travel with its task.
     with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "4GB"}):
-        toolchain = worker.Toolchain(clang.banner, clang.major, route, worker.package_digest())
+        toolchain = worker.Toolchain(
+            clang.banner, clang.major, route, worker.package_digest(), compiler.advisor.measures
+        )
         yield RemoteCompiler(**vars(compiler), workers=Workers(client, toolchain))

@@ -28,6 +28,7 @@ class Setup:
         records_frames: Whether objects record the size of each function's stack frame.
         timeout: The seconds that a compile may take.
         baselines: A folder that keeps the objects which clang alone makes.
+        measures: Whether the measuring inliner runs after the policy.
     """
 
     inputs: Sequence[Path]
@@ -40,6 +41,7 @@ class Setup:
     records_frames: bool = False
     timeout: float = process.DEFAULT_TIMEOUT
     baselines: Path | None = None
+    measures: bool = False
 
 
 @contextlib.contextmanager
@@ -55,7 +57,8 @@ def start(setup: Setup, folder: Path | None = None) -> Iterator[building.Builder
                 "indexes. Give the build's compile_commands.json instead."
             )
         route = "channel"
-    local = episodes.Compiler(clang, routes.best(clang, route), setup.timeout, setup.baselines)
+    advisor = routes.best(clang, route, setup.measures)
+    local = episodes.Compiler(clang, advisor, setup.timeout, setup.baselines)
     with contextlib.ExitStack() as stack:
         compiler, executor = stack.enter_context(pool.open_pool(local, setup.jobs, setup.scheduler))
         folder = folder or Path(stack.enter_context(tempfile.TemporaryDirectory("-compiler-opt")))

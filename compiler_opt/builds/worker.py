@@ -25,6 +25,7 @@ class Toolchain:
     major: int
     route: Route
     package: str
+    measures: bool = False
 
     @property
     def resource(self) -> str:
@@ -47,7 +48,7 @@ def _compiler(wanted: Toolchain) -> episodes.Compiler:
     clang = llvm.find(prefer_major=wanted.major)
     if clang.banner != wanted.banner:
         raise errors.ToolchainError(f"it has {clang.banner}, not {wanted.banner}")
-    return episodes.Compiler(clang, routes.open_route(clang, wanted.route))
+    return episodes.Compiler(clang, routes.open_route(clang, wanted.route, wanted.measures))
 
 
 def enrol(wanted: Toolchain) -> int:

@@ -11,6 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's arguments."""
     options.add_policy(parser)
     options.add_route(parser)
+    options.add_measure(parser)
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMPILER ARGS...")
 
 
@@ -19,4 +20,4 @@ def run(arguments: argparse.Namespace) -> int:
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command:
         raise errors.InputError("No compiler was given. Try: compiler-opt cc -- clang -Oz -c a.c")
-    return launcher.launch(command, arguments.policy, arguments.route)
+    return launcher.launch(command, arguments.policy, arguments.route, arguments.measure)

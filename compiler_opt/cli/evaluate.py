@@ -1,6 +1,7 @@
 """`compiler-opt evaluate`."""
 
 import argparse
+import dataclasses
 import functools
 
 from compiler_opt.analysis import thresholds, trim_policy
@@ -15,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_session(parser)
     options.add_policy(parser)
     options.add_route(parser)
+    options.add_measure(parser)
     parser.add_argument(
         "--no_advice",
         action="store_true",
@@ -41,6 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
     elif arguments.gin_file or arguments.gin_param:
         raise errors.InputError("Here, gin settings are only for --policy trim. Leave them out.")
     setup = options.setup(arguments, arguments.route)
+    setup = dataclasses.replace(setup, measures=arguments.measure)
     result = evaluation.evaluate(setup, policy, not arguments.no_advice, arguments.max_stack_growth)
     comparison, value, notes = result.comparison, result.to_json(), list(result.mismatches)
     if (stack := result.stack_growth) and stack.growth > 0:

@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's arguments."""
     options.add_policy(parser)
     parser.add_argument("--link", action="store_true", help="print lld's flag, for an LTO link")
+    options.add_measure(parser)
     parser.add_argument(
         "--out",
         metavar="DIR",
@@ -39,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise errors.InputError("The compiler is named twice. Give --clang or `-- COMPILER`.")
     name = without_launchers(arguments.compiler)[0] if arguments.compiler else arguments.clang
     clang = llvm.find(name)
-    library = deploy.deploy(clang, path, arguments.out)
+    library = deploy.deploy(clang, path, arguments.out, arguments.measure)
     if arguments.out:
         deploy.write_response_files(library, arguments.out)
     # Only the link flag tells of LTO, and nothing here tells the target.

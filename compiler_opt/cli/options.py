@@ -186,6 +186,15 @@ def add_route(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_measure(parser: argparse.ArgumentParser) -> None:
+    """Adds --measure."""
+    parser.add_argument(
+        "--measure",
+        action="store_true",
+        help="also try inlinings in the code generator, and keep the smaller; builds take longer",
+    )
+
+
 def add_json(parser: argparse.ArgumentParser) -> None:
     """Adds --json."""
     parser.add_argument("--json", action="store_true", help="print the result as JSON")

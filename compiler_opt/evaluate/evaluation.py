@@ -103,7 +103,8 @@ def _warn_of_fit(policy: model.Decider, builder: building.Builder) -> list[str]:
         here = profile.of_modules(clang, corpus.modules, builder.executor)
         warning = profile.warning(policy.profile, here)
     frames = fit.frame_note(policy) if builder.compiler.advisor.route == "channel" else ""
-    warnings = [text for text in (warning, fit.lto_note(policy, corpus.lto), frames) if text]
+    lto = "" if builder.compiler.advisor.measures else fit.lto_note(policy, corpus.lto)
+    warnings = [text for text in (warning, lto, frames) if text]
     for text in warnings:
         console.note(text)
     return warnings

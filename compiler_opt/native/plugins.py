@@ -24,7 +24,7 @@ def key(clang: llvm.Clang, name: sources.Plugin = "advisor") -> str:
 def plugin(clang: llvm.Clang, name: sources.Plugin = "advisor") -> Path:
     """Returns a plugin for `clang`. If many ask at once, one builds it and the rest wait."""
     library = storage.cache_dir() / "plugins" / f"clang-{clang.major}-{key(clang, name)}" / LIBRARY
-    if library.exists():
+    if storage.is_intact(library.parent):
         return library
     headers = clang.headers()
     if not headers:
@@ -36,9 +36,11 @@ def plugin(clang: llvm.Clang, name: sources.Plugin = "advisor") -> Path:
 
     library.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(library.with_suffix(".lock")):
-        if not library.exists():
-            console.note(f"Building the plugin for clang {clang.version}; this happens once.")
+        if not storage.is_intact(library.parent):
+            what = "measuring plugin" if name == "measure" else "plugin"
+            console.note(f"Building the {what} for clang {clang.version}; this happens once.")
             _compile(clang, headers, name, library)
+            storage.seal(library.parent, LIBRARY)
     return library
 
 

@@ -5,9 +5,15 @@ from typing import Literal
 
 FOLDER = Path(__file__).parent
 
-Plugin = Literal["advisor", "facts"]
+Plugin = Literal["advisor", "measure", "facts"]
+
+
+def inliner(measures: bool) -> Plugin:
+    """Returns the plugin that runs a policy, with or without the measuring inliner."""
+    return "measure" if measures else "advisor"
 
 
 def of(plugin: Plugin) -> list[Path]:
-    """Returns the files that a plugin is built from: the common ones, then its own."""
-    return [path for part in ("common", plugin) for path in sorted((FOLDER / part).iterdir())]
+    """Returns the files that a plugin is built from: those that it shares, then its own."""
+    parts = ("common", "advisor", plugin) if plugin == "measure" else ("common", plugin)
+    return [path for part in parts for path in sorted((FOLDER / part).iterdir())]

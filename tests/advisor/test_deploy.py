@@ -120,7 +120,6 @@ def test_the_launcher_mends_what_it_remembers(cache, source):
     assert compiled(source, before=launcher) == expected
 
 
-@pytest.mark.xfail(reason="the builder does not seal its plugins yet")
 def test_a_damaged_plugin_is_built_again(cache, clang, monkeypatch):
     library = plugins.plugin(clang)
     whole = library.read_bytes()

@@ -9,6 +9,7 @@
 #include "Features.h"
 #include "Policy.h"
 #include "SafeAdvisor.h"
+#include "SecondPass.h"
 #include "Trace.h"
 #include "common/Compat.h"
 #include "common/Messages.h"
@@ -33,9 +34,10 @@ class PolicyAdvisor final : public SafeAdvisor {
 public:
   PolicyAdvisor(Module &M, ModuleAnalysisManager &MAM,
                 FunctionAnalysisManager &FAM, InlineParams Params,
-                InlineContext Context, const Request &Job)
+                InlineContext Context, const Request &Job, bool MayDefer)
       : SafeAdvisor(M, MAM, FAM, Params, Context, Job.ThePolicy.Bounds),
-        Job(Job), P(Job.ThePolicy), Random(Job.Seed.value_or(0)) {
+        Job(Job), P(Job.ThePolicy), MayDefer(MayDefer),
+        Random(Job.Seed.value_or(0)) {
     StringRef Stage = stageName(Context.LTOPhase);
     offerFeatures();
     CostEstimate = bind("cost_estimate");
@@ -148,6 +150,9 @@ private:
     std::optional<Site> S = nextSite(CB);
     std::optional<Decision> Forced = S ? askOverrides(*S) : std::nullopt;
     Decision Made = Forced ? *Forced : askPolicy(ClangInlines);
+    if (MayDefer && !Forced && Made.Inline &&
+        SecondPass::Linked->defers(CB, *CostEstimate, rules()))
+      Made = {false, "first pass"};
     if (Extractor)
       Extractor->recordDecision(CB, Made.Inline);
     if (isTracing())
@@ -157,6 +162,7 @@ private:
 
   const Request &Job;
   const Policy &P;
+  const bool MayDefer;
   bool UsesHeuristic = false;
   std::mt19937 Random;
 
@@ -202,12 +208,14 @@ InlineAdvisor *createAdvisor(Module &M, FunctionAnalysisManager &FAM,
   const Policy &P = Job.ThePolicy;
   if (Stage.ends_with("compile"))
     Safety::prepareForLink(M, P.Bounds);
-  if (!P.Bounds.isAtLevel(M) ||
-      (leavesToHeuristic(P, Stage) && !P.Tuned && Job.TraceFolder.empty()))
+  bool MayDefer = SecondPass::Linked && SecondPass::Linked->begin(M, Stage, P);
+  if (!P.Bounds.isAtLevel(M) || (leavesToHeuristic(P, Stage) && !P.Tuned &&
+                                 !MayDefer && Job.TraceFolder.empty()))
     return new DefaultInlineAdvisor(M, FAM, Params, Context);
   if (!Job.VocabularyPath.empty())
     loadVocabulary(Job.VocabularyPath, M, *CurrentManager);
-  return new PolicyAdvisor(M, *CurrentManager, FAM, Params, Context, Job);
+  return new PolicyAdvisor(M, *CurrentManager, FAM, Params, Context, Job,
+                           MayDefer);
 }
 
 void registerAdvisor(PassBuilder &Builder) {
@@ -215,6 +223,8 @@ void registerAdvisor(PassBuilder &Builder) {
     CurrentManager = &MAM;
     MAM.registerPass([] { return PluginInlineAdvisorAnalysis(createAdvisor); });
   });
+  if (SecondPass::Linked)
+    SecondPass::Linked->registerWith(Builder);
 }
 
 } // namespace

@@ -24,6 +24,8 @@ protected:
   /// Is told of the answers that a rule gave in the place of decide.
   virtual void noteRuling(llvm::CallBase &CB, bool Inline) {}
 
+  const Safety &rules() const { return Rules; }
+
   /// Whether this is the link step of LTO.
   const bool AtLink;
 

@@ -29,6 +29,15 @@ inline void loadVocabulary(llvm::StringRef Path, llvm::Module &M,
 #endif
 }
 
+/// Returns a triple as Target::createTargetMachine takes it.
+inline const auto &forTargetMachine(const llvm::Triple &Target) {
+#if LLVM_VERSION_MAJOR >= 21
+  return Target;
+#else
+  return Target.str();
+#endif
+}
+
 /// An MLInlineAdvisor whose model runner only holds the features that LLVM
 /// computes, for a subclass to read.
 class FeatureAdvisor : public llvm::MLInlineAdvisor {

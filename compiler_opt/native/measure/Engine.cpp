@@ -1,0 +1,117 @@
+//===- Engine.cpp - What an inlining costs, in bytes ----------------------===//
+
+#include "Engine.h"
+#include "BodyHash.h"
+#include "Scratch.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+
+using namespace llvm;
+
+namespace compiler_opt::measure {
+
+/// What -Oz does to a function last, after its simplification pipeline.
+static constexpr char LatePasses[] =
+    "div-rem-pairs,tailcallelim,simplifycfg<no-keep-loops>";
+
+/// An empty function takes the code generator as long as so many instructions.
+static constexpr int64_t WorkOfEmptyFunction = 20;
+
+static int64_t workOfOne(const Function &F) {
+  return WorkOfEmptyFunction + F.getInstructionCount();
+}
+
+static PipelineTuningOptions tuningForSize() {
+  PipelineTuningOptions Options;
+  Options.LoopUnrolling = false;
+  return Options;
+}
+
+Engine::Engine(const TargetMachine &Real)
+    : TheMeter(Real), Builder(&TheMeter.machine(), tuningForSize()) {
+  Builder.registerModuleAnalyses(MAM);
+  Builder.registerCGSCCAnalyses(CGAM);
+  Builder.registerFunctionAnalyses(FAM);
+  Builder.registerLoopAnalyses(LAM);
+  Builder.crossRegisterProxies(LAM, FAM, CGAM, MAM);
+  Simplify = Builder.buildFunctionSimplificationPipeline(
+      OptimizationLevel::Oz, ThinOrFullLTOPhase::None);
+  cantFail(Builder.parsePassPipeline(Simplify, LatePasses));
+}
+
+std::optional<Size> Engine::sizeOf(const Function &F, Calls Inlined) {
+  Question Asked;
+  for (const CallBase *Call : Inlined)
+    Asked.emplace_back(Call, answersOn(*Call->getCalledFunction()).Version);
+  sort(Asked);
+  auto [Entry, IsNew] = answersOn(F).Sizes.try_emplace(std::move(Asked));
+  if (IsNew)
+    Entry->second = tryOnCopy(F, Inlined);
+  return Entry->second;
+}
+
+void Engine::apply(Function &F, Calls Inlined) {
+  inlineAndSimplify(F, Inlined);
+  forget(F);
+}
+
+Engine::Answers &Engine::answersOn(const Function &F) {
+  auto [Entry, IsNew] = Functions.try_emplace(&F);
+  if (IsNew)
+    Entry->second = {++Versions, workOfOne(F), {}};
+  return Entry->second;
+}
+
+std::optional<Size> Engine::tryOnCopy(const Function &F, Calls Inlined) {
+  if (!Scratch::canCopy(F))
+    return std::nullopt;
+  Scratch Place(*F.getParent());
+  Function &Copy = Place.define(F);
+  if (!Inlined.empty()) {
+    SmallVector<CallBase *> CopiedCalls;
+    SmallPtrSet<Function *, 2> Callees;
+    for (const CallBase *Call : Inlined) {
+      const Function &Callee = *Call->getCalledFunction();
+      if (&Callee == &F || !Scratch::canCopy(Callee))
+        return std::nullopt;
+      Callees.insert(&Place.define(Callee));
+      CopiedCalls.push_back(&Place.copyOf(*Call));
+    }
+    Silence Quiet(F.getContext());
+    bool IsDone = inlineAndSimplify(Copy, CopiedCalls);
+    Spent.Work += workOfOne(Copy);
+    if (!IsDone || Quiet.heardComplaint() || Place.needsNewSymbol())
+      return std::nullopt;
+    for (Function *Callee : Callees)
+      Callee->deleteBody();
+  }
+  auto [Entry, IsNew] = ByBody.try_emplace(
+      hashBody(Copy, TargetLibraryInfo(TheMeter.library(), &Copy)));
+  if (IsNew) {
+    ++Spent.Measurements;
+    Spent.Work += workOfOne(Copy);
+    Entry->second = TheMeter.measure(Copy);
+  } else {
+    ++Spent.Reused;
+  }
+  return Entry->second;
+}
+
+bool Engine::inlineAndSimplify(Function &F, Calls Inlined) {
+  // In the order of the code, whatever order the calls came in.
+  SmallPtrSet<const Instruction *, 8> Wanted(Inlined.begin(), Inlined.end());
+  SmallVector<CallBase *> Ordered;
+  for (Instruction &I : instructions(F))
+    if (Wanted.contains(&I))
+      Ordered.push_back(cast<CallBase>(&I));
+  bool IsDone = true;
+  for (CallBase *Call : Ordered) {
+    InlineFunctionInfo Info;
+    IsDone &= InlineFunction(*Call, Info, /*MergeAttributes=*/true).isSuccess();
+  }
+  Simplify.run(F, FAM);
+  FAM.clear(F, F.getName());
+  return IsDone;
+}
+
+} // namespace compiler_opt::measure

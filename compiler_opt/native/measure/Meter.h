@@ -1,0 +1,59 @@
+//===- Meter.h - The size of a function's machine code ----------*- C++ -*-===//
+
+#ifndef COMPILER_OPT_MEASURE_METER_H
+#define COMPILER_OPT_MEASURE_METER_H
+
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Target/TargetMachine.h"
+#include <optional>
+
+namespace compiler_opt::measure {
+
+struct Size {
+  /// What a function adds to the linked file: its code, jump tables, exception
+  /// table and unwind entry.
+  int64_t Bytes = 0;
+  /// The fixed part of its stack frame.
+  int64_t Frame = 0;
+};
+
+/// Runs the build's own code generator, and counts what comes out.
+class Meter {
+public:
+  /// Returns whether the objects of this target can be counted.
+  static bool knows(const llvm::Triple &Target);
+
+  /// Makes a target machine like the build's, which is left untouched.
+  explicit Meter(const llvm::TargetMachine &Real);
+
+  llvm::TargetMachine &machine() { return *Machine; }
+  const llvm::TargetLibraryInfoImpl &library() const { return Library; }
+
+  /// Returns the size of F, which must be the only definition in its module,
+  /// and is spoilt. Returns nothing if the code generator warns or fails.
+  std::optional<Size> measure(llvm::Function &F);
+
+private:
+  std::unique_ptr<llvm::TargetMachine> Machine;
+  llvm::TargetLibraryInfoImpl Library;
+};
+
+/// While it lives, nothing that LLVM says in a context reaches the user.
+class Silence {
+public:
+  explicit Silence(llvm::LLVMContext &Context);
+  ~Silence();
+
+  /// Returns whether there was an error or a warning.
+  bool heardComplaint() const { return Complained; }
+
+private:
+  llvm::LLVMContext &Context;
+  std::unique_ptr<llvm::DiagnosticHandler> Handler;
+  uint64_t RemarkThreshold;
+  bool Complained = false;
+};
+
+} // namespace compiler_opt::measure
+
+#endif // COMPILER_OPT_MEASURE_METER_H
