@@ -272,3 +272,26 @@ def test_calls_that_a_rule_answers_are_not_in_the_trace(clang, tmp_path):
     trace = routes.open_route(clang, "plugin").compile(command, request, 60)
     assert {site.callee for site in trace.sites} == {"large@a.c"}
     assert "put" not in elf.read(path.with_suffix(".c.o").read_bytes()).functions
+
+
+@pytest.mark.parametrize("name", ["heuristic", "shipped", "always"])
+def test_a_traced_build_is_the_deployed_one(name, build, clang, tmp_path):
+    # The link step inlines `complain`, if the compile step has not forbidden that.
+    source = """void use(char *);
+        void complain(void) { char line[800]; use(line); use(line + 1); use(line + 2); }
+        int item(int x) { if (x) return item(x - 1) * item(x / 2); complain(); return 3; }
+        __attribute__((visibility("default"))) int top(int x) { return item(x) + 1; }
+    """
+    policy = support.POLICIES.get(name) or policy_file.load(location.shipped("extended"))
+    flags = ["-flto", "-fPIC", "-fvisibility=hidden"]
+    build(source, policy, *flags, out="deployed.o")
+    command = [str(clang.path), "-Oz", *flags, "-c", str(tmp_path / "a.c")]
+    command += ["-o", str(tmp_path / "traced.o")]
+    routes.open_route(clang, "plugin").compile(command, advice.Request(policy), 60)
+    link = ["-flto", "-shared", "-nostdlib", "-fuse-ld=lld"]
+    assert build("", None, "traced.o", *link) == build("", None, "deployed.o", *link)
+
+
+def test_errno_is_no_assertion_for_the_linker(build):
+    source = "int *error(void); static void fail(int k) { if (k == 2) *error() = 1; }"
+    assert changes(build, source + "void f(int x) { fail(x); fail(x + 1); fail(x * x); }")

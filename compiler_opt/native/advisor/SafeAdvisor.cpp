@@ -54,6 +54,11 @@ static bool askHeuristic(CallBase &CB, FunctionAnalysisManager &FAM,
       PSI));
 }
 
+static bool isReached(CallBase &CB, FunctionAnalysisManager &FAM) {
+  return FAM.getResult<DominatorTreeAnalysis>(*CB.getCaller())
+      .isReachableFromEntry(CB.getParent());
+}
+
 SafeAdvisor::SafeAdvisor(Module &M, ModuleAnalysisManager &MAM,
                          FunctionAnalysisManager &FAM, InlineParams Params,
                          InlineContext Context, const Limits &Bounds)
@@ -94,20 +99,22 @@ SafeAdvisor::follow(CallBase &CB, std::unique_ptr<InlineAdvice> Given) {
   Fresh.abandon<DominatorTreeAnalysis>();
   Fresh.abandon<LoopAnalysis>();
   FAM.invalidate(*CB.getCaller(), Fresh);
-  bool IsReached = FAM.getResult<DominatorTreeAnalysis>(*CB.getCaller())
-                       .isReachableFromEntry(CB.getParent());
   return std::make_unique<Advice>(*this, CB, getCallerORE(CB),
-                                  Decision{IsReached, "heuristic"});
+                                  Decision{isReached(CB, FAM), "heuristic"});
 }
 
 std::unique_ptr<InlineAdvice> SafeAdvisor::getAdviceImpl(CallBase &CB) {
-  if (!isLeftToClang(*CB.getCaller()))
+  // MLInlineAdvisor would refuse the odd calls, where clang may not.
+  Function &Caller = *CB.getCaller();
+  if (!isLeftToClang(Caller) && &Caller != CB.getCalledFunction() &&
+      isReached(CB, FAM))
     return FeatureAdvisor::getAdviceImpl(CB);
   std::unique_ptr<InlineAdvice> Given = Clang.getAdvice(CB);
   // Clang does not know what we added to the callee's frame.
   if (Given->isInliningRecommended() && !CB.hasFnAttr(Attribute::AlwaysInline))
     if (auto Fixed = Rules.rule(CB, true); Fixed && !Fixed->Inline) {
       Given->recordUnattemptedInlining();
+      CB.setIsNoInline();
       return std::make_unique<InlineAdvice>(this, CB, getCallerORE(CB), false);
     }
   return follow(CB, std::move(Given));

@@ -215,8 +215,9 @@ static SmallVector<const Value *> immediates(const CallBase &CB) {
 static const Value *linkAssertion(const CallBase &CB,
                                   const TargetLibraryInfo &TLI) {
   const BasicBlock *Before = CB.getParent()->getUniquePredecessor();
-  if (!Before || !CB.arg_empty() || definedCallee(CB) ||
-      !mayBeUndefined(*CB.getCalledOperand(), TLI))
+  // What gives an address is a lookup, as of errno.
+  if (!Before || !CB.arg_empty() || CB.getType()->isPointerTy() ||
+      definedCallee(CB) || !mayBeUndefined(*CB.getCalledOperand(), TLI))
     return nullptr;
   const Value *Tested = conditionOf(*Before);
   if (const auto *Test = dyn_cast_or_null<ICmpInst>(Tested))

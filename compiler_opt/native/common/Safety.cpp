@@ -2,6 +2,7 @@
 
 #include "Safety.h"
 #include "Folding.h"
+#include "Queries.h"
 #include "llvm/ADT/SCCIterator.h"
 #include "llvm/Analysis/BlockFrequencyInfo.h"
 #include "llvm/Analysis/CallGraph.h"
@@ -119,7 +120,7 @@ std::optional<Ruling> Safety::ruleOnFrames(const CallBase &CB,
   uint64_t Brought = bytesBrought(CB, ClangInlines);
   uint64_t Before = Added.lookup(Caller.getName());
   if (OnCycle.contains(Caller.getName()) && Brought > MaxGrowthOnCycle)
-    return Ruling{false, "frames in recursion", /*IsForGood=*/true};
+    return Ruling{false, "frames in recursion", /*IsForGood=*/ClangInlines};
   if (MaxFrameGrowth && static_cast<int64_t>(Brought) > *MaxFrameGrowth)
     return Ruling{false, "large frames"};
   if (uint64_t Limit =
@@ -128,7 +129,7 @@ std::optional<Ruling> Safety::ruleOnFrames(const CallBase &CB,
     // Declining can grow a frame too, as the arguments then stay in memory.
     if (bytesOfLocals(Caller) + Locals + SpillBytes + Limit / 4 > Limit) {
       bool Inline = ClangInlines && !Brought && !(Before && Locals);
-      return Ruling{Inline, "-Wframe-larger-than", !Inline && Locals};
+      return Ruling{Inline, "-Wframe-larger-than", ClangInlines && !Inline};
     }
   }
   return std::nullopt;
@@ -138,6 +139,14 @@ void Safety::noteInlining(const CallBase &CB, bool ClangInlines) {
   uint64_t Brought = bytesBrought(CB, ClangInlines);
   if (!Brought)
     return;
+  // The link step of LTO knows nothing of this, so tell it which of the other
+  // calls must stay even if they become the last.
+  if (!Added.contains(CB.getCalledFunction()->getName()))
+    for (User *U : CB.getCalledFunction()->users())
+      if (U != &CB && definedCallee(*U) == CB.getCalledFunction())
+        if (auto &Other = cast<CallBase>(*U);
+            protects(*Other.getCaller()).empty() && ruleOnFrames(Other, false))
+          Other.setIsNoInline();
   // The locals of two inlined calls are not live together, and share a place.
   // The callee counts too: clang inlines the last call of a static function,
   // and without us that call would not have become the last.

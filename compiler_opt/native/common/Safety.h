@@ -21,7 +21,7 @@ struct Ruling {
   bool Inline;
   /// Completes "... by compiler-opt's rule for", such as "named sections".
   llvm::StringRef Reason;
-  /// Whether a later step of an LTO build must not inline the call either.
+  /// Whether clang is overruled, and must be in a later step of LTO too.
   bool IsForGood = false;
 };
 
