@@ -27,6 +27,8 @@ QUICK = [
     *("--gin_param", "PPO.batches=100"),
     *("--gin_param", "PPO.averaging=20"),
 ]
+# In `small_source`, inlining pays only for all calls at once, and a single flip says the opposite.
+GROUPS_ONLY = ["--gin_param", "ProbeCredit.group_fraction=1.0"]
 # Only the plugin can run such a policy, which spares a test the export.
 NO_EXPORT = ["--gin_param", "Architecture.features='extended'"]
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from compiler_opt.analysis import opcodes
 from compiler_opt.corpus import bitcode, store
+from compiler_opt.policy import fit
 from compiler_opt.support import parallel, storage
 from compiler_opt.toolchain import llvm
 
@@ -60,6 +61,5 @@ def warning(trained_on: Mapping[str, float], here: Mapping[str, float]) -> str:
     )
     return (
         f"This code is unlike what the policy was trained on: {second.get(name, 0):.0%} of its "
-        f"instructions are {name}, against {first.get(name, 0):.0%}. `compiler-opt train` or "
-        "`tune` may do better on it."
+        f"instructions are {name}, against {first.get(name, 0):.0%}. {fit.CURE}"
     )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from compiler_opt.advisor import advice
-from compiler_opt.builds import compare, episodes, faults, linking, model_link, real_link
+from compiler_opt.builds import compare, episodes, faults, linking, model_link, real_link, undefined
 from compiler_opt.corpus import store
 from compiler_opt.policy import fit, model
 from compiler_opt.support import console, errors, parallel
@@ -104,7 +104,9 @@ class Builder:
     def evaluate(self, policy: model.Decider) -> compare.Comparison:
         """Builds the whole corpus with `policy`, and compares that with the heuristic's build."""
         modules = [module for one in self.baseline.values() for module in one.first.episodes]
-        compiled = self.compile(modules, policy, "Compiling with the policy", _DECISIONS_KEPT)
+        is_tuned = isinstance(policy, model.Policy) and policy.tuning  # It is checked by names.
+        kept = None if is_tuned else _DECISIONS_KEPT
+        compiled = self.compile(modules, policy, "Compiling with the policy", kept)
         return self.measure(self.baseline, compiled, policy)
 
     def compile(
@@ -281,6 +283,11 @@ class Builder:
         """Returns what a link gave, or raises its failure with the linker's own message."""
         if not isinstance(result, errors.CommandError):
             return result
+        if isinstance(result, undefined.NewlyUndefined):
+            raise LinkError(
+                f"{target.name}: {result.reason}.\nUse the plugin route, which keeps such "
+                "inlining, or define the symbol."
+            )
         said, kind = result.stderr.strip()[-_MESSAGE_LENGTH:] or result.reason, self._kind(target)
         if kind == "given":
             raise GivenLinkError(f"--link_command failed: {said}\nMend the command.")

@@ -6,9 +6,11 @@ import functools
 
 from compiler_opt.analysis import thresholds, trim_policy
 from compiler_opt.cli import options, reports
-from compiler_opt.evaluate import evaluation
-from compiler_opt.report import stack_report, text
-from compiler_opt.support import console, errors, gin_config, validation
+from compiler_opt.evaluate import evaluation, gate
+from compiler_opt.report import pull_request, stack_report, text
+from compiler_opt.support import console, errors, gin_config, storage, validation
+
+_STALE_SHOWN = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,9 +30,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=options.at_least(float, -100.0),
         help="exit with status 1 if less than this much linked size is saved",
     )
+    parser.add_argument(
+        "--budget",
+        metavar="ARTIFACT=BYTES",
+        type=gate.parse_budget,
+        action="append",
+        default=[],
+        help="exit with status 1 if the policy's build of it is larger, as in fw.elf=96K; "
+        "may be repeated",
+    )
+    parser.add_argument(
+        "--max_stale",
+        metavar="PERCENT",
+        type=options.at_least(float, 0.0),
+        help="exit with status 1 if more than this part of a tuned policy's overrides is stale",
+    )
     options.add_stack_limit(parser, "exit with status 1")
     options.add_gin(parser)
     options.add_report(parser)
+    parser.add_argument(
+        "--markdown",
+        metavar="FILE",
+        type=options.new_file_or(".md", ".markdown"),
+        help="also write a short summary for a pull request",
+    )
     options.add_json(parser)
 
 
@@ -45,41 +68,58 @@ def run(arguments: argparse.Namespace) -> int:
     setup = options.setup(arguments, arguments.route)
     setup = dataclasses.replace(setup, measures=arguments.measure)
     result = evaluation.evaluate(setup, policy, not arguments.no_advice, arguments.max_stack_growth)
-    comparison, value, notes = result.comparison, result.to_json(), list(result.mismatches)
-    if (stack := result.stack_growth) and stack.growth > 0:
-        notes.append(
-            f"The stack frame that grew most is that of {stack_report.shortened(stack.name)}: "
-            f"{stack.baseline:,} to {stack.policy:,} bytes."
-        )
-    if value["stale_overrides"]:
-        notes.append(
-            f"{value['stale_overrides']} overrides are stale or for other files, and the base "
-            "policy answers in their place. `compiler-opt tune` searches what changed."
-        )
-    if result.set_aside:
-        notes.append(f"{len(result.set_aside)} modules failed to compile, and count as no saving.")
-    notes += [
-        f"Advice, apart from that: with {' '.join(hint.flags)}, the heuristic's build is about "
-        f"{hint.saved:,} bytes ({hint.saved / comparison.baseline.linked:.2%}) smaller."
-        for hint in result.hints
-    ]
+    comparison, notes = result.comparison, _notes(result)
     tables = [text.target_table(comparison), *result.stacks.lines()]
-    options.report(arguments, value, [*tables, "", text.verdict(comparison), *notes])
+    options.report(arguments, result.to_json(), [*tables, "", text.verdict(comparison), *notes])
+    needs_stacks = arguments.max_stack_growth is not None
+    conditions = gate.Gate(
+        arguments.budget, arguments.fail_below, arguments.max_stale, needs_stacks
+    )
+    failures = list(conditions.failures(result))
     reports.write(
         arguments,
         arguments.policy,
         result.policy,
         comparison,
         result.seconds_by_phase,
-        notes=notes + result.warnings + result.stacks.breaches(),
+        notes=[*failures, *notes, *result.warnings],
         stacks=result.stacks,
     )
-    failures = result.stacks.breaches()
-    if arguments.max_stack_growth is not None and result.stacks.note:
-        failures.append(f"{result.stacks.note} Leave out --max_stack_growth, or mend that.")
-    saved = 100 * (1 - comparison.linked_vs_heuristic)
-    if arguments.fail_below is not None and saved < arguments.fail_below:
-        failures.append(f"The saving is {saved:.2f}%, below --fail_below {arguments.fail_below:g}.")
+    if arguments.markdown:
+        summary = pull_request.summary(comparison, result.stacks, result.functions, failures, notes)
+        storage.write(arguments.markdown, summary)
     for failure in failures:
         console.note(failure)
     return 1 if failures else 0
+
+
+def _notes(result: evaluation.Evaluation) -> list[str]:
+    notes = list(result.mismatches)
+    if (stack := result.stack_growth) and stack.growth > 0:
+        notes.append(
+            f"The stack frame that grew most is that of {stack_report.shortened(stack.name)}: "
+            f"{stack.baseline:,} to {stack.policy:,} bytes."
+        )
+    if result.stale:
+        notes += _stale(result.stale, result.stale_percent)
+    if result.set_aside:
+        notes.append(f"{len(result.set_aside)} modules failed to compile, and count as no saving.")
+    return notes + [
+        f"Advice, apart from that: with {' '.join(hint.flags)}, the heuristic's build is about "
+        f"{hint.saved:,} bytes ({hint.saved / result.comparison.baseline.linked:.2%}) smaller."
+        for hint in result.hints
+    ]
+
+
+def _stale(stale: list[evaluation.Stale], percent: float) -> list[str]:
+    lost = sum(override.saved for override in stale)
+    cost = f", which costs about {lost:,} bytes" if lost else ""
+    lines = [
+        f"{len(stale)} overrides ({percent:.1f}%) are stale, as their functions have changed"
+        f"{cost}. `compiler-opt tune` searches those files again."
+    ]
+    for callee, caller, saved in stale[:_STALE_SHOWN]:
+        where = f" in {stack_report.shortened(caller)}" if caller else ""
+        worth = f", {saved:,} bytes" if saved else ""
+        lines.append(f"  Stale: the calls of {stack_report.shortened(callee)}{where}{worth}")
+    return lines + ["  `--json` lists the rest."] * (len(stale) > _STALE_SHOWN)

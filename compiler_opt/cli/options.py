@@ -159,14 +159,24 @@ def add_gin(parser: argparse.ArgumentParser) -> None:
 
 def add_report(parser: argparse.ArgumentParser) -> None:
     """Adds --report."""
-    parser.add_argument("--report", metavar="FILE", type=_page, help="also write an HTML page")
+    parser.add_argument(
+        "--report",
+        metavar="FILE",
+        type=new_file_or(".html", ".htm"),
+        help="also write an HTML page",
+    )
 
 
-def _page(text: str) -> Path:
-    path = Path(text)
-    if path.is_dir() or (path.exists() and path.suffix not in (".html", ".htm")):
-        raise argparse.ArgumentTypeError(f"{path} exists and is no page; name a new .html file")
-    return path
+def new_file_or(*suffixes: str) -> Callable[[str], Path]:
+    """Returns an argparse type for a file to write, which may replace only one of its kind."""
+
+    def file(text: str) -> Path:
+        path = Path(text)
+        if path.is_dir() or (path.exists() and path.suffix not in suffixes):
+            raise argparse.ArgumentTypeError(f"{path} exists; name a new {suffixes[0]} file")
+        return path
+
+    return file
 
 
 def add_policy(parser: argparse.ArgumentParser) -> None:

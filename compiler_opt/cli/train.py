@@ -66,9 +66,8 @@ def run(arguments: argparse.Namespace) -> int:
 def _describe(result: "summary.Summary", arguments: argparse.Namespace) -> list[str]:
     state, judged = result.state, result.judged
     is_all = judged.modules == result.corpus_modules
-    parts = {"All" if is_all else "Judged": judged, "Trained on": result.trained_on}
-    if result.held_out.modules:
-        parts["Held out"] = result.held_out
+    apart = {"Trained on": result.trained_on, "Held out": result.held_out}
+    parts = {"All" if is_all else "Judged": judged} | {n: p for n, p in apart.items() if p.modules}
     lines = [
         f"Trained for {state.iteration} iterations and {state.compiles:,} compiles.",
         "",
@@ -77,7 +76,7 @@ def _describe(result: "summary.Summary", arguments: argparse.Namespace) -> list[
         f"In each row, {_APART[judged.link == 'model']}. "
         + (
             "Held-out modules were not learned from, but helped to choose the best candidate."
-            if result.held_out.modules
+            if state.held_out
             else "No modules were held out."
         ),
     ]

@@ -9,7 +9,7 @@ from compiler_opt.builds import session, stacks
 from compiler_opt.cli import options, reports
 from compiler_opt.policy import location, model, policy_file
 from compiler_opt.report import stack_report, text
-from compiler_opt.tune import tuner
+from compiler_opt.tune import output, tuner
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,9 +39,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Searches the inputs' decisions, and writes a policy for them."""
+    with output.owning(arguments.out):
+        return _tune(arguments)
+
+
+def _tune(arguments: argparse.Namespace) -> int:
     started = time.monotonic()
     named = policy_file.load(location.resolve(arguments.policy)) if arguments.policy else None
-    policy = tuner.starting_policy(arguments.out, named, location.shipped("extended"))
+    policy = output.starting_policy(arguments.out, named, location.shipped("extended"))
     more = model.Exclusions(tuple(arguments.exclude_function), tuple(arguments.exclude_file))
     setup = dataclasses.replace(options.setup(arguments, "plugin"), records_frames=True)
     limit = arguments.max_stack_growth
@@ -49,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
         seconds = {"extracting": time.monotonic() - started}
         result = tuner.tune(
             builder,
-            tuner.excluding(policy, more),
+            output.excluding(policy, more),
             arguments.out,
             started,
             60 * arguments.minutes,
@@ -64,9 +69,11 @@ def run(arguments: argparse.Namespace) -> int:
         "compiles": result.compiles,
         "finished": result.is_finished,
     }
-    ending = (
-        "Nothing is left to try." if result.is_finished else "The same command searches further."
-    )
+    ending = "The same command searches further."
+    if result.is_finished:
+        ending = "Nothing is left to try."
+    elif not result.compiles:
+        ending = f"The first builds took {result.history[0][0]:.0f} s; give it more --minutes."
     lines = [
         f"Searched {result.searched} modules with {result.compiles:,} compiles. {ending}",
         "",

@@ -4,16 +4,27 @@ import dataclasses
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from compiler_opt.analysis import profile
 from compiler_opt.builds import building, compare, faults, session, stacks
-from compiler_opt.evaluate import hints
+from compiler_opt.corpus import store
+from compiler_opt.evaluate import hints, staleness
 from compiler_opt.evaluate.hints import Hint
 from compiler_opt.policy import fit, loading, model
 from compiler_opt.report import details, stack_report
 from compiler_opt.support import console
 from compiler_opt.toolchain import demangle
+
+_FUNCTIONS_KEPT = 10
+
+
+class Stale(NamedTuple):
+    """An override that no longer applies: its functions, demangled, and what it once saved."""
+
+    callee: str
+    caller: str
+    saved: int
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +41,9 @@ class Evaluation:
         mismatches: Where our baseline is not the size of the file that the build made, and why.
         hints: What other flags of the build would save.
         stacks: The deepest stack of each binary.
+        stale: The stale overrides, the costliest first.
+        files: The file that the build makes of each target, where that is known.
+        functions: Those whose size changed most, demangled.
     """
 
     policy: model.Decider
@@ -41,13 +55,23 @@ class Evaluation:
     mismatches: list[str]
     hints: list[Hint]
     stacks: stack_report.Stacks
+    stale: list[Stale]
+    files: dict[store.Target, str]
+    functions: list[details.Bytes]
+
+    @property
+    def stale_percent(self) -> float:
+        """The part of the overrides that is stale."""
+        tuned = self.policy.tuning if isinstance(self.policy, model.Policy) else None
+        return 100 * len(self.stale) / len(tuned.overrides) if tuned and self.stale else 0.0
 
     def to_json(self) -> dict[str, Any]:
         """Returns the result as `evaluate --json` prints it."""
         return {
             **self.stacks.added_to(self.comparison.to_json()),
             "largest_stack_growth": self.stack_growth and self.stack_growth._asdict(),
-            "stale_overrides": details.stale_overrides(self.comparison, self.policy),
+            "stale_overrides": len(self.stale),
+            "stale": [override._asdict() for override in self.stale],
             "set_aside": [dataclasses.asdict(fault) for fault in self.set_aside],
             "warnings": [*self.warnings, *self.mismatches, *self.stacks.breaches()],
             "advice": [dataclasses.asdict(hint) for hint in self.hints],
@@ -84,13 +108,38 @@ def evaluate(
         seconds["building with the policy"] = time.monotonic() - started - sum(seconds.values())
         if found := hints.measure(builder) if gives_hints else []:
             seconds["trying other flags"] = time.monotonic() - started - sum(seconds.values())
-    if stack := details.largest_stack_growth(comparison):
-        stack = stack._replace(name=demangle.demangled(builder.clang, [stack.name])[stack.name])
-    set_aside, mismatches = builder.faults.as_list(), builder.mismatches(comparison)
-    depths = stack_report.Stacks.of(comparison, stacks.Gauge(builder.clang, max_stack_growth))
+    stack, stale = details.largest_stack_growth(comparison), _stale(decider, comparison, builder)
+    changed = [function for function in details.by_function(comparison) if function.growth]
+    functions = sorted(changed, key=lambda function: -abs(function.growth))[:_FUNCTIONS_KEPT]
+    symbols = [one.name for one in (*functions, stack) if one]
+    names = demangle.demangled(builder.clang, [*symbols, *(n for one in stale for n in one[:2])])
     return Evaluation(
-        decider, comparison, stack, set_aside, warnings, seconds, mismatches, found, depths
+        policy=decider,
+        comparison=comparison,
+        stack_growth=stack and stack._replace(name=names[stack.name]),
+        set_aside=builder.faults.as_list(),
+        warnings=warnings,
+        seconds_by_phase=seconds,
+        mismatches=builder.mismatches(comparison),
+        hints=found,
+        stacks=stack_report.Stacks.of(comparison, stacks.Gauge(builder.clang, max_stack_growth)),
+        stale=[Stale(names[one.callee], names[one.caller], one.saved) for one in stale],
+        files={target: link.artifact.file for target, link in builder.corpus.links.items()},
+        functions=[function._replace(name=names[function.name]) for function in functions],
     )
+
+
+def _stale(
+    policy: model.Decider, comparison: compare.Comparison, builder: building.Builder
+) -> list[Stale]:
+    if not isinstance(policy, model.Policy) or not policy.tuning or not policy.tuning.files:
+        return []
+    audit = staleness.Audit(policy.tuning, (row.policy for row in comparison.rows), builder)
+    found = [
+        Stale(stacks.symbol(key.callee), stacks.symbol(key.caller), override.saved)
+        for key, override in audit.stale().items()
+    ]
+    return sorted(found, key=lambda one: (-one.saved, one))
 
 
 def _warn_of_fit(policy: model.Decider, builder: building.Builder) -> list[str]:

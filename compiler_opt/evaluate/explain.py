@@ -1,13 +1,17 @@
 """Where a policy and the heuristic differ, and what each difference is worth."""
 
 import dataclasses
+import math
 import time
+from collections.abc import Iterator
 
-from compiler_opt.advisor import advice
+import numpy as np
+
 from compiler_opt.builds import building, compare, linking, stacks
 from compiler_opt.inlining import features
 from compiler_opt.policy import model, tuning
 from compiler_opt.probes import flipping, link_probes
+from compiler_opt.support import console
 from compiler_opt.toolchain import demangle
 
 _PROBES_AT_A_TIME = 4
@@ -41,20 +45,16 @@ def explain(
     builder: building.Builder, policy: model.Policy, seconds: float
 ) -> tuple[compare.Comparison, list[Difference]]:
     """Returns the totals and the differences, the one with the largest effect first."""
-    deadline, request = time.monotonic() + seconds, advice.Request(policy)
-    linkers = builder.baseline
-    changes = [
-        linking.Change(one, one.first, list(one.first.episodes), request)
-        for one in linkers.values()
-    ]
-    made = builder.rebuild(changes)
-    rows, differences = [], []
-    for (target, linker), build in zip(linkers.items(), made, strict=True):
-        rows.append(compare.Row(target, linker.first, build or linker.first))
-        if build:
-            differences += _differences(
-                builder, linking.Change(linker, build, [], request), policy, deadline
-            )
+    deadline, baseline = time.monotonic() + seconds, builder.baseline
+    compiled = builder.compile(builder.corpus.modules, policy, "Compiling with the policy")
+    comparison = builder.measure(baseline, compiled, policy)
+    inquiries = [_Inquiry(baseline[row.target], row.policy, policy) for row in comparison.rows]
+    try:
+        for inquiry in inquiries:
+            inquiry.measure(builder, deadline)
+    except KeyboardInterrupt:
+        console.note("Stopped early, so some calls are not measured.")
+    differences = [one for inquiry in inquiries for one in inquiry.differences()]
     names = demangle.demangled(
         builder.clang, [n for d in differences for n in (d.caller, d.callee)]
     )
@@ -62,63 +62,58 @@ def explain(
         dataclasses.replace(d, caller=names[d.caller], callee=names[d.callee]) for d in differences
     ]
     readable.sort(key=lambda d: (-abs(d.saved_by_all or 0), d.callee, -abs(d.saved or 0), d.place))
-    return compare.Comparison(tuple(rows)), readable
+    return comparison, readable
 
 
-def _differences(
-    builder: building.Builder, built: linking.Change, policy: model.Policy, deadline: float
-) -> list[Difference]:
-    found = link_probes.Decisions(built.start)
-    default = found.observations.column(features.DEFAULT_DECISION).tolist()
-    rows = {site: row for row, site in enumerate(found.sites) if found.inlined[row] != default[row]}
-    singles = {site: found.flip(site, not found.inlined[row]) for site, row in rows.items()}
-    groups = {
-        site: found.flip(tuning.every_call(site.callee), not found.inlined[row])
-        for site, row in rows.items()
-    }
-    growth = _measure(builder, built, found, [*groups.values(), *singles.values()], deadline)
-    odds = policy.logits(found.observations)
-    chances, overrides = (
-        model.probabilities(abs(odds)).tolist(),
-        policy.tuning.overrides if policy.tuning else {},
-    )
-    return [
-        Difference(
-            found.places[row],
-            stacks.symbol(site.caller),
-            stacks.symbol(site.callee),
-            found.inlined[row],
-            None
-            if abs(odds[row]) == float("inf") or any(k in overrides for k in site.override_keys())
-            else chances[row],
-            growth.get(singles[site]),
-            growth.get(groups[site]),
-        )
-        for site, row in rows.items()
-    ]
+class _Inquiry:
+    """The differences in one build, and what reversing each has shown so far."""
 
+    def __init__(self, linker: linking.Linker, build: linking.Build, policy: model.Policy) -> None:
+        self._linker = linker
+        self._policy = policy
+        self._found = found = link_probes.Decisions(build)
+        default = found.observations.column(features.DEFAULT_DECISION).tolist()
+        self._rows = {
+            s: row for row, s in enumerate(found.sites) if found.inlined[row] != default[row]
+        }
+        self._growth: dict[flipping.Flip, float | None] = {}
 
-def _measure(
-    builder: building.Builder,
-    built: linking.Change,
-    found: link_probes.Decisions,
-    flips: list[flipping.Flip],
-    deadline: float,
-) -> dict[flipping.Flip, float | None]:
-    """Probes the flips together, then one by one those whose effects could not be told apart."""
-    growth: dict[flipping.Flip, float | None] = {}
-    alone: set[flipping.Flip] = set()
-    while time.monotonic() < deadline:
-        packed = flipping.pack((flip for flip in flips if flip not in growth), _PROBES_AT_A_TIME)
-        if not packed:
-            packed = [[f] for f in growth if growth[f] is None and f not in alone][
-                :_PROBES_AT_A_TIME
-            ]
-            alone.update(flip for (flip,) in packed)
-        if not packed:
-            break
-        planned = [found.probe(built.linker, built.request.policy, some) for some in packed]
-        made = builder.rebuild(planned)
-        for probe, after in zip(planned, made, strict=True):
-            growth |= probe.growths(after)
-    return growth
+    def _flips(self, site: tuning.Site) -> tuple[flipping.Flip, flipping.Flip]:
+        """Returns the flip of one call, and that of all calls of its callee."""
+        inline = not self._found.inlined[self._rows[site]]
+        everywhere = tuning.every_call(site.callee)
+        return self._found.flip(site, inline), self._found.flip(everywhere, inline)
+
+    def measure(self, builder: building.Builder, deadline: float) -> None:
+        """Probes the flips together, then one by one those whose effects were not told apart."""
+        pairs, growth = list(map(self._flips, self._rows)), self._growth
+        flips = [*(group for _, group in pairs), *(single for single, _ in pairs)]
+        alone: set[flipping.Flip] = set()
+        while time.monotonic() < deadline:
+            packed = flipping.pack((f for f in flips if f not in growth), _PROBES_AT_A_TIME)
+            if not packed:
+                unclear = [flip for flip in growth if growth[flip] is None and flip not in alone]
+                packed = [[flip] for flip in unclear[:_PROBES_AT_A_TIME]]
+                alone.update(flip for (flip,) in packed)
+            if not packed:
+                break
+            planned = [self._found.probe(self._linker, self._policy, some) for some in packed]
+            for probe, after in zip(planned, builder.rebuild(planned), strict=True):
+                growth |= probe.growths(after)
+
+    def differences(self) -> Iterator[Difference]:
+        """Yields each difference, with its bytes if they have been measured."""
+        found, policy = self._found, self._policy
+        odds = np.abs(policy.logits(found.observations))
+        chances = model.probabilities(odds).tolist()
+        overrides = policy.tuning.overrides if policy.tuning else {}
+        for site, row in self._rows.items():
+            is_fixed = odds[row] == math.inf or any(k in overrides for k in site.override_keys())
+            yield Difference(
+                found.places[row],
+                stacks.symbol(site.caller),
+                stacks.symbol(site.callee),
+                found.inlined[row],
+                None if is_fixed else chances[row],
+                *map(self._growth.get, self._flips(site)),
+            )

@@ -66,7 +66,8 @@ def _variants(corpus: store.Corpus) -> Iterator[_Variant]:
             if corpus.lto == "none" and any(flag not in module.flags for module in corpus.modules)
         ]
         collecting = ["--gc-sections"] * some_link_lacks("(?<!no)(?<!print)-gc-sections")
-        folding = [*collecting, "--icf=all"] * some_link_lacks("-icf=all")
+        can_fold = not some_link_lacks(r"\blld\b|\bgold\b|\bmold\b")
+        folding = [*collecting, "--icf=all"] * (can_fold and some_link_lacks("-icf=all"))
         for options in [collecting] * bool(sections or collecting) + [folding] * bool(folding):
             flags = [*sections, *(f"-Wl,{option}" for option in options)]
             yield _Variant(flags, lambda old: (*old, *sections), for_linker=options)

@@ -12,6 +12,9 @@ from compiler_opt.policy import model
 _MODES = {"none": "a build without LTO", "thin": "ThinLTO", "full": "full LTO", "any": "LTO"}
 
 
+CURE = "`compiler-opt tune` makes a policy for this build."
+
+
 class Use(NamedTuple):
     """The build that a policy is used in.
 
@@ -75,10 +78,10 @@ def warning(policy: model.Policy, here: Use) -> str:
         differences.append(f"clang {there.llvm}, not {here.llvm}")
     if not differences or not (policy.network or policy.tuning):
         return ""
-    verb, command = ("tuned", "tune") if policy.tuning else ("trained", "train")
+    verb = "tuned" if policy.tuning else "trained"
     return (
         f"Warning: the policy was {verb} for {'; and for '.join(differences)}. It may save less "
-        f"here, or nothing. `compiler-opt {command}` makes one for this build."
+        f"here, or nothing. {CURE}"
     )
 
 

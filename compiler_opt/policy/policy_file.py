@@ -153,7 +153,9 @@ def _tuning(value: dict[str, Any]) -> tuning.Tuning:
             _of_type(bool, record.pop("at_link", False)),
         )
         overrides[site] = tuning.Override(
-            _of_type(bool, record.pop("inline")), _of_type(str, record.pop("bodies", ""))
+            _of_type(bool, record.pop("inline")),
+            _of_type(str, record.pop("bodies", "")),
+            _of_type(int, record.pop("saved", 0)),
         )
         if record:
             raise ValueError(f"an override has no field {next(iter(record))!r:.60}")

@@ -39,10 +39,17 @@ def every_call(callee: str, caller: str = "") -> Site:
 
 
 class Override(NamedTuple):
-    """An answer, and the fingerprints that caller and callee had when it was measured."""
+    """An answer.
+
+    Attributes:
+        inline: Whether to inline.
+        bodies: The fingerprints that caller and callee had when it was measured.
+        saved: About how many linked bytes it saved then, or 0 if that is not known.
+    """
 
     inline: bool
     bodies: str = ""
+    saved: int = 0
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from compiler_opt.binary import calls
 from compiler_opt.builds import compare, linking, stacks
-from compiler_opt.policy import model
 
 
 class Bytes(NamedTuple):
@@ -68,11 +67,3 @@ def largest_stack_growth(comparison: compare.Comparison) -> Bytes | None:
         before, after = frames(row.baseline), frames(row.policy)
         changes += [Bytes(name, before[name], after[name]) for name in before if name in after]
     return max(changes, key=lambda change: change.growth) if changes else None
-
-
-def stale_overrides(comparison: compare.Comparison, policy: model.Decider) -> int:
-    """Returns how many of a tuned policy's overrides gave no answer."""
-    if not isinstance(policy, model.Policy) or not policy.tuning or not policy.tuning.files:
-        return 0
-    applied = {key for row in comparison.rows for t in row.policy.traces for key in t.applied}
-    return len(policy.tuning.overrides.keys() - applied)

@@ -6,6 +6,7 @@ import math
 import random
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -134,7 +135,12 @@ def _run(job: trainer.Job, trial: Trial, count: str) -> Trial:
             "hparams": trial.bindings,
         }
         command = [sys.executable, "-m", f"{__package__}.trial", json.dumps(order)]
-        with process.start(command, stdout=subprocess.PIPE, stderr=None) as child:
+        with (
+            tempfile.TemporaryDirectory(prefix="compiler-opt-") as scratch,  # In case it is killed.
+            process.start(
+                command, stdout=subprocess.PIPE, stderr=None, env={"TMPDIR": scratch}
+            ) as child,
+        ):
             try:
                 said = child.communicate(timeout=60 * job.minutes + _GRACE_SECONDS)[0].decode()
                 error = said.strip() or f"it ended with status {child.returncode}"

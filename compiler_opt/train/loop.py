@@ -49,8 +49,10 @@ class Loop:
         self._gauge.require(linker.first for linker in self.baseline.values())
         # The sources may have changed since the last time, so an earlier score is not trusted.
         self.best_ratio = math.inf
+        self.best_builds: compare.Comparison | None = None
         if state.history:
-            self.best_ratio = self._ratio(collector.collect(split.judged, state.best), state.best)
+            self.best_builds = self._linked(collector.collect(split.judged, state.best), state.best)
+            self.best_ratio = _ratio(self.best_builds)
 
     def run(self, started: float, budget: float) -> BaseException | None:
         """Learns for `budget` seconds from `started`, and returns what ended that early."""
@@ -170,14 +172,17 @@ class Loop:
         yield
         spent[phase] = spent.get(phase, 0.0) + time.monotonic() - started
 
-    def _ratio(self, compiled: Sequence[episodes.Episode], policy: model.Policy) -> float:
+    def _linked(
+        self, compiled: Sequence[episodes.Episode], policy: model.Policy
+    ) -> compare.Comparison | None:
+        """Links a candidate's objects. None if it is not fit to use."""
         judged = frozenset(self._collector.split.judged)
         try:
             comparison = self._collector.builder.measure(self.baseline, compiled, policy, judged)
         except building.LinkError as error:  # As when an image outgrows its flash.
             console.note(f"Passing over a candidate. {str(error).splitlines()[0]}")
-            return _UNFIT
-        return _UNFIT if self._is_too_deep(comparison) else comparison.mean_linked_vs_heuristic
+            return None
+        return None if self._is_too_deep(comparison) else comparison
 
     def _is_too_deep(self, comparison: compare.Comparison) -> bool:
         for row in comparison.rows:
@@ -193,16 +198,19 @@ class Loop:
         """Makes the best policy one without a network, since no candidate is fit to use."""
         origin = dataclasses.replace(self._state.current.origin, beat_heuristic=False)
         self._state.best = model.Policy(origin=origin, exclude=self._state.current.exclude)
+        self.best_builds = None
 
     def _judge(self, compiled: Sequence[episodes.Episode]) -> None:
         """Links the current policy's objects, and keeps it if it is the smallest so far."""
-        state, ratio = self._state, self._ratio(compiled, self._state.current)
+        state, builds = self._state, self._linked(compiled, self._state.current)
+        ratio = _ratio(builds)
         seconds = time.monotonic() - self._started
         state.history = [past for past in state.history if past.iteration < state.iteration]
         state.history.append(checkpoint.Judgement(state.iteration, state.compiles, seconds, ratio))
         if ratio < self.best_ratio:
             origin = dataclasses.replace(state.current.origin, beat_heuristic=ratio < 1)
             state.best, self.best_ratio = dataclasses.replace(state.current, origin=origin), ratio
+            self.best_builds = builds
         if self.best_ratio >= _UNFIT:
             self._keep_heuristic()
         self._save()
@@ -218,6 +226,10 @@ class Loop:
             for name, value in scalars.items():
                 tf.summary.scalar(name, value)
         self._writer.flush()
+
+
+def _ratio(builds: compare.Comparison | None) -> float:
+    return builds.mean_linked_vs_heuristic if builds else _UNFIT
 
 
 def _collection_metrics(

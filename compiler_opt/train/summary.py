@@ -8,12 +8,12 @@ import gin
 import numpy as np
 
 from compiler_opt.advisor import advice, deploy
-from compiler_opt.builds import building, compare, episodes, faults
+from compiler_opt.builds import compare, episodes, faults
 from compiler_opt.corpus import store
 from compiler_opt.export import saved_model, verify
 from compiler_opt.policy import location, model, policy_file
 from compiler_opt.support import storage
-from compiler_opt.train import checkpoint, collecting, sampling
+from compiler_opt.train import checkpoint, collecting, loop, sampling
 
 SAVED_POLICY = "saved_policy"
 
@@ -80,10 +80,10 @@ def conclude(
     run: Path,
     state: checkpoint.Checkpoint,
     collector: collecting.Collector,
-    baseline: building.Baseline,
+    learning: loop.Loop,
     interrupted: bool,
 ) -> Summary:
-    """Measures the best policy once more, exports it, and checks the export."""
+    """Exports the best policy and checks the export. An interrupted run measures nothing more."""
     storage.write(run / "operative_config.gin", gin.operative_config_str())
     policy_file.save(run / location.FILE_NAME, state.best)
     builder, split = collector.builder, collector.split
@@ -91,7 +91,13 @@ def conclude(
     held_out = [module for module in split.judged if module in unseen]
     trained = [module for module in split.judged if module not in unseen]
     trained = trained or sampling.sample(split.training, _TRAINED_MEGABYTES_TO_REPORT, random)
-    compiled = collector.collect([*split.judged, *trained], state.best)
+    if interrupted:
+        trained, held_out = [], []
+    rows = learning.best_builds.rows if learning.best_builds else ()
+    judged = set(split.judged)
+    known = {m: e for row in rows for m, e in row.policy.episodes.items() if m in judged}
+    others = [module for module in (*split.judged, *trained) if module not in known]
+    compiled = [*known.values(), *collector.collect(others, state.best)]
     observations, decisions = _recorded(compiled, random)
 
     folder: Path | None = run / SAVED_POLICY
@@ -104,7 +110,10 @@ def conclude(
         verify.check(state.best, observations, decisions, None)
 
     def compared(modules: list[store.Module]) -> compare.Comparison:
-        alone = baseline if modules == split.judged else builder.baseline_of(modules, False)
+        if modules == split.judged and learning.best_builds:
+            return learning.best_builds
+        is_all = modules == split.judged
+        alone = learning.baseline if is_all else builder.baseline_of(modules, is_whole=False)
         return builder.measure(alone, compiled, state.best, frozenset(modules))
 
     flag = ""

@@ -57,8 +57,9 @@ def train(job: Job) -> summary.Summary:
             state = warm_start.begin(collector, settings, start, seed)
             learning = loop.Loop(run, state, collector, settings, seed)
             stop = learning.run(job.started, budget)
-            learning.check_whole()
-            result = summary.conclude(run, state, collector, learning.baseline, stop is not None)
+            if not isinstance(stop, KeyboardInterrupt):
+                learning.check_whole()
+            result = summary.conclude(run, state, collector, learning, stop is not None)
     if isinstance(stop, errors.Error):
         raise stop
     return result

@@ -49,6 +49,15 @@ class Candidate:
             new[key] = tuning.Override(inline, " ".join(sorted(bodies)))
         return dataclasses.replace(self.policy, tuning=self.tuned.with_overrides(new))
 
+    def crediting(self, savings: Mapping[tuning.Site, float]) -> "Candidate":
+        """Returns the candidate with a record of what some of its overrides saved."""
+        overrides = {
+            key: override._replace(saved=round(savings[key])) if key in savings else override
+            for key, override in self.tuned.overrides.items()
+        }
+        tuned = tuning.Tuning(self.tuned.files, overrides)
+        return dataclasses.replace(self, policy=dataclasses.replace(self.policy, tuning=tuned))
+
 
 def heuristic(builder: building.Builder) -> Candidate:
     """Returns the project as clang alone builds it."""

@@ -4,7 +4,7 @@ import functools
 import math
 import operator
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Search:
         most_work = (deadline - time.monotonic()) / self._seconds_a_byte
         most_work /= _LEAST_CYCLES * (_PROBES + 1)
         rates = dict.fromkeys(self._failures, math.inf)
-        while self._failures:
+        while self._failures and time.monotonic() < deadline:
             target = max(self._failures, key=rates.__getitem__)
             started, size = time.monotonic(), self.state.size
             work = min(most_work, sum(m.work for m in self.state.targets[target].episodes))
@@ -69,7 +69,8 @@ class Search:
             gain = size - self.state.size
             self._failures[target] = 0 if gain else self._failures[target] + 1
             rates[target] = (gain + 1) / (time.monotonic() - started) / (self._failures[target] + 1)
-            if not proposed or self._failures[target] >= _PATIENCE:
+            is_spent = self._failures[target] >= _PATIENCE and time.monotonic() < deadline
+            if not proposed or is_spent:
                 del self._failures[target]
             yield
 
@@ -94,19 +95,24 @@ class Search:
                 for group, growth in effects.items()
                 if growth < 0
             ]
-        best_first = [flip for _, flip in sorted(winners, key=lambda pair: pair[0])]
-        chosen = _compatible(best_first)
+        savings = {flip: -growth for growth, flip in sorted(winners, key=lambda pair: pair[0])}
+        chosen = _compatible(list(savings))
         while chosen:
-            fewer = self._confirm(chosen)
+            fewer = self._confirm(chosen, savings)
             chosen = fewer if time.monotonic() < deadline else []
         return bool(packed)
 
-    def _confirm(self, flips: Sequence[flipping.Flip]) -> list[flipping.Flip]:
+    def _confirm(
+        self, flips: Sequence[flipping.Flip], savings: Mapping[flipping.Flip, float]
+    ) -> list[flipping.Flip]:
         """Keeps `flips` if a clean build with them is better, or else returns fewer to try."""
         trial = candidates.answering(self._builder, self.state, flipping.overrides(flips))
         if trial and trial.size < self.state.size:
             if not (culprits := stack_limit.culprits(self._builder, self._gauge, trial)):
-                self.state = trial
+                scale = (self.state.size - trial.size) / sum(savings[flip] for flip in flips)
+                self.state = trial.crediting(
+                    {key: scale * savings[f] / len(f.answers) for f in flips for key in f.answers}
+                )
                 return []
             if 0 < len(others := stack_limit.innocent(flips, culprits)) < len(flips):
                 return others

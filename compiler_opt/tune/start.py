@@ -63,8 +63,12 @@ def _build(
 def _with_file_keys(builder: building.Builder, state: candidates.Candidate) -> candidates.Candidate:
     """Gives every source its own entry in the policy, keeping what is known of it."""
     old = state.tuned
-    keys = tuning.file_keys(e.trace.source for e in state.episodes() if e.trace.source)
-    files = {key: old.files.get(old.key_of(path), tuning.File()) for path, key in keys.items()}
+    keys = {e.trace.source: old.key_of(e.trace.source) for e in state.episodes() if e.trace.source}
+    taken = set(keys.values())
+    files = {key: file for key, file in old.files.items() if key not in taken}  # Absent ones.
+    if len(taken) < len(keys):
+        keys = tuning.file_keys(keys)
+    files |= {key: old.files.get(old.key_of(path), tuning.File()) for path, key in keys.items()}
     policy = dataclasses.replace(state.policy, tuning=tuning.Tuning(files, old.overrides))
     renamed = {path for path, key in keys.items() if old.key_of(path) != key}
     if not renamed:

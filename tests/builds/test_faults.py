@@ -111,6 +111,7 @@ def test_no_compiler_outlives_a_kill(clang, small_corpus, tmp_path):
 
 def test_a_killed_run_resumes_is_locked_and_exports_on_ctrl_c(small_corpus, tmp_path, cli):
     words = ["train", str(small_corpus), "--out", str(tmp_path), *support.QUICK, "--json"]
+    words += support.GROUPS_ONLY
     with subprocess.Popen([*support.COMMAND, *words]) as child:
         support.wait_until((tmp_path / "steps/000002.npz").exists)
         assert "another compiler-opt is writing" in cli(*words, status=2).err

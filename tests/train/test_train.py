@@ -22,8 +22,7 @@ def ratio(sizes):
 def run(small_corpus, tmp_path_factory):
     out = tmp_path_factory.mktemp("train") / "run"
     params = [*support.QUICK[1::2], "Schedule.iterations=4", "Training.held_out_fraction=0.3"]
-    # Each `small` pays only if both its calls are inlined, and a single flip says the opposite.
-    params.append("ProbeCredit.group_fraction=1.0")
+    params += support.GROUPS_ONLY[1:]
     return out, api.train(api.load_corpus(small_corpus), out, gin_params=params)
 
 

@@ -1,0 +1,81 @@
+"""The conditions on which a CI job fails."""
+
+import dataclasses
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from compiler_opt.corpus import selection
+from compiler_opt.evaluate import evaluation
+from compiler_opt.support import errors
+
+_UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20}  # As in a linker script.
+
+
+class Budget(NamedTuple):
+    """The most linked bytes that an artifact may have; for "", all of them together."""
+
+    artifact: str
+    bytes: int
+
+
+def parse_budget(text: str) -> Budget:
+    """Reads `fw.elf=96K`, `app=0x18000` or `98,304`."""
+    artifact, _, amount = text.rpartition("=")
+    number = r"0x[\dA-F]+|\d+|\d{1,3}(?:[,_]\d{3})+"
+    if not (match := re.fullmatch(rf"({number}) ?(?:([KM])(?:iB)?)?", amount.strip(), re.I)):
+        raise errors.InputError(
+            f"--budget {text}: not a size. Write it as ARTIFACT=BYTES, such as fw.elf=98304 or "
+            "fw.elf=96K, where K is 1,024 bytes and M is 1,024 K."
+        )
+    value = int(match[1].replace(",", ""), 16 if "x" in match[1].lower() else 10)
+    return Budget(artifact.strip(), value * _UNITS[(match[2] or "").upper()])
+
+
+@dataclasses.dataclass(frozen=True)
+class Gate:
+    """What an evaluation must meet, besides the limit on stacks.
+
+    Attributes:
+        budgets: For the size with the policy.
+        least_saving: In percent.
+        most_stale: In percent of the overrides.
+        needs_stacks: Whether it fails if the stacks cannot be measured.
+    """
+
+    budgets: Sequence[Budget] = ()
+    least_saving: float | None = None
+    most_stale: float | None = None
+    needs_stacks: bool = False
+
+    def failures(self, result: evaluation.Evaluation) -> Iterator[str]:
+        """Yields a sentence for each condition that is not met."""
+        yield from result.stacks.breaches()
+        if self.needs_stacks and result.stacks.note:
+            yield f"{result.stacks.note} Leave out --max_stack_growth, or mend that."
+        for budget in self.budgets:
+            if (size := _size(result, budget.artifact)) > budget.bytes:
+                yield (
+                    f"{budget.artifact or 'The total'} takes {size:,} bytes, which is "
+                    f"{size - budget.bytes:,} over its --budget of {budget.bytes:,}."
+                )
+        saved = 100 * (1 - result.comparison.linked_vs_heuristic)
+        if self.least_saving is not None and saved < self.least_saving:
+            yield f"The saving is {saved:.2f}%, below --fail_below {self.least_saving:g}."
+        if self.most_stale is not None and result.stale_percent > self.most_stale:
+            yield (
+                f"{result.stale_percent:.1f}% of the overrides are stale, more than --max_stale "
+                f"{self.most_stale:g}. Run `compiler-opt tune` again, and check in its result."
+            )
+
+
+def _size(result: evaluation.Evaluation, artifact: str) -> int:
+    selector = selection.Selector([artifact] if artifact else [])
+    rows = result.comparison.rows
+    counted = [r for r in rows if selector.takes(r.target.name, result.files.get(r.target, ""))]
+    if not counted:
+        raise errors.InputError(
+            f"--budget {artifact}: no binary of that name was measured. Choose among "
+            f"{selection.listing([row.target.name for row in rows])}, or add it with --artifact."
+        )
+    return sum(row.policy.sizes.linked for row in counted)
