@@ -12,7 +12,7 @@ from compiler_opt.policy import model
 _MODES = {"none": "a build without LTO", "thin": "ThinLTO", "full": "full LTO", "any": "LTO"}
 
 
-CURE = "`compiler-opt tune` makes a policy for this build."
+CURE = "Try `--measure`, which needs no training, or `compiler-opt tune` for this build."
 
 
 class Use(NamedTuple):

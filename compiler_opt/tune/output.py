@@ -46,7 +46,7 @@ def starting_policy(out: Path, named: model.Policy | None, default: Path) -> mod
     if not earlier.network and not earlier.tuning:
         return excluding(named or policy_file.load(default), earlier.exclude)
     networks = [policy_file.to_json(policy)["network"] for policy in (earlier, named or earlier)]
-    if not earlier.tuning or networks[0] != networks[1]:
+    if not earlier.tuning or (earlier.network and networks[0] != networks[1]):
         raise refusal
     return excluding(earlier, (named or earlier).exclude)
 
