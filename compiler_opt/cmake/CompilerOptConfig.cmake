@@ -5,11 +5,12 @@ CompilerOpt
 Builds targets with a compiler-opt inlining policy::
 
   find_package(CompilerOpt REQUIRED)
-  compiler_opt_apply(<target> [POLICY <file>])
+  compiler_opt_apply(<target> [POLICY <file>] [MEASURE])
 
 The target, and every static or object library of the project that is linked
 into it, is compiled with the policy. If lld links the target, it gets the
 policy too, for LTO. Without ``POLICY`` the shipped policy serves.
+``MEASURE`` adds the measuring inliner, as ``compiler-opt flags --measure`` does.
 
 A change of the policy file makes the next build compile those targets again.
 Any error stops the configuration.
@@ -28,15 +29,18 @@ find_program(COMPILER_OPT_EXECUTABLE compiler-opt
   HINTS "${CMAKE_CURRENT_LIST_DIR}/../../../bin" NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 
 function(compiler_opt_apply target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "POLICY" "")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "MEASURE" "POLICY" "")
   # An empty variable after POLICY must not select the shipped policy.
-  if(DEFINED arg_UNPARSED_ARGUMENTS OR (ARGC GREATER 1 AND "${arg_POLICY}" STREQUAL ""))
-    message(FATAL_ERROR "Write compiler_opt_apply(<target> [POLICY <file>]).")
+  if(DEFINED arg_UNPARSED_ARGUMENTS OR ("POLICY" IN_LIST ARGN AND "${arg_POLICY}" STREQUAL ""))
+    message(FATAL_ERROR "Write compiler_opt_apply(<target> [POLICY <file>] [MEASURE]).")
   endif()
   if(NOT TARGET "${target}")
     message(FATAL_ERROR "compiler_opt_apply: there is no target `${target}`. Add it first.")
   endif()
-  set(policy "")
+  set(choices "")
+  if(arg_MEASURE)
+    list(APPEND choices --measure)
+  endif()
   if(DEFINED arg_POLICY)
     get_filename_component(policy "${arg_POLICY}" ABSOLUTE)
     if(EXISTS "${policy}/policy.json")
@@ -44,6 +48,8 @@ function(compiler_opt_apply target)
     elseif(NOT EXISTS "${policy}")
       message(FATAL_ERROR "compiler_opt_apply: ${policy} does not exist. Check the path.")
     endif()
+    list(APPEND choices --policy "${policy}")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${policy}")
   endif()
   # The compilers are those of this directory, but libraries may still be added to the target.
   foreach(language C CXX)
@@ -56,7 +62,7 @@ function(compiler_opt_apply target)
     endforeach()
   endforeach()
   cmake_language(EVAL CODE "cmake_language(DEFER DIRECTORY [==[${CMAKE_SOURCE_DIR}]==]
-    CALL _compiler_opt_apply [==[${target}]==] [==[${policy}]==])")
+    CALL _compiler_opt_apply [==[${target}]==] [==[${choices}]==])")
 endfunction()
 
 # Sets `result` to the values of some properties of some targets, as one list.
@@ -100,11 +106,8 @@ function(_compiler_opt_parts result root)
 endfunction()
 
 # Sets `result` to what `compiler-opt flags` prints, and `warning` to what else it says.
-function(_compiler_opt_flag result warning compiler policy)
+function(_compiler_opt_flag result warning compiler)
   set(words flags --out "${CMAKE_BINARY_DIR}/CMakeFiles/compiler-opt" ${ARGN})
-  if(policy)
-    list(APPEND words --policy "${policy}")
-  endif()
   execute_process(COMMAND "${COMPILER_OPT_EXECUTABLE}" ${words} -- ${compiler}
     RESULT_VARIABLE status OUTPUT_VARIABLE flag ERROR_VARIABLE said
     OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_STRIP_TRAILING_WHITESPACE)
@@ -124,7 +127,7 @@ function(_compiler_opt_variable result target name)
 endfunction()
 
 # Gives the link flag to `target` if its linker can load it. Other linkers would reject it.
-function(_compiler_opt_link name parts language policy)
+function(_compiler_opt_link name parts language choices)
   list(GET parts 0 target)
   get_property(type TARGET "${target}" PROPERTY TYPE)
   if(NOT type MATCHES "^(EXE|SHARED|MODULE)")
@@ -170,7 +173,7 @@ function(_compiler_opt_link name parts language policy)
   string(REGEX MATCH "^[0-9]+" major "${version}")
   _compiler_opt_variable(rule "${target}" "CMAKE_${language}_LINK_EXECUTABLE")
   if(banner MATCHES "LLD ${major}\\..*GNU linkers" AND rule MATCHES "_COMPILER>")
-    _compiler_opt_flag(flag warning "${compiler}" "${policy}" --link)
+    _compiler_opt_flag(flag warning "${compiler}" ${choices} --link)
     set_property(TARGET "${target}" APPEND PROPERTY LINK_OPTIONS "${flag}")
   else()
     set(warning "the LTO link keeps clang's own inlining, since only ld.lld ${major}, run by \
@@ -181,7 +184,7 @@ the compiler, can load the policy. Add -fuse-ld=lld to the target's link options
   endif()
 endfunction()
 
-function(_compiler_opt_apply name policy)
+function(_compiler_opt_apply name choices)
   _compiler_opt_parts(parts "${name}")
   set(compiled "")
   foreach(part IN LISTS parts)
@@ -213,7 +216,7 @@ function(_compiler_opt_apply name policy)
     if(is_used OR NOT link_language)
       set(link_language "${language}")
     endif()
-    _compiler_opt_flag(flag warning "${compiler}" "${policy}")
+    _compiler_opt_flag(flag warning "${compiler}" ${choices})
     if(is_used AND warning)
       message(WARNING "compiler-opt, for ${name}: ${warning}")
     endif()
@@ -221,7 +224,7 @@ function(_compiler_opt_apply name policy)
       get_property(earlier TARGET "${part}" PROPERTY "_compiler_opt_${language}")
       if(earlier AND NOT earlier STREQUAL flag)
         message(FATAL_ERROR "compiler_opt_apply: `${part}` is compiled once, but would get two \
-policies, one of them through `${name}`. Tune one policy for all the targets that share it.")
+policies, one of them through `${name}`. Give the same POLICY and MEASURE to all that share it.")
       endif()
       set_property(TARGET "${part}" PROPERTY "_compiler_opt_${language}" "${flag}")
       set_property(TARGET "${part}" APPEND PROPERTY COMPILE_OPTIONS
@@ -231,10 +234,9 @@ policies, one of them through `${name}`. Tune one policy for all the targets tha
   if(NOT link_language)
     message(FATAL_ERROR "compiler_opt_apply: `${name}` is not C or C++ that clang compiles.")
   endif()
-  _compiler_opt_link("${name}" "${parts}" "${link_language}" "${policy}")
+  _compiler_opt_link("${name}" "${parts}" "${link_language}" "${choices}")
   # An upgrade writes the program anew, and may bring another plugin and shipped policy.
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
-    "${COMPILER_OPT_EXECUTABLE}" ${policy})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${COMPILER_OPT_EXECUTABLE}")
 endfunction()
 
 cmake_policy(POP)

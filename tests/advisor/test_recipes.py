@@ -150,6 +150,14 @@ def test_cmake_warns_of_an_lto_link_that_cannot_load_the_policy(configure):
     assert "--load-pass-plugin" not in Path("b/build.ninja").read_text()
 
 
+def test_cmake_gives_measure_to_the_compile_and_the_link(configure, cli):
+    text = "add_executable(app main.c a.c)\ntarget_link_options(app PRIVATE -fuse-ld=lld)\n"
+    assert configure(f"{text}compiler_opt_apply(app MEASURE)").returncode == 0
+    flag = cli("flags", "--measure", "--clang", "clang-22").out.strip()
+    commands = support.run("ninja", "-C", "b", "-t", "commands").stdout.splitlines()
+    assert [Path(flag).parent.name in command for command in commands] == [True] * 3
+
+
 def test_cmake_stops_on_every_error(configure):
     targets = (
         "add_library(a STATIC a.c)\nadd_executable(app main.c)\ntarget_link_libraries(app a)\n"
