@@ -12,7 +12,12 @@ _COSTS = ("Instructions run", "Deepest stack", "Stack used", "After wasm-opt -Oz
 
 
 def _deepest_stack(done: harness.Outcome) -> str:
-    return ""
+    """Returns what the command worked out from frames and calls. "+" marks a lower bound."""
+    (target,) = done.value["targets"]
+    if not target["stack"]:
+        return ""
+    depths = (target["stack"][build] for build in ("baseline", "policy"))
+    return " to ".join(f"{depth['bytes']:,}{'+' * bool(depth['open'])}" for depth in depths)
 
 
 def _costs(done: harness.Outcome, stock: building.Built, ours: building.Built) -> list[str]:

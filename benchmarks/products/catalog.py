@@ -74,7 +74,7 @@ PRODUCTS = (
         "sqlite3",
         systems.cmake("{here}/sqlite", _NINJA),
         self_tests.sqlite,
-        patience=8,
+        patience=5,
     ),
     Product(
         "jsonfmt",
