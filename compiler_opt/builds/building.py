@@ -7,11 +7,19 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from compiler_opt.advisor import advice
-from compiler_opt.builds import compare, episodes, faults, linking, model_link, real_link, undefined
+from compiler_opt.builds import (
+    compare,
+    diagnosis,
+    episodes,
+    faults,
+    linking,
+    model_link,
+    real_link,
+)
 from compiler_opt.corpus import store
 from compiler_opt.policy import fit, model
 from compiler_opt.support import console, errors, parallel
-from compiler_opt.toolchain import llvm, machines
+from compiler_opt.toolchain import llvm
 
 _Result = TypeVar("_Result")
 
@@ -19,16 +27,7 @@ _Result = TypeVar("_Result")
 Baseline = Mapping[store.Target, linking.Linker]
 
 _GIVEN = store.Target("--link_command", "--link_command", assumed=False)
-_MESSAGE_LENGTH = 2000
 _DECISIONS_KEPT = 50  # Of each module, where all of a large corpus would not fit in memory.
-
-
-class LinkError(errors.Error):
-    """A link failed."""
-
-
-class GivenLinkError(LinkError, errors.InputError):
-    """The link that the user gave failed."""
 
 
 class Builder:
@@ -177,24 +176,6 @@ class Builder:
             sample,
         )
 
-    def mismatches(self, comparison: compare.Comparison) -> list[str]:
-        """Says where a baseline is not the size of the file that the build made, and why."""
-        lines = []
-        for row in comparison.rows:
-            link = self.corpus.links[row.target] if row.baseline.kind == "build" else None
-            if link and link.built_size and (more := row.baseline.sizes.linked - link.built_size):
-                reason = "; ".join(link.departures) or (
-                    "it was built with a policy, or before a header or flag changed, or a step "
-                    "after the link alters it"
-                )
-                if link.built_size == row.policy.sizes.linked:
-                    reason = "that file has the policy's size, so it was built with the policy"
-                lines.append(
-                    f"{row.target.name}: the heuristic's build here is {abs(more):,} bytes "
-                    f"{'larger' if more > 0 else 'smaller'} than {link.artifact.file}: {reason}."
-                )
-        return lines
-
     def rebuild(
         self, changes: Sequence[linking.Change], is_late: Callable[[], bool] = lambda: False
     ) -> list[linking.Build | None]:
@@ -281,24 +262,6 @@ class Builder:
 
     def _checked(self, target: store.Target, result: _Result | errors.CommandError) -> _Result:
         """Returns what a link gave, or raises its failure with the linker's own message."""
-        if not isinstance(result, errors.CommandError):
-            return result
-        if isinstance(result, undefined.NewlyUndefined):
-            raise LinkError(
-                f"{target.name}: {result.reason}.\nUse the plugin route, which keeps such "
-                "inlining, or define the symbol."
-            )
-        said, kind = result.stderr.strip()[-_MESSAGE_LENGTH:] or result.reason, self._kind(target)
-        if kind == "given":
-            raise GivenLinkError(f"--link_command failed: {said}\nMend the command.")
-        if kind == "build":
-            raise LinkError(
-                f"{target.name}: the build's own link failed: {said}\nCheck that the project "
-                f"builds with {self.clang.path}. --artifact chooses other binaries, and "
-                "--link_command another link."
-            )
-        machines.require_lld(self.clang, self.corpus.members[target][0].triple)
-        raise LinkError(
-            f"{target.name}: lld failed in the model link for {self.corpus.triple}: {said}\nGive "
-            "the build folder, so that its own linker is used, or --link_command."
-        )
+        if isinstance(result, errors.CommandError):
+            raise diagnosis.failure(result, target, self._kind(target), self.corpus, self.clang)
+        return result

@@ -5,7 +5,7 @@ import dataclasses
 import time
 from pathlib import Path
 
-from compiler_opt.builds import session, stacks
+from compiler_opt.builds import diagnosis, session, stacks
 from compiler_opt.cli import options, reports
 from compiler_opt.policy import location, model, policy_file
 from compiler_opt.report import stack_report, text
@@ -81,7 +81,7 @@ def _tune(arguments: argparse.Namespace) -> int:
         *depths.lines(),
         "",
         text.verdict(comparison),
-        *builder.mismatches(comparison),
+        *diagnosis.mismatches(comparison, builder.corpus),
         f"Wrote {arguments.out}, with {value['overrides']:,} overrides. To use it:",
         *(
             f"  {line}"

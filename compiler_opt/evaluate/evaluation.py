@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from compiler_opt.analysis import profile
-from compiler_opt.builds import building, compare, faults, session, stacks
+from compiler_opt.builds import building, compare, diagnosis, faults, session, stacks
 from compiler_opt.corpus import store
 from compiler_opt.evaluate import hints, staleness
 from compiler_opt.evaluate.hints import Hint
@@ -120,7 +120,7 @@ def evaluate(
         set_aside=builder.faults.as_list(),
         warnings=warnings,
         seconds_by_phase=seconds,
-        mismatches=builder.mismatches(comparison),
+        mismatches=diagnosis.mismatches(comparison, builder.corpus),
         hints=found,
         stacks=stack_report.Stacks.of(comparison, stacks.Gauge(builder.clang, max_stack_growth)),
         stale=[Stale(names[one.callee], names[one.caller], one.saved) for one in stale],

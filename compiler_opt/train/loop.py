@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from compiler_opt.builds import building, compare, episodes, stacks
+from compiler_opt.builds import compare, diagnosis, episodes, stacks
 from compiler_opt.learn import base
 from compiler_opt.policy import location, model, policy_file
 from compiler_opt.rewards import credit
@@ -179,7 +179,7 @@ class Loop:
         judged = frozenset(self._collector.split.judged)
         try:
             comparison = self._collector.builder.measure(self.baseline, compiled, policy, judged)
-        except building.LinkError as error:  # As when an image outgrows its flash.
+        except diagnosis.LinkError as error:  # As when an image outgrows its flash.
             console.note(f"Passing over a candidate. {str(error).splitlines()[0]}")
             return None
         return None if self._is_too_deep(comparison) else comparison
