@@ -69,8 +69,13 @@ def chain(inner, prelude=""):
         chain("if (k == 3) bad(k); g[0] = k;", 'void bad(int) __attribute__((error("no")));'),
         chain("if (k == 2) g[0] = 1; else if (k == 4) g[1] = 2; else bad();", "void bad(void);"),
         chain("if (k & 1) absent(k, p); g[0] = k;", "void absent(int, char *);"),
+        chain(
+            "if (k & 1) start(k, p); g[0] = k;",
+            "void absent(int, char *);"
+            "static __attribute__((noinline)) void start(int k, char *p) { absent(k, p); }",
+        ),
     ],
-    ids=["asm", "constant_p", "object_size", "error", "assertion", "absent"],
+    ids=["asm", "constant_p", "object_size", "error", "assertion", "absent", "absent below"],
 )
 def test_constants_reach_the_code_that_needs_them(source, build, each_clang):
     assert b"inner" not in build(source, None, ARM, clang=each_clang)

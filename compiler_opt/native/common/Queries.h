@@ -28,18 +28,31 @@ inline bool isStandard(const llvm::GlobalValue &G) {
   return Name.starts_with("S") || Name.starts_with("9__gnu_cxx");
 }
 
-/// Returns whether a use of V might end as an undefined symbol.
+/// Returns whether a use of V might end as an undefined symbol: V itself, or
+/// one in a function that only this use keeps alive.
 inline bool mayBeUndefined(const llvm::Value &V,
                            const llvm::TargetLibraryInfo &TLI) {
-  const auto *G = llvm::dyn_cast<llvm::GlobalValue>(&V);
-  if (!G || isStandard(*G))
-    return false;
-  const auto *F = llvm::dyn_cast<llvm::Function>(G);
-  if (!F)
-    return G->isDeclaration();
-  llvm::LibFunc Known;
-  return !F->isIntrinsic() && !TLI.getLibFunc(*F, Known) &&
-         (F->isDeclaration() || F->isDiscardableIfUnused());
+  constexpr unsigned MaxBodies = 16, MaxInstructions = 200;
+  llvm::SmallVector<const llvm::Value *> Pending{&V};
+  llvm::SmallPtrSet<const llvm::Function *, MaxBodies> Read;
+  while (!Pending.empty()) {
+    const auto *G = llvm::dyn_cast<llvm::GlobalValue>(Pending.pop_back_val());
+    const auto *F = llvm::dyn_cast_or_null<llvm::Function>(G);
+    llvm::LibFunc Known;
+    if (!G || isStandard(*G) ||
+        (F && (F->isIntrinsic() || TLI.getLibFunc(*F, Known))))
+      continue;
+    if (F ? F->isDeclarationForLinker() : G->isDeclaration())
+      return true;
+    if (!F || !F->isDiscardableIfUnused() || !Read.insert(F).second)
+      continue;
+    if (Read.size() > MaxBodies || !hasAtMost(*F, MaxInstructions))
+      return true;
+    for (const llvm::Instruction &I : llvm::instructions(*F))
+      for (const llvm::Value *Operand : I.operands())
+        Pending.push_back(Operand->stripInBoundsOffsets());
+  }
+  return false;
 }
 
 /// Returns the value on which Block branches, or null.
