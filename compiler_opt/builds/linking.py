@@ -52,6 +52,7 @@ class Build:
         homes: The module whose copy of each of those was kept; under LTO, unknown.
         kind: The link that made it.
         outputs: What that link made; a model link may take several runs of the linker.
+        link_takes_plugin: Whether that link inlines, and a policy can reach it there.
     """
 
     episodes: Episodes
@@ -62,6 +63,7 @@ class Build:
     homes: Mapping[str, store.Module]
     kind: LinkKind
     outputs: Sequence[link_jobs.Output]
+    link_takes_plugin: bool = False
 
     @functools.cached_property
     def image(self) -> Image | None:
@@ -139,7 +141,10 @@ class Linker:
             outputs.append(output)
         sizes = Sizes(sections.total(), object_bytes, sections[objects.CODE])
         traces = [trace for output in outputs for trace in output.traces]
-        return Build(compiled, traces, sizes, sections, functions, homes, self._kind, outputs)
+        kind, takes_plugin = self._kind, self.takes_plugin
+        return Build(
+            compiled, traces, sizes, sections, functions, homes, kind, outputs, takes_plugin
+        )
 
     def _sections(self, data: bytes) -> collections.Counter[str]:
         if self._kind == "model":

@@ -1,4 +1,4 @@
-"""Writing the page that --report asks for."""
+"""What commands say of a result: how to deploy it, and the page that --report asks for."""
 
 import argparse
 import shlex
@@ -8,22 +8,25 @@ from compiler_opt.analysis import trim_policy
 from compiler_opt.builds import compare
 from compiler_opt.corpus import inputs
 from compiler_opt.policy import model
-from compiler_opt.report import stack_report
+from compiler_opt.report import recipe, stack_report
 from compiler_opt.support import console
 
 
-def deployment(policy_name: object, policy: model.Decider, is_lto: bool) -> list[str]:
+def deployment(
+    arguments: argparse.Namespace,
+    policy_name: object,
+    policy: model.Decider,
+    comparison: compare.Comparison,
+) -> list[str]:
     """Returns the lines that put a policy into a build."""
     if policy_name == trim_policy.NAME:
         return ["# `trim` is only a yardstick. `compiler-opt tune` writes a policy for a build."]
-    option = f" --policy {shlex.quote(str(policy_name))}" if policy_name else ""
+    options = ["--policy", str(policy_name)] if policy_name else []
     if not isinstance(policy, model.Policy):
-        return [
-            f'CC="compiler-opt cc{option} -- clang"',
-            f'CXX="compiler-opt cc{option} -- clang++"',
-        ]
-    lines = [f'{name}="-Oz $(compiler-opt flags{option})"' for name in ("CFLAGS", "CXXFLAGS")]
-    return lines + [f'LDFLAGS="-fuse-ld=lld $(compiler-opt flags{option} --link)"'] * is_lto
+        return recipe.with_launcher(options)
+    options += ["--measure"] * getattr(arguments, "measure", False)
+    options += ["--clang", arguments.clang] if arguments.clang else []
+    return recipe.with_flags(comparison, options)
 
 
 def write(
@@ -41,14 +44,13 @@ def write(
         return
     from compiler_opt.report import result_page
 
-    is_lto = any(m.lto != "none" for row in comparison.rows for m in row.policy.episodes)
     page = result_page.Report(
         f"compiler-opt {arguments.words[0]}",
         comparison,
         policy,
         curve,
         seconds_by_phase,
-        deployment(policy_name, policy, is_lto),
+        deployment(arguments, policy_name, policy, comparison),
         shlex.join(["compiler-opt", *arguments.words]),
         notes,
         stacks,

@@ -85,9 +85,7 @@ def _tune(arguments: argparse.Namespace) -> int:
         f"Wrote {arguments.out}, with {value['overrides']:,} overrides. To use it:",
         *(
             f"  {line}"
-            for line in reports.deployment(
-                arguments.out, result.policy, builder.corpus.lto != "none"
-            )
+            for line in reports.deployment(arguments, arguments.out, result.policy, comparison)
         ),
     ]
     options.report(arguments, value, lines)
