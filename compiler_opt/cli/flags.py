@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.out:
         deploy.write_response_files(library, arguments.out)
     # Only the link flag tells of LTO, and nothing here tells the target.
-    is_news = arguments.link and policy.origin.lto == "none"
+    is_news = arguments.link and policy.origin.lto == "none" and not arguments.measure
     if warning := fit.warning(policy, fit.Use(clang.major, "", "any" if is_news else None)):
         console.note(warning)
     if not policy.origin.beat_heuristic:

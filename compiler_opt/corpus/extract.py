@@ -179,8 +179,8 @@ def _why(skipped: Sequence[sources.Skipped]) -> str:
 def _nothing_usable(inputs: Sequence[Path], skipped: list[sources.Skipped]) -> errors.InputError:
     return errors.InputError(
         f"{', '.join(map(str, inputs))}: none of {len(skipped)} files gave a module."
-        f"{_why(skipped)}\nMend these causes. Sources that need flags take them from a "
-        "compile_commands.json, or from --cflags."
+        f"{_why(skipped)}\nMend these causes. Sources that need flags take them from "
+        "their build folder, a compile_commands.json, or --cflags."
     )
 
 

@@ -112,6 +112,7 @@ def discover(
             entries = [entry for fragment in fragments for entry in database.read(fragment)]
             found.add(_from_entries(entries, project(path), cflags), selector)
         elif path.is_dir():
+            found.notes += filter(None, [build_systems.how_to_record(path)])
             includes = [f"-I{folder}" for folder in (path, path / "include") if folder.is_dir()]
             found.add(_from_files(_walk(path), project(path), [*includes, *cflags]), selector)
         elif (
@@ -122,11 +123,14 @@ def discover(
         elif path.suffix.lower() == ".json":
             entries, configuration = build_systems.one_configuration(database.read(path))
             found.notes += _counting(configuration)
+            if not build:
+                found.notes += filter(None, [build_systems.how_to_record(folder)])
             found.add(_from_entries(entries, project(folder), cflags), selector)
         else:
             raise errors.InputError(
                 f"{path}: not a kind of input that is known. Give a build folder, "
-                f"a {database.FILE_NAME}, a corpus, or C, C++, .bc, .ll, .o or .a files."
+                f"a {database.FILE_NAME}, a corpus, or C, C++, .bc, .ll, .o or .a files. "
+                f"{build_systems.how_to_record(folder)}".rstrip()
             )
     if single_files:
         found.add(_from_files(single_files, project(single_files[0].parent), cflags), selector)

@@ -146,6 +146,8 @@ def _warn_of_fit(policy: model.Decider, builder: building.Builder) -> list[str]:
     """Tells the user where a policy may not suit the corpus, and returns what was said."""
     if not isinstance(policy, model.Policy):
         return []
+    if builder.compiler.advisor.measures and not policy.tuning:
+        return []  # The cure for each of these is to measure.
     clang, corpus = builder.clang, builder.corpus
     warning = fit.warning(policy, fit.Use(clang.major, corpus.triple, corpus.lto))
     if not warning and policy.profile and not policy.tuning:

@@ -34,7 +34,7 @@ def measure(builder: building.Builder) -> list[Hint]:
     """Builds with each set of flags that is missing, and returns those that help, best first."""
     if builder.link_command or builder.corpus.members.keys() != builder.corpus.links.keys():
         return []  # The model link has them all, and a given link is not ours to change.
-    hints = []
+    hints: list[Hint] = []
     for variant in _variants(builder.corpus):
         console.note(f"Trying the build with {' '.join(variant.flags)}; --no_advice skips that.")
         other = builder.with_corpus(_applied(variant, builder.corpus))
@@ -43,7 +43,9 @@ def measure(builder: building.Builder) -> list[Hint]:
         except errors.Error as error:
             console.note(f"It does not build so: {str(error).splitlines()[0]}")
             continue
-        hints += [Hint(variant.flags, saved)] if saved > 0 else []
+        with_fewer = [hint.saved for hint in hints if set(hint.flags) < set(variant.flags)]
+        if saved > max(with_fewer, default=0):
+            hints.append(Hint(variant.flags, saved))
     return sorted(hints, key=lambda hint: -hint.saved)
 
 

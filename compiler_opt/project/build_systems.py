@@ -20,6 +20,13 @@ _CMAKE_TEST = re.compile(r'^\s*add_test\((?:\[=*\[.*?\]=*\]|\S+) "([^"]+)"', re.
 _CMAKE_DISCOVERED_TESTS = re.compile(r'^include\("(.+)\[\d+\]_include\.cmake"', re.MULTILINE)
 _CMAKE_INSTALLED = re.compile(r'TYPE EXECUTABLE[^"]*"([^"]+)"')
 _CURE = "Configure the build again."
+# For each file that describes a build, how to get a folder whose commands we can read.
+_TO_CONFIGURE = {
+    "CMakeLists.txt": "run `cmake -G Ninja -B build`, and name the folder `build`",
+    "meson.build": "run `meson setup build`, and name the folder `build`",
+    "GNUmakefile": "run `bear intercept -- make` from a clean tree, and name that folder",
+    "Makefile": "run `bear intercept -- make` from a clean tree, and name that folder",
+}
 _BEAR_CURE = "From a clean tree, run `bear intercept -- make` again; or move the file away."
 
 
@@ -63,6 +70,14 @@ def ask(path: Path) -> Plan | None:
         return _cmake_makefiles(folder)
     events = folder / BEAR_EVENTS
     return _bear(events) if path.name == BEAR_EVENTS or _is_bears(events) else None
+
+
+def how_to_record(folder: Path) -> str:
+    """Says how to get the commands of the build that a folder describes, if it describes one."""
+    for name, step in _TO_CONFIGURE.items():
+        if (folder / name).is_file():
+            return f"To measure the build of {folder / name}, with its own flags and link, {step}."
+    return ""
 
 
 def one_configuration(entries: Sequence[database.Entry]) -> tuple[list[database.Entry], str]:

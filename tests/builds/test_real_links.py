@@ -1,5 +1,6 @@
 """The sizes that we report are those of the files that the project's own build makes."""
 
+import itertools
 import json
 import shutil
 
@@ -185,6 +186,8 @@ def test_advice_is_what_those_flags_really_save(hosted, tmp_path, cli_json, need
     stock = projects.build("Ninja", hosted, tmp_path / "stock", "-Os -fPIC", "-fuse-ld=lld")
     advice = cli_json("evaluate", stock, "--artifact", "api")["advice"]
     assert {"-flto", "-Wl,--gc-sections"} <= {hint["flags"][-1] for hint in advice}
+    for fewer, more in itertools.permutations(advice, 2):
+        assert not set(fewer["flags"]) < set(more["flags"]) or fewer["saved"] < more["saved"]
     for number, hint in enumerate(advice):
         added = " ".join(hint["flags"])
         cflags = " ".join(flag for flag in ["-Os -fPIC", *hint["flags"]] if flag[:2] != "-W")

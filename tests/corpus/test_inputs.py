@@ -170,3 +170,17 @@ def test_corpus_prints_a_profile_and_evaluate_compares_with_it(tmp_path, cli):
     source = support.write(tmp_path, {"a.c": text}) / "a.c"
     assert "% FDiv" in cli("corpus", source, "--out", tmp_path / "corpus").out
     assert "unlike what the policy was trained on" in cli("evaluate", tmp_path / "corpus").err
+
+
+@pytest.mark.parametrize(
+    ("name", "cure"),
+    [
+        ("CMakeLists.txt", "cmake -G"),
+        ("meson.build", "meson setup"),
+        ("Makefile", "bear intercept"),
+    ],
+)
+def test_sources_in_place_of_their_build_are_told_how_to_name_it(name, cure, tmp_path, cli):
+    sources = support.write(tmp_path / "src", {name: "", "a.c": support.small_source("a", 1)})
+    assert cure in cli("corpus", sources, "--out", tmp_path / "corpus").out
+    assert cure in cli("evaluate", sources / name, status=2).err
