@@ -17,7 +17,7 @@ from compiler_opt.support import errors, storage
 FORMAT = "compiler-opt policy"
 FORMAT_VERSION = 2
 
-_CURE = "Copy or download the policy again, or train a new one."
+_CURE = "If you edited it, mend that. Otherwise copy the policy again, or make a new one."
 # Of the profile of the two policies that came with the release which wrote version 1.
 _SHIPPED_IN_VERSION_1 = ("7376febb694e03da",)
 _Value = TypeVar("_Value")
@@ -96,7 +96,7 @@ def from_json(path: Path, value: Any) -> model.Policy:
             tuning=None if value["tuning"] is None else _tuning(value["tuning"]),
             vocabulary=_of_type(str, value["vocabulary"]),
             profile={name: _ratio(ratio) for name, ratio in value["profile"].items()},
-            exclude=model.Exclusions(**{k: _patterns(v) for k, v in value["exclude"].items()}),
+            exclude=_exclusions(value["exclude"]),
         )
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
@@ -118,8 +118,17 @@ def _origin(value: dict[str, Any]) -> model.Origin:
     return origin
 
 
-def _patterns(value: list[str]) -> tuple[str, ...]:
-    return tuple(_of_type(str, pattern) for pattern in _of_type(list, value))
+def _exclusions(value: dict[str, list[str]]) -> model.Exclusions:
+    _check_fields(model.Exclusions, value)
+    lists = {kind: _of_type(list, patterns) for kind, patterns in value.items()}
+    return model.Exclusions(**{k: tuple(_of_type(str, one) for one in v) for k, v in lists.items()})
+
+
+def _check_fields(kind: type, value: dict[str, Any]) -> None:
+    known = [field.name for field in dataclasses.fields(kind)]
+    for name in value:
+        if name not in known:
+            raise ValueError(f"{name!r:.60} is none of {', '.join(known)}")
 
 
 def _of_type(kind: type[_Value], value: object) -> _Value:
@@ -163,13 +172,14 @@ def _tuning(value: dict[str, Any]) -> tuning.Tuning:
 
 
 def _record(kind: type[_Record], value: dict[str, Any]) -> _Record:
+    _check_fields(kind, value)
     record = kind(**value)
     for field in dataclasses.fields(kind):
         item = getattr(record, field.name)
         if field.default is not None:
             _of_type(type(field.default), item)
-        elif item is not None:  # The only optional fields are limits.
-            _of_type(int, item)
+        elif item is not None and _of_type(int, item) < 0:  # Only limits are optional.
+            raise ValueError(f"{field.name} is negative; null means no limit")
     return record
 
 

@@ -129,3 +129,18 @@ def test_the_shipped_policies_save_bytes_on_the_sample(feature_set, cli_json):
     result = cli_json("evaluate", support.ROOT / "examples/inventory", "--policy", path)
     assert result["policy"]["linked"] < result["baseline"]["linked"]
     assert result["warnings"] == []
+
+
+@pytest.mark.parametrize(
+    ("part", "edit", "said"),
+    [
+        ("exclude", {"file": ["a.c"]}, "'file' is none of functions, files"),
+        ("guard", {"max_frames": 8}, "'max_frames' is none of max_cost, "),
+        ("guard", {"max_frame_growth": -1}, "max_frame_growth is negative; null means no limit"),
+    ],
+)
+def test_a_mistaken_edit_is_named(part, edit, said, tmp_path, cli):
+    value = json.loads(location.shipped("extended").read_text())
+    value[part] |= edit
+    (path := tmp_path / "edited.json").write_text(json.dumps(value))
+    assert said in cli("flags", "--policy", path, status=2).err
