@@ -92,6 +92,8 @@ class Builder:
         baseline = {target: self._checked(target, linker) for target, linker in linkers.items()}
         if is_whole and any(one.is_lto and not one.takes_plugin for one in baseline.values()):
             console.note("This linker cannot be given the plugin, so it inlines by the heuristic.")
+            if self.compiler.advisor.measures:
+                console.note("Under LTO, --measure works in the link, so it measures nothing here.")
         return baseline
 
     def with_corpus(self, corpus: store.Corpus) -> "Builder":

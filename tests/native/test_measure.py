@@ -7,7 +7,7 @@ import pytest
 
 from compiler_opt.advisor import deploy
 from compiler_opt.binary import elf
-from compiler_opt.policy import location, model, policy_file
+from compiler_opt.policy import location, model, policy_file, tuning
 from tests import support
 
 SHIPPED = policy_file.load(location.shipped("extended"))
@@ -146,7 +146,7 @@ def test_the_predicted_saving_is_the_links(target, build, each_clang, tmp_path):
     def linked(measures):
         source = TINY + "__attribute__((weak)) int sink(int x) { return x; }"
         flags = [f"--target={target}", "-Rpass-analysis=inline", "-mno-outline", "-w"]
-        # The RV32 with compressed calls of two bytes is further off; see the manual.
+        # Without compressed instructions, or the linker would make these calls two bytes long.
         flags += ["-march=rv32im"] * target.startswith("riscv")
         made = build(source, *flags, policy=NEVER, measures=measures, clang=each_clang)
         support.run(each_clang.lld(), "--eh-frame-hdr", "-ea", "out", "-o", "image", cwd=tmp_path)
@@ -232,6 +232,27 @@ def test_excluded_functions_and_code_built_for_speed_are_clangs(build):
 def test_a_body_that_stays_anyway_is_not_counted_as_saved(build):
     kept = HELPERS + "int (*pointer)(int) = small;"
     assert build(kept, policy=NEVER).data == build(kept, policy=NEVER, measures=False).data
+
+
+def test_a_tuned_policy_takes_no_chance_on_a_shared_body(build):
+    shared = "int sink(int); inline int small(int x) { return sink(x) + sink(1); }"
+    shared += "int a(int x) { return 2 + small(x); }"
+    tuned = dataclasses.replace(NEVER, tuning=tuning.Tuning({}, {}))
+    assert "_Z5smalli" not in build(shared, "-xc++", policy=NEVER).contents.functions
+    assert "_Z5smalli" in build(shared, "-xc++", policy=tuned).contents.functions
+
+
+def test_the_first_pass_leaves_a_doubtful_call_to_be_measured(build):
+    # Clang takes each operation for one instruction, but here each is a call of the runtime.
+    source = "static double f(double x, double y) { return x * y + x / y; }"
+    source += "".join(
+        f"int g{i}(double *p) {{ p[{i}] = f(p[1], p[2]); return 0; }}" for i in range(6)
+    )
+    stock = build(source, "--target=riscv32", policy=None).contents
+    measured = build(source, "--target=riscv32", policy=model.HEURISTIC).contents
+    assert "f" not in stock.functions
+    assert "f" in measured.functions
+    assert measured.size < stock.size
 
 
 def test_equal_bodies_are_measured_once(build):

@@ -31,6 +31,12 @@ def test_evaluate_measures_in_compiles_and_links(lto, cli_json, policies, tmp_pa
     assert measured["policy"]["linked"] < measured["baseline"]["linked"]
 
 
+def test_evaluate_says_that_wasm_ld_measures_nothing(cli, tmp_path):
+    support.write(tmp_path, {"a.c": support.small_source("one")})
+    flags = "--cflags=--target=wasm32 -flto"
+    assert "measures nothing" in cli("evaluate", tmp_path / "a.c", flags, "--measure").err
+
+
 def test_the_channel_cannot_measure(cli, clang, small_sources):
     options = ["--measure", "--route", "channel"]
     assert "needs the plugin" in cli("evaluate", small_sources, *options, status=2).err

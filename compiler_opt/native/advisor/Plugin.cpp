@@ -50,7 +50,9 @@ public:
     std::string Source = sourcePath(M);
     TunedFile File =
         P.Tuned ? P.Tuned->fileAt(Source) : Tuning().fileAt(Source);
-    UsesHeuristic = leavesToHeuristic(P, Stage) || File.UsesHeuristic;
+    // Before a second pass, the network decides too little to be left out.
+    UsesHeuristic =
+        (MayDefer ? !P.Net : leavesToHeuristic(P, Stage)) || File.UsesHeuristic;
     if ((ReadsExtended && !UsesHeuristic) || isTracing())
       Extractor.emplace(M, FAM);
     if (P.Tuned || isTracing())
@@ -151,7 +153,7 @@ private:
     std::optional<Decision> Forced = S ? askOverrides(*S) : std::nullopt;
     Decision Made = Forced ? *Forced : askPolicy(ClangInlines);
     if (MayDefer && !Forced && Made.Inline &&
-        SecondPass::Linked->defers(CB, *CostEstimate, rules()))
+        SecondPass::Linked->defers(CB, *CostEstimate, ClangInlines, rules()))
       Made = {false, "first pass"};
     if (Extractor)
       Extractor->recordDecision(CB, Made.Inline);

@@ -24,7 +24,7 @@ public:
 
   /// Returns whether a call that the policy would inline is to wait for the
   /// second pass. Cost is LLVM's estimate.
-  virtual bool defers(llvm::CallBase &CB, int64_t Cost,
+  virtual bool defers(llvm::CallBase &CB, int64_t Cost, bool ClangInlines,
                       const Safety &Rules) const = 0;
 };
 

@@ -27,7 +27,8 @@ static constexpr unsigned FewCalls = 3;
 /// As LLVM's; no target that can be measured has another.
 static constexpr int64_t LastCallBonus = 15000;
 
-int64_t withoutBonus(int64_t Cost, const Function &Callee) {
+/// Returns LLVM's estimate without its bonus for a function's last call.
+static int64_t withoutBonus(int64_t Cost, const Function &Callee) {
   bool IsLast = Callee.hasLocalLinkage() && Callee.hasOneLiveUse();
   return IsLast ? Cost + LastCallBonus : Cost;
 }

@@ -39,7 +39,14 @@ Engine::Engine(const TargetMachine &Real)
   cantFail(Builder.parsePassPipeline(Simplify, LatePasses));
 }
 
-std::optional<Size> Engine::sizeOf(const Function &F, Calls Inlined) {
+std::optional<Size> Engine::sizeOf(const Function &F) {
+  auto [Entry, IsNew] = answersOn(F).Sizes.try_emplace(std::nullopt);
+  if (IsNew && Scratch::canCopy(F))
+    Entry->second = measureCopy(Scratch(*F.getParent()).define(F));
+  return Entry->second;
+}
+
+std::optional<Size> Engine::sizeAfter(const Function &F, Calls Inlined) {
   Question Asked;
   for (const CallBase *Call : Inlined)
     Asked.emplace_back(Call, answersOn(*Call->getCalledFunction()).Version);
@@ -67,24 +74,26 @@ std::optional<Size> Engine::tryOnCopy(const Function &F, Calls Inlined) {
     return std::nullopt;
   Scratch Place(*F.getParent());
   Function &Copy = Place.define(F);
-  if (!Inlined.empty()) {
-    SmallVector<CallBase *> CopiedCalls;
-    SmallPtrSet<Function *, 2> Callees;
-    for (const CallBase *Call : Inlined) {
-      const Function &Callee = *Call->getCalledFunction();
-      if (&Callee == &F || !Scratch::canCopy(Callee))
-        return std::nullopt;
-      Callees.insert(&Place.define(Callee));
-      CopiedCalls.push_back(&Place.copyOf(*Call));
-    }
-    Silence Quiet(F.getContext());
-    bool IsDone = inlineAndSimplify(Copy, CopiedCalls);
-    Spent.Work += workOfOne(Copy);
-    if (!IsDone || Quiet.heardComplaint() || Place.needsNewSymbol())
+  SmallVector<CallBase *> CopiedCalls;
+  SmallPtrSet<Function *, 2> Callees;
+  for (const CallBase *Call : Inlined) {
+    const Function &Callee = *Call->getCalledFunction();
+    if (&Callee == &F || !Scratch::canCopy(Callee))
       return std::nullopt;
-    for (Function *Callee : Callees)
-      Callee->deleteBody();
+    Callees.insert(&Place.define(Callee));
+    CopiedCalls.push_back(&Place.copyOf(*Call));
   }
+  Silence Quiet(F.getContext());
+  bool IsDone = inlineAndSimplify(Copy, CopiedCalls);
+  Spent.Work += workOfOne(Copy);
+  if (!IsDone || Quiet.heardComplaint() || Place.needsNewSymbol())
+    return std::nullopt;
+  for (Function *Callee : Callees)
+    Callee->deleteBody();
+  return measureCopy(Copy);
+}
+
+std::optional<Size> Engine::measureCopy(Function &Copy) {
   auto [Entry, IsNew] = ByBody.try_emplace(
       hashBody(Copy, TargetLibraryInfo(TheMeter.library(), &Copy)));
   if (IsNew) {

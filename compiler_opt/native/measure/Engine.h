@@ -37,12 +37,14 @@ public:
   /// instructions, and a few more.
   int64_t workOf(const llvm::Function &F) { return answersOn(F).Work; }
 
-  /// Returns the size of F with Inlined inlined and the result simplified, or
-  /// as it is if there are none. Returns nothing if that does not compile
-  /// cleanly. The module is left as it was.
-  std::optional<Size> sizeOf(const llvm::Function &F, Calls Inlined = {});
+  /// Returns the size of F as it is, or nothing if it does not compile cleanly.
+  std::optional<Size> sizeOf(const llvm::Function &F);
 
-  /// Really does to F what sizeOf tried.
+  /// The same for F with Inlined inlined, which may be none, and the result
+  /// simplified. The module is left as it was.
+  std::optional<Size> sizeAfter(const llvm::Function &F, Calls Inlined);
+
+  /// Really does to F what sizeAfter tried.
   void apply(llvm::Function &F, Calls Inlined);
 
   /// Must be called when something else has changed F, or will erase it.
@@ -56,11 +58,13 @@ private:
   struct Answers {
     unsigned Version;
     int64_t Work;
-    std::map<Question, std::optional<Size>> Sizes;
+    /// Without a question, the size as it is.
+    std::map<std::optional<Question>, std::optional<Size>> Sizes;
   };
 
   Answers &answersOn(const llvm::Function &F);
   std::optional<Size> tryOnCopy(const llvm::Function &F, Calls Inlined);
+  std::optional<Size> measureCopy(llvm::Function &Copy);
   bool inlineAndSimplify(llvm::Function &F, Calls Inlined);
 
   Meter TheMeter;

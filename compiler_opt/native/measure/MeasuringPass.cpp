@@ -18,10 +18,9 @@ using namespace llvm;
 namespace compiler_opt::measure {
 namespace {
 
-/// Below this cost, the callee's body is hardly more than the call.
+/// Below this cost, the callee's body is hardly more than the call, or this is
+/// its last call. That one gains more from being inlined early than measured.
 constexpr int64_t SureCost = -25;
-/// Below this cost, inlining the last call of a function nearly always pays.
-constexpr int64_t SureCostOfLastCall = 200;
 /// A larger caller takes too long to measure for each of its calls.
 constexpr unsigned MaxInstructionsOfDoubtfulCaller = 500;
 
@@ -99,7 +98,8 @@ public:
            !(Target.isWasm() && Stage == "full-compile");
   }
 
-  bool defers(CallBase &CB, int64_t Cost, const Safety &Rules) const override {
+  bool defers(CallBase &CB, int64_t Cost, bool ClangInlines,
+              const Safety &Rules) const override {
     const Function &Caller = *CB.getCaller(), &Callee = *CB.getCalledFunction();
     // Such a body is gone by the time of the second pass.
     if (Callee.hasAvailableExternallyLinkage() ||
@@ -113,8 +113,9 @@ public:
     // Measuring cannot tell whether this body is in other modules too.
     if (Callee.hasLinkOnceLinkage())
       return false;
-    int64_t Plain = withoutBonus(Cost, Callee);
-    return Plain >= (Plain == Cost ? SureCost : SureCostOfLastCall) &&
+    if (!ClangInlines) // If it is never measured, nothing is lost.
+      return true;
+    return Cost >= SureCost &&
            hasAtMost(Caller, MaxInstructionsOfDoubtfulCaller) &&
            Scratch::canCopy(Caller);
   }

@@ -55,7 +55,8 @@ void Search::runRound() {
 }
 
 /// Inlines every call if the callee's body pays for the callers that grow, and
-/// otherwise only where the caller shrinks.
+/// otherwise only where the caller does not grow. A tie is worth taking, as it
+/// often opens the way for a gain.
 void Search::attempt(const Candidate &Next) {
   Function &Callee = *Next.Callee;
   std::optional<Size> Body =
@@ -75,11 +76,11 @@ void Search::attempt(const Candidate &Next) {
       Growth += std::max(growthOf(*Tried), 0.0);
     }
     Misses = Tried && growthOf(*Tried) < 0 ? 0 : Misses + 1;
-    Vanishes &= Tried && Growth < Credit;
+    Vanishes &= Tried && Growth <= Credit;
   }
 
   for (const Trial &Tried : Trials) {
-    if (Vanishes || growthOf(Tried) < 0) {
+    if (Vanishes || growthOf(Tried) <= 0) {
       remarkOn<OptimizationRemark>(Tried, "Inlined", "' inlined into '",
                                    Vanishes ? Body->Bytes : 0);
       keep(Tried);
@@ -101,7 +102,7 @@ std::optional<Trial> Search::measure(Function &Caller, Calls Inlined) {
     return std::nullopt;
   std::optional<Size> Before = TheEngine.sizeOf(Caller);
   std::optional<Size> After =
-      Before ? TheEngine.sizeOf(Caller, Inlined) : std::nullopt;
+      Before ? TheEngine.sizeAfter(Caller, Inlined) : std::nullopt;
   if (!After)
     return std::nullopt;
   // The rules see only local variables. Here the spills are known as well.
