@@ -1,0 +1,127 @@
+"""What `--measure` saves, what it costs, and how well it predicts."""
+
+import dataclasses
+import re
+import resource
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from benchmarks import debian, harness
+from benchmarks.products import building, catalog
+from compiler_opt.builds import session
+from compiler_opt.policy import loading, model, policy_file
+from compiler_opt.toolchain import process
+
+_Result = TypeVar("_Result")
+
+_MODES = {"No LTO": "", "ThinLTO": "-flto=thin", "Full LTO": "-flto=full"}
+_PICOLIBC = "-nostdlibinc -isystem /usr/lib/picolibc/{}/include"
+_TARGETS = {
+    "x86-64": "--target=x86_64-linux-gnu",
+    "AArch64": "--target=aarch64-linux-gnu",
+    "Cortex-M4": f"--target=thumbv7em-none-eabi {_PICOLIBC.format('arm-none-eabi')}",
+    "RV32IMAC": f"--target=riscv32-none-elf {_PICOLIBC.format('riscv64-unknown-elf')}",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class _Flagged(harness.Bench):
+    """A bench whose builds get the flags of `--measure`, or none."""
+
+    measures: bool = True
+
+    def flag(self, policy: Path | None = None, link: bool = False) -> str:
+        """Returns the flag for the shipped policy. `policy` only names the build's folder."""
+        words = [*harness.COMMAND, "flags", "--measure", *["--link"] * link]
+        return process.run(words).stdout.strip() if self.measures else ""
+
+
+def _timed(job: Callable[[], _Result]) -> tuple[_Result, float]:
+    """Returns the job's result, and the processor seconds of the programs that it ran."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    result = job()
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return result, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def _with_lto(flags: Sequence[str], lto: str) -> tuple[str, ...]:
+    bitcode = ("-emit-llvm-bc" if flag == "-emit-obj" else flag for flag in flags)
+    return (*bitcode, lto) if lto else tuple(flags)
+
+
+def libraries(bench: harness.Bench) -> None:
+    """`--measure` on the test projects, against the heuristic with the same LTO."""
+    ratios: dict[str, dict[str, list[float]]] = {"C++": {}, "C": {}}
+    for project in bench.test_projects():
+        setup = session.Setup([bench.corpus(project)], jobs=bench.jobs, measures=True)
+        found = ratios[project.language][project.name] = []
+        with session.start(setup) as builder:
+            for lto in _MODES.values():
+                modules = tuple(
+                    dataclasses.replace(module, flags=_with_lto(module.flags, lto))
+                    for module in builder.corpus.modules
+                )
+                corpus = dataclasses.replace(builder.corpus, modules=modules, links={})
+                comparison = builder.with_corpus(corpus).evaluate(loading.load(None))
+                found.append(comparison.linked_vs_heuristic)
+        print(project.name, *map(harness.percent, found), sep=" | ", file=sys.stderr)
+    rows = [["Linked size", *_MODES]]
+    for language, members in ratios.items():
+        rows += [[name, *map(harness.percent, found)] for name, found in members.items()]
+        means = map(harness.mean, zip(*members.values(), strict=True))
+        rows += [[f"**{language}, geometric mean**", *means]] if members else []
+    bench.show("Measuring, on libraries", rows)
+
+
+def _build(
+    bench: harness.Bench, product: catalog.Product, lto: bool, measures: bool
+) -> tuple[building.Built, float]:
+    flagged = _Flagged(**vars(bench), measures=measures)
+    flagged.flag()  # The plugin's own build is not timed.
+    name = Path("measured" if measures else "timed")
+    return _timed(lambda: building.advised(flagged, product, lto, name))
+
+
+def products(bench: harness.Bench) -> None:
+    """Each product built from source with `--measure`: size, processor time and self-test."""
+    rows = [["Product", "LTO", "Stock bytes", "Change", "Stock seconds", "Processor time"]]
+    for product in building.chosen(bench, catalog.PRODUCTS):
+        for lto in (False, True):
+            stock, stock_seconds = _build(bench, product, lto, measures=False)
+            ours, seconds = _build(bench, product, lto, measures=True)
+            ours.self_test()
+            size = [f"{stock.size():,}", harness.percent(ours.size() / stock.size())]
+            time = [f"{stock_seconds:.0f}", f"{seconds / stock_seconds:.1f} times"]
+            rows.append([product.name, "full" if lto else "none", *size, *time])
+            print(*rows[-1], sep=" | ", file=sys.stderr)
+    bench.show("Measuring, on products", rows)
+
+
+def predictions(bench: harness.Bench) -> None:
+    """The saving that the measuring inliner expects, and the link's, for each target."""
+    # With a policy that inlines nothing, all of the difference is the measuring inliner's.
+    never, scratch = bench.work / "policies/never.json", bench.fresh("predictions")
+    policy_file.save(never, model.constant(False))
+    scratch.mkdir()
+    sources = sorted(debian.fetch("cjson", bench.work).glob("cJSON*.c"))
+    sources += sorted(debian.fetch("libconfig", bench.work).glob("lib/*.c"))
+
+    def build(target: str, *options: str) -> tuple[int, str, float]:
+        flag = process.run([*harness.COMMAND, "flags", "--policy", never, *options]).stdout.strip()
+        words = [*target.split(), "-Oz", "-ffunction-sections", "-w", "-Rpass-analysis=inline"]
+        command = [str(bench.clang.path), flag, *words, "-c", *map(str, sources)]
+        done, seconds = _timed(lambda: process.run(command, cwd=scratch))
+        link = ["-e0", "--eh-frame-hdr", "--unresolved-symbols=ignore-all", "--noinhibit-exec"]
+        process.run([bench.clang.lld(), *link, *sorted(scratch.glob("*.o"))], cwd=scratch)
+        return building.linked_size(bench, scratch / "a.out"), done.stderr, seconds
+
+    rows: list[list[object]] = [["Target", "Expected", "Linked", "Measurements a core-second"]]
+    for name, target in _TARGETS.items():
+        before, _, plain_seconds = build(target)
+        after, remarks, seconds = build(target, "--measure")
+        totals = re.findall(r"expects to save (\d+) bytes by (\d+) measurements", remarks)
+        expected, count = (sum(map(int, column)) for column in zip(*totals, strict=True))
+        rows.append([name, expected, before - after, round(count / (seconds - plain_seconds))])
+    bench.show("Measuring, expected and linked savings", rows)
