@@ -179,14 +179,6 @@ def test_embeddings_go_from_collection_to_export(small_corpus, tmp_path, referen
     assert np.count_nonzero(network.scale[38:]) > 100
     assert summary["checked_decisions"] > 50
     source = support.write(tmp_path, {"a.c": support.small_source("a")}) / "a.c"
-    remarks = support.run(
-        "clang-22",
-        "-Oz",
-        summary["flag"],
-        "-Rpass=^inline$",
-        "-c",
-        source,
-        "-o",
-        "/dev/null",
-    ).stderr
+    flags = ["-Oz", summary["flag"], "-Rpass=^inline$", "-Rpass-missed=^inline$"]
+    remarks = support.run("clang-22", *flags, "-c", source, "-o", "/dev/null").stderr
     assert "by compiler-opt's policy" in remarks
