@@ -75,9 +75,10 @@ def libraries(bench: harness.Bench) -> None:
     bench.show("Measuring, on libraries", rows)
 
 
-def _build(
+def build(
     bench: harness.Bench, product: catalog.Product, lto: bool, measures: bool
 ) -> tuple[building.Built, float]:
+    """Builds from clean with `--measure` or with stock clang, and returns the seconds too."""
     flagged = _Flagged(**vars(bench), measures=measures)
     flagged.flag()  # The plugin's own build is not timed.
     name = Path("measured" if measures else "timed")
@@ -89,8 +90,8 @@ def products(bench: harness.Bench) -> None:
     rows = [["Product", "LTO", "Stock bytes", "Change", "Stock seconds", "Processor time"]]
     for product in building.chosen(bench, catalog.PRODUCTS):
         for lto in (False, True):
-            stock, stock_seconds = _build(bench, product, lto, measures=False)
-            ours, seconds = _build(bench, product, lto, measures=True)
+            stock, stock_seconds = build(bench, product, lto, measures=False)
+            ours, seconds = build(bench, product, lto, measures=True)
             ours.self_test()
             size = [f"{stock.size():,}", harness.percent(ours.size() / stock.size())]
             time = [f"{stock_seconds:.0f}", f"{seconds / stock_seconds:.1f} times"]
@@ -108,7 +109,7 @@ def predictions(bench: harness.Bench) -> None:
     sources = sorted(debian.fetch("cjson", bench.work).glob("cJSON*.c"))
     sources += sorted(debian.fetch("libconfig", bench.work).glob("lib/*.c"))
 
-    def build(target: str, *options: str) -> tuple[int, str, float]:
+    def linked(target: str, *options: str) -> tuple[int, str, float]:
         flag = process.run([*harness.COMMAND, "flags", "--policy", never, *options]).stdout.strip()
         words = [*target.split(), "-Oz", "-ffunction-sections", "-w", "-Rpass-analysis=inline"]
         command = [str(bench.clang.path), flag, *words, "-c", *map(str, sources)]
@@ -119,8 +120,8 @@ def predictions(bench: harness.Bench) -> None:
 
     rows: list[list[object]] = [["Target", "Expected", "Linked", "Measurements a core-second"]]
     for name, target in _TARGETS.items():
-        before, _, plain_seconds = build(target)
-        after, remarks, seconds = build(target, "--measure")
+        before, _, plain_seconds = linked(target)
+        after, remarks, seconds = linked(target, "--measure")
         totals = re.findall(r"expects to save (\d+) bytes by (\d+) measurements", remarks)
         expected, count = (sum(map(int, column)) for column in zip(*totals, strict=True))
         rows.append([name, expected, before - after, round(count / (seconds - plain_seconds))])

@@ -255,6 +255,16 @@ def test_the_first_pass_leaves_a_doubtful_call_to_be_measured(build):
     assert measured.size < stock.size
 
 
+def test_full_lto_measures_a_large_function_before_merging_it(build):
+    calls = " + ".join(f"rand_r(&x) * {i}" for i in range(3, 60))
+    source = f"#include <stdlib.h>\nstatic int large(unsigned x) {{ return {calls}; }}"
+    source += "int main(int count, char **) { return large(count) % 7; }"
+    messages = build(
+        {"main.cpp": source}, "-flto", "-Rpass=inline", policy=model.HEURISTIC
+    ).messages
+    assert "'_ZL5largej' inlined into 'main' by compiler-opt's measurement" in messages
+
+
 def test_equal_bodies_are_measured_once(build):
     twins = TINY + "".join(f"int t{i}(int x) {{ return 2 + small(x); }}" for i in range(20))
     messages = build(twins, "-Rpass-analysis=inline", policy=NEVER).messages

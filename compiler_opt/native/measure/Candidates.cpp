@@ -27,8 +27,7 @@ static constexpr unsigned FewCalls = 3;
 /// As LLVM's; no target that can be measured has another.
 static constexpr int64_t LastCallBonus = 15000;
 
-/// Returns LLVM's estimate without its bonus for a function's last call.
-static int64_t withoutBonus(int64_t Cost, const Function &Callee) {
+int64_t withoutBonus(int64_t Cost, const Function &Callee) {
   bool IsLast = Callee.hasLocalLinkage() && Callee.hasOneLiveUse();
   return IsLast ? Cost + LastCallBonus : Cost;
 }

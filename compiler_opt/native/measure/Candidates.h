@@ -51,6 +51,9 @@ private:
   llvm::DenseMap<const llvm::Function *, unsigned> Places;
 };
 
+/// Returns LLVM's estimate Cost without its bonus for a function's last call.
+int64_t withoutBonus(int64_t Cost, const llvm::Function &Callee);
+
 } // namespace compiler_opt::measure
 
 #endif // COMPILER_OPT_MEASURE_CANDIDATES_H

@@ -21,6 +21,9 @@ namespace {
 /// Below this cost, the callee's body is hardly more than the call, or this is
 /// its last call. That one gains more from being inlined early than measured.
 constexpr int64_t SureCost = -25;
+/// In a whole program, last calls would merge most code into a few functions,
+/// too large to measure. So those wait whose callee costs more than this.
+constexpr int64_t MaxCostOfEarlyLastCall = 1200;
 /// A larger caller takes too long to measure for each of its calls.
 constexpr unsigned MaxInstructionsOfDoubtfulCaller = 500;
 
@@ -115,9 +118,12 @@ public:
       return false;
     if (!ClangInlines) // If it is never measured, nothing is lost.
       return true;
-    return Cost >= SureCost &&
-           hasAtMost(Caller, MaxInstructionsOfDoubtfulCaller) &&
-           Scratch::canCopy(Caller);
+    if (!Scratch::canCopy(Caller))
+      return false;
+    if (Cost >= SureCost)
+      return hasAtMost(Caller, MaxInstructionsOfDoubtfulCaller);
+    return Current.Stage == "full-link" &&
+           withoutBonus(Cost, Callee) > MaxCostOfEarlyLastCall;
   }
 };
 
