@@ -63,6 +63,7 @@ def test_an_installed_package_trains(source, small_sources, tmp_path, need):
         "--gin_file",
         "ppo.gin",
         *support.QUICK,
+        *support.GROUPS_ONLY,
         *support.iterations(3),
     ]
     summary = json.loads(

@@ -84,5 +84,5 @@ def write(out: Path, trials: Sequence[Trial]) -> str:
     failures = [f"{trial.folder.name}: {trial.error}" for trial in trials if trial.error]
     storage.write(out / "results.txt", text.table(rows) + "\n")
     storage.write(out / "results.csv", spreadsheet.to_csv([header, *cells]))
-    pages.write(out / "results.html", "trials.html", rows=rows, failures=failures)
+    pages.write(out / "results.html", "sweep.html", rows=rows, failures=failures)
     return text.table(rows)
