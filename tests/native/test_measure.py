@@ -127,7 +127,7 @@ def test_a_program_shrinks_and_behaves_alike_with_or_without_g(mode, build, each
     assert linked_size(each_clang, out) < stock
     code = section(each_clang, out, ".text")
 
-    build(PROGRAM, *MODES[mode], "-g", policy=model.HEURISTIC, clang=each_clang)
+    assert not build(PROGRAM, *MODES[mode], "-g", policy=model.HEURISTIC, clang=each_clang).messages
     assert section(each_clang, out, ".text") == code
     support.run(each_clang.home / "llvm-dwarfdump", "--verify", out)
 

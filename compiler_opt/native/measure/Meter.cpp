@@ -156,7 +156,8 @@ Silence::Silence(LLVMContext &Context)
 
 Silence::~Silence() {
   Context.setDiagnosticsHotnessThreshold(RemarkThreshold);
-  Context.setDiagnosticHandler(std::move(Handler));
+  // The linker's handler would otherwise print every remark, asked for or not.
+  Context.setDiagnosticHandler(std::move(Handler), /*RespectFilters=*/true);
 }
 
 } // namespace compiler_opt::measure
