@@ -18,6 +18,7 @@ from benchmarks import (
     robustness,
     sizes,
     targets,
+    toolchains,
     training,
     tuning,
 )
@@ -49,6 +50,9 @@ PARTS: dict[str, Callable[[harness.Bench], None]] = {
     "optimum": tuning.optimum,
     "learners": training.learners,
     "embeddings": training.embeddings,
+    "embedded": toolchains.embedded,
+    "llvm-build": toolchains.llvm_build,
+    "development": toolchains.development,
     "cluster": robustness.cluster,
     "scale": robustness.scale,
     "kills": robustness.kills,
