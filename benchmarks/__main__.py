@@ -13,6 +13,7 @@ from benchmarks import (
     general,
     harness,
     kernel,
+    measuring,
     projects,
     real_links,
     robustness,
@@ -44,6 +45,9 @@ PARTS: dict[str, Callable[[harness.Bench], None]] = {
     "run-time": builds.run_time,
     "launcher": builds.launcher,
     "lto": sizes.lto,
+    "measure": measuring.libraries,
+    "measure-products": measuring.products,
+    "measure-predictions": measuring.predictions,
     "targets": targets.targets,
     "tune": tuning.tune,
     "tune-lto": tuning.tune_lto,
@@ -65,7 +69,7 @@ PARTS: dict[str, Callable[[harness.Bench], None]] = {
 def main() -> None:
     """Runs the parts that the command line names."""
     listing = "\n".join(
-        f"  {name:14}{(part.__doc__ or '').splitlines()[0]}" for name, part in PARTS.items()
+        f"  {name:21}{(part.__doc__ or '').splitlines()[0]}" for name, part in PARTS.items()
     )
     parser = argparse.ArgumentParser(
         "scripts/benchmark",
