@@ -1,6 +1,7 @@
 """What `--measure` saves, what it costs, and how well it predicts."""
 
 import dataclasses
+import os
 import re
 import resource
 import sys
@@ -79,6 +80,7 @@ def build(
     bench: harness.Bench, product: catalog.Product, lto: bool, measures: bool
 ) -> tuple[building.Built, float]:
     """Builds from clean with `--measure` or with stock clang, and returns the seconds too."""
+    os.environ["CCACHE_DISABLE"] = "1"  # Some projects find ccache by themselves.
     flagged = _Flagged(**vars(bench), measures=measures)
     flagged.flag()  # The plugin's own build is not timed.
     name = Path("measured" if measures else "timed")
