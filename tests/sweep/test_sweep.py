@@ -16,6 +16,7 @@ def test_a_sweep_ranks_survives_a_failure_and_resumes(small_sources, tmp_path, c
         "--out",
         tmp_path,
         *support.QUICK,
+        *support.GROUPS_ONLY,
         *support.NO_EXPORT,
         *support.iterations(3),
     ]
