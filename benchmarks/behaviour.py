@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from benchmarks import harness
+from benchmarks import harness, measuring
 from benchmarks.products import building, catalog, self_tests, suites, systems
 from compiler_opt.policy import model, policy_file
 from compiler_opt.support import errors, storage
@@ -103,8 +103,10 @@ def csmith(bench: harness.Bench) -> None:
         wanted = _programs(stock)
         stock.tune()
         policies = (None, stock.tuned_policy, *_extremes(bench))
-        for name, policy in zip(_POLICIES, policies, strict=True):
-            found = _programs(building.advised(bench, product, lto, policy))
+        builds = [building.advised(bench, product, lto, policy) for policy in policies]
+        builds.append(measuring.build(bench, product, lto, measures=True)[0])
+        for name, built in zip((*_POLICIES, "`--measure`"), builds, strict=True):
+            found = _programs(built)
             changed = sum(found[program][0] != file for program, (file, _) in wanted.items())
             wrong = [program for program, (_, said) in wanted.items() if found[program][1] != said]
             faults += [f"{program}, {name.lower()}{', LTO' * lto}" for program in wrong]
