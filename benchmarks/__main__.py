@@ -107,14 +107,14 @@ def main() -> None:
         help="only these, of those that their own build system builds",
     )
     parser.add_argument(
-        "--minutes", metavar="N", type=float, default=5, help="for tuning each product"
+        "--minutes", metavar="N", type=float, default=5, help="for each run of tune"
     )
     parser.add_argument(
         "--jobs",
         metavar="N",
         type=int,
         default=parallel.default_jobs(),
-        help="compiles at a time, for products and the kernel",
+        help="compiles at a time, for tuning, products and the kernel",
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):

@@ -87,9 +87,9 @@ class Bench:
             json.loads(printed, parse_int=_whole), seconds, cores, usage.ru_maxrss / 1024
         )
 
-    def flag(self, policy: Path | None = None, link: bool = False) -> str:
-        """Returns the compile or link flag for a policy; for None, the shipped one."""
-        options = (["--policy", str(policy)] if policy else []) + ["--link"] * link
+    def flag(self, policy: Path | None = None, *more: str) -> str:
+        """Returns what `flags` prints for a policy; for None, the shipped one."""
+        options = [*(["--policy", str(policy)] if policy else []), *more]
         return process.run([*COMMAND, "flags", *options]).stdout.strip()
 
     def show(self, title: str, rows: Sequence[Sequence[object]]) -> None:

@@ -33,9 +33,9 @@ class _Flagged(harness.Bench):
 
     measures: bool = True
 
-    def flag(self, policy: Path | None = None, link: bool = False) -> str:
+    def flag(self, policy: Path | None = None, *more: str) -> str:
         """Returns the flag for the shipped policy. `policy` only names the build's folder."""
-        words = [*harness.COMMAND, "flags", "--measure", *["--link"] * link]
+        words = [*harness.COMMAND, "flags", "--measure", *more]
         return process.run(words).stdout.strip() if self.measures else ""
 
 
@@ -82,7 +82,7 @@ def build(
     """Builds from clean with `--measure` or with stock clang, and returns the seconds too."""
     os.environ["CCACHE_DISABLE"] = "1"  # Some projects find ccache by themselves.
     flagged = _Flagged(**vars(bench), measures=measures)
-    flagged.flag()  # The plugin's own build is not timed.
+    flagged.flag(None, "--link", "--wasm")  # The plugin's own build is not timed.
     name = Path("measured" if measures else "timed")
     return _timed(lambda: building.advised(flagged, product, lto, name))
 

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import shutil
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -19,6 +20,7 @@ _MOST_DECISIONS = 12
 _OPTIMUM_MODULES = 30
 _OPTIMUM_SECONDS = 10
 _WAVE = 16
+_EARLY_SECONDS = 30
 
 
 def _moved(bench: harness.Bench, project: projects.Project) -> Path:
@@ -37,47 +39,46 @@ def _moved(bench: harness.Bench, project: projects.Project) -> Path:
 
 
 def _tune(bench: harness.Bench, title: str, variant: str, cflags: str) -> None:
-    rows: list[list[object]] = [
-        [
-            "Project",
-            "Linked",
-            "Objects",
-            ".text",
-            "Overrides",
-            "Compiles",
-            "Seconds",
-            "A clean build",
-        ]
-    ]
+    header = ["Project", "Linked", "Objects", ".text", f"After {_EARLY_SECONDS} s"]
+    rows: list[list[object]] = [[*header, "Overrides", "Compiles", "Seconds", "A clean build"]]
+    jobs = ["--jobs", bench.jobs]
     for language in ("C++",) if variant else ("C++", "C"):
-        ratios = []
+        ratios, early_ratios = [], []
         for project in bench.test_projects(language):
+            corpus = bench.corpus(project, variant, cflags)
             out = bench.fresh(f"tuned/{project.name}{variant}") / "tuned.json"
-            done = bench.run(
-                "tune", bench.corpus(project, variant, cflags), "--out", out, "--minutes", 5
-            )
+            early = out.with_name("early.json")
+            copying = threading.Timer(_EARLY_SECONDS, _copy_if_written, (out, early))
+            copying.start()
+            try:
+                done = bench.run("tune", corpus, "--out", out, "--minutes", bench.minutes, *jobs)
+            finally:
+                copying.join()
+            judged = [*jobs, "--no_advice", "--policy"]
             clean = bench.run(
-                "evaluate", _moved(bench, project), f"--cflags={cflags}", "--policy", out
+                "evaluate", _moved(bench, project), f"--cflags={cflags}", *judged, out
             )
             difference = clean.value["policy"]["linked"] - done.value["policy"]["linked"]
-            changes = (harness.percent(done.ratio(size)) for size in ("linked", "objects", "text"))
+            soon = bench.run("evaluate", corpus, *judged, early).ratio() if early.exists() else 1
+            changes = (*map(done.ratio, ("linked", "objects", "text")), soon)
             costs = (done.value["overrides"], done.value["compiles"], round(done.seconds))
-            print(f"{project.name}: {harness.percent(done.ratio())}, {costs}", file=sys.stderr)
-            rows.append(
-                [
-                    project.name,
-                    *changes,
-                    *costs,
-                    f"{difference:+} bytes" if difference else "the same",
-                ]
-            )
+            verdict = f"{difference:+} bytes" if difference else "the same"
+            rows.append([project.name, *map(harness.percent, changes), *costs, verdict])
+            print(*rows[-1], sep=" | ", file=sys.stderr)
             ratios.append(done.ratio())
-        rows.append([f"**{language}, geometric mean**", harness.mean(ratios), *[""] * 6])
+            early_ratios.append(soon)
+        means = [harness.mean(ratios), "", "", harness.mean(early_ratios)]
+        rows.append([f"**{language}, geometric mean**", *means, *[""] * 4])
     bench.show(title, rows)
 
 
+def _copy_if_written(source: Path, copy: Path) -> None:
+    if source.exists():
+        shutil.copy(source, copy)
+
+
 def tune(bench: harness.Bench) -> None:
-    """Five minutes of `tune` on each test project, then a clean build in another folder."""
+    """`tune` for --minutes on each test project, then a clean build in another folder."""
     _tune(bench, "Tuning", "", "")
 
 

@@ -137,5 +137,5 @@ def advised(
     built = Built(
         bench, product, _folder(bench, product, lto, policy.stem if policy else "shipped")
     )
-    at_link = lto and product.kind != "WebAssembly"  # wasm-ld loads no plugin.
-    return _build(built, lto, bench.flag(policy), bench.flag(policy, link=True) if at_link else "")
+    at_link = ["--link", *["--wasm"] * (product.kind == "WebAssembly")]
+    return _build(built, lto, bench.flag(policy), bench.flag(policy, *at_link) if lto else "")

@@ -2,13 +2,41 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import ClassVar, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from compiler_opt.advisor import Route
 from compiler_opt.inlining import features
 from compiler_opt.policy import model, tuning
+
+
+class Question(NamedTuple):
+    """Asks the measuring engine how large some functions would be with other answers."""
+
+    answers: Mapping[tuning.Site, bool]
+    functions: Sequence[str]
+
+
+class Rebuilt(NamedTuple):
+    """A function under a question's answers.
+
+    Attributes:
+        before: Its bytes as it is; 0 if it is not in the binary, and would have to be.
+        after: Its bytes with the answers.
+        checksum: Of its instructions then.
+        calls: Its callees then.
+        lost: The callees that it no longer has.
+    """
+
+    before: int
+    after: int
+    checksum: int
+    calls: Sequence[str]
+    lost: Sequence[str]
+
+
+Measured = Mapping[str, Rebuilt]  # The functions that could be measured, by name.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,11 +47,15 @@ class Request:
         policy: Gives the answers.
         overrides: Answers that take the place of the policy's, and of its guard's.
         seed: If set, answers are drawn at random with the policy's odds.
+        questions: What to measure on the side. That needs the plugin. No usable code comes out.
+        in_binary: For the questions, the functions that the linker keeps as things are.
     """
 
     policy: model.Decider
     overrides: dict[tuning.Site, bool] = dataclasses.field(default_factory=dict)
     seed: int | None = None
+    questions: Sequence[Question] = ()
+    in_binary: Sequence[str] = ()
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -40,6 +72,8 @@ class Trace:
         names: For each function's symbol, its name in `sites`.
         bodies: For each of those names, a fingerprint of the function before inlining.
         applied: The keys of the policy's overrides that gave an answer.
+        overruling: Those of them without which some call would have got the other answer.
+        measured: The answer to each question; none if the engine does not know the target.
     """
 
     sites: list[tuning.Site]
@@ -51,6 +85,8 @@ class Trace:
     names: Mapping[str, str] = dataclasses.field(default_factory=dict)
     bodies: Mapping[str, str] = dataclasses.field(default_factory=dict)
     applied: Sequence[tuning.Site] = ()
+    overruling: Sequence[tuning.Site] = ()
+    measured: Sequence[Measured] = ()
 
     def sample(self, count: int) -> "Trace":
         """Returns a small trace, of about `count` of the decisions."""

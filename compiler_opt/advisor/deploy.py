@@ -82,12 +82,12 @@ def link_flag(library: Path) -> str:
     return f"-Wl,--load-pass-plugin={library},-mllvm,-view-bfi-func-name={library.parent.name}"
 
 
-def write_response_files(library: Path, out: Path) -> None:
-    """Writes each flag to a file that clang reads as `@FILE`, unless the file holds it already.
+def write_response_files(library: Path, linking: str, out: Path) -> None:
+    """Writes the compile flag and the flag `linking` to files that clang reads as `@FILE`.
 
-    A build can so depend on the file, and compiles again only when the flag has changed.
+    A file that holds its flag already is left alone, so that a build can depend on it.
     """
-    for name, flag in ((COMPILE_FILE, compile_flag(library)), (LINK_FILE, link_flag(library))):
+    for name, flag in ((COMPILE_FILE, compile_flag(library)), (LINK_FILE, linking)):
         line = os.fsencode(re.sub(r"""[\s'"\\]""", r"\\\g<0>", flag) + "\n")
         if not (out / name).is_file() or (out / name).read_bytes() != line:
             storage.write(out / name, line)

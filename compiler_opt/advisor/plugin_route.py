@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import json
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -13,28 +13,38 @@ import numpy as np
 
 from compiler_opt.advisor import Route, advice, deploy
 from compiler_opt.inlining import features
+from compiler_opt.native import plugins, sources
 from compiler_opt.policy import location, model, policy_file, tuning
 from compiler_opt.support import errors
-from compiler_opt.toolchain import process
+from compiler_opt.toolchain import llvm, process
 
 _KEY_COLUMNS = 5  # Caller, callee, place, occurrence and answer; see Trace.h.
 
 
 @dataclasses.dataclass(frozen=True)
 class PluginAdvisor:
-    """An `Advisor` that loads the plugin at `library`, which `measures` or does not."""
+    """An `Advisor` that loads a plugin into `clang`, which `measures` or does not."""
 
     route: ClassVar[Route] = "plugin"
     feature_set: ClassVar[features.FeatureSet] = "extended"
-    library: Path
+    clang: llvm.Clang
     measures: bool = False
+    _built: dict[sources.Plugin, Path] = dataclasses.field(default_factory=dict, compare=False)
+
+    def library(self, request: advice.Request) -> Path:
+        """Returns the plugin that can serve a request."""
+        name = sources.inliner(self.measures or bool(request.questions))
+        if name not in self._built:
+            self._built[name] = plugins.plugin(self.clang, name)
+        return self._built[name]
 
     def compile(
         self, command: Sequence[str], request: advice.Request, timeout: float
     ) -> advice.Trace:
         """See `Advisor.compile`."""
+        flag = deploy.compile_flag(self.library(request))
         with serving(request) as (env, traces):
-            process.run([*command, deploy.compile_flag(self.library)], env=env, timeout=timeout)
+            process.run([*command, flag], env=env, timeout=timeout)
         return traces[0] if traces else advice.NO_DECISIONS  # At -O0 the inliner never runs.
 
 
@@ -54,7 +64,12 @@ def serving(request: advice.Request) -> Iterator[tuple[dict[str, str], list[advi
         if request.policy.vocabulary:
             vocabulary.write_text(request.policy.vocabulary)
         rest = {
-            "overrides": [{**key._asdict(), "inline": v} for key, v in request.overrides.items()],
+            "overrides": _records(request.overrides),
+            "questions": [
+                {"overrides": _records(answers), "functions": functions}
+                for answers, functions in request.questions
+            ],
+            "in_binary": request.in_binary,
             "seed": request.seed,
             "traces": scratch,
             "vocabulary": str(vocabulary) if request.policy.vocabulary else "",
@@ -68,6 +83,10 @@ def serving(request: advice.Request) -> Iterator[tuple[dict[str, str], list[advi
             traces += [_parse(path.read_bytes(), keys) for path in paths]
         except (ValueError, IndexError):
             raise errors.CommandError("the plugin's trace is cut off") from None
+
+
+def _records(answers: Mapping[tuning.Site, bool]) -> list[dict[str, object]]:
+    return [{**key._asdict(), "inline": inline} for key, inline in answers.items()]
 
 
 @functools.lru_cache(maxsize=4)
@@ -91,4 +110,6 @@ def _parse(data: bytes, overrides: Sequence[tuning.Site]) -> advice.Trace:
         names={text[symbol]: text[name] for symbol, name, _ in header["functions"]},
         bodies={text[name]: body for _, name, body in header["functions"]},
         applied=[overrides[index] for index in header["applied"]],
+        overruling=[overrides[index] for index in header["overruling"]],
+        measured=[{n: advice.Rebuilt(*row) for n, row in one.items()} for one in header["sizes"]],
     )

@@ -4,7 +4,6 @@ import tempfile
 from pathlib import Path
 
 from compiler_opt.advisor import Route, advice, channel_route, check_can_measure, plugin_route
-from compiler_opt.native import plugins, sources
 from compiler_opt.policy import model
 from compiler_opt.support import console, errors
 from compiler_opt.toolchain import llvm
@@ -16,9 +15,7 @@ def open_route(clang: llvm.Clang, route: Route, measures: bool = False) -> advic
     """Returns the advisor for "plugin" or "channel", once it has answered a real compile."""
     advisor: advice.Advisor
     if route == "plugin":
-        advisor = plugin_route.PluginAdvisor(
-            plugins.plugin(clang, sources.inliner(measures)), measures
-        )
+        advisor = plugin_route.PluginAdvisor(clang, measures)
     else:
         advisor = channel_route.ChannelAdvisor(clang.major)
     with tempfile.TemporaryDirectory(prefix="compiler-opt-") as scratch:

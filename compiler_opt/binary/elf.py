@@ -204,6 +204,7 @@ def _functions(file: File, symbols: list[Symbol]) -> dict[str, objects.Function]
             )
             for index, start in own.items()
         }
+    targets = [at_place.get((s.section, s.value), s).name for s in symbols]
     sizes = {
         s: s.size + tables[s.name] + unwind[s.section] // in_section[s.section]
         for s in at_place.values()
@@ -216,6 +217,10 @@ def _functions(file: File, symbols: list[Symbol]) -> dict[str, objects.Function]
             is_shared=s.binding not in (_LOCAL, _GLOBAL),
             body=bodies[s.section] if in_section[s.section] == 1 else zlib.crc32(s.name.encode()),
             code=s.size,
+            uses=tuple(targets[target] for _, target, _ in relocations[s.section])
+            if in_section[s.section] == 1
+            else (),
+            checksum=own[s.section],
         )
         for s, size in _without_outlined(sizes, symbols, relocations).items()
     }

@@ -16,6 +16,8 @@ class Function(NamedTuple):
         is_shared: Whether other modules may hold copies, of which the linker keeps one.
         body: Equal for functions that identical code folding would merge.
         code: The part of `size` that is instructions of its own.
+        uses: The symbols that its relocations name.
+        checksum: The CRC-32 of its instructions, if it is such that a linker can fold it.
     """
 
     symbol: str
@@ -24,6 +26,8 @@ class Function(NamedTuple):
     is_shared: bool
     body: int
     code: int
+    uses: tuple[str, ...] = ()
+    checksum: int | None = None
 
 
 @dataclasses.dataclass(frozen=True)

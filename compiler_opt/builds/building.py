@@ -207,6 +207,26 @@ class Builder:
         builds = self.executor.map(link_one, changes)
         return [build if isinstance(build, linking.Build) else None for build in builds]
 
+    def ask(
+        self, inquiries: Sequence[linking.Inquiry], is_late: Callable[[], bool] = lambda: False
+    ) -> list[list[advice.Measured]]:
+        """Returns the measuring engine's answers. An inquiry that fails, or is late, gets none."""
+
+        def ask_one(one: linking.Inquiry) -> list[advice.Measured]:
+            if is_late():
+                return []
+            if one.module:
+                return list(self.compiler.run(one.module, one.request).trace.measured)
+            # Under ThinLTO, each module answers for its own functions.
+            traces = one.linker.traces(one.build.episodes, one.request)
+            parts = zip(*(trace.measured for trace in traces if trace.measured), strict=True)
+            return [
+                {name: sizes for part in each for name, sizes in part.items()} for each in parts
+            ]
+
+        results = self.executor.map(ask_one, inquiries)
+        return [result if isinstance(result, list) else [] for result in results]
+
     def _by_heuristic(self, modules: Sequence[store.Module]) -> list[episodes.Episode]:
         new = [module for module in modules if module not in self._heuristic]
         for episode in self.compile(new, None, "Compiling with the heuristic"):

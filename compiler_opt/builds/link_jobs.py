@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from compiler_opt.advisor import advice, plugin_route
+from compiler_opt.advisor import advice, plugin_route, wasm_ld
 from compiler_opt.corpus import store
 from compiler_opt.project import artifacts, link_words
 from compiler_opt.support import errors
@@ -83,8 +83,11 @@ def run(
             options.append("--save-temps" if job.is_wasm else f"-plugin-opt=obj-path={generated}")
         traces: list[advice.Trace] = []
         if request and isinstance(advisor, plugin_route.PluginAdvisor):
+            library = advisor.library(request)
+            hook = wasm_ld.environment(clang, library) if job.is_wasm else {}
+            options += [] if job.is_wasm else [f"--load-pass-plugin={library}"]
             with plugin_route.serving(request) as (env, traces):
-                _run(job, clang, root, [*options, f"--load-pass-plugin={advisor.library}"], env)
+                _run(job, clang, root, options, env | hook)
         else:
             _run(job, clang, root, options, {})
         if not output.is_file():
@@ -99,9 +102,9 @@ def run(
 
 
 def takes_plugins(job: Job, clang: llvm.Clang) -> bool:
-    """Returns whether the job's linker can load a pass plugin, as only lld for ELF can."""
+    """Returns whether the job's linker can load a pass plugin, as only lld can."""
     if job.is_wasm or job.command.words[0] == LLD:
-        return not job.is_wasm
+        return not job.is_wasm or wasm_ld.can_be_hooked(clang)
     with _laid_out(job, clang) as root:
         return "LLD" in _run(job, clang, root, ["--version"], {})
 

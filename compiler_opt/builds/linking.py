@@ -121,6 +121,11 @@ class Linker:
         undefined.check(*([output.data for output in one.outputs] for one in (self.first, build)))
         return build
 
+    def traces(self, compiled: Episodes, request: advice.Request) -> list[advice.Trace]:
+        """Links only for what an LTO link step records, or raises `CommandError`."""
+        outputs = (self._compiler.link(_job(plan, compiled), request) for plan in self._plans)
+        return [trace for output in outputs for trace in output.traces]
+
     def _link(self, compiled: Episodes, request: advice.Request | None) -> Build:
         sections: collections.Counter[str] = collections.Counter()
         functions: dict[str, objects.Function] = {}
@@ -164,4 +169,14 @@ class Change:
     linker: Linker
     start: Build
     modules: Sequence[store.Module]
+    request: advice.Request
+
+
+@dataclasses.dataclass(frozen=True)
+class Inquiry:
+    """Questions about one step of `build`: the compile of `module`, or for None the LTO link."""
+
+    linker: Linker
+    build: Build
+    module: store.Module | None
     request: advice.Request

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from compiler_opt.advisor import deploy
+from compiler_opt.advisor import deploy, wasm_ld
 from compiler_opt.cli import options
 from compiler_opt.policy import fit, location, policy_file
 from compiler_opt.project.arguments import without_launchers
@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's arguments."""
     options.add_policy(parser)
     parser.add_argument("--link", action="store_true", help="print lld's flag, for an LTO link")
+    parser.add_argument("--wasm", action="store_true", help="make the link flag one for wasm-ld")
     options.add_measure(parser)
     parser.add_argument(
         "--out",
@@ -41,8 +42,12 @@ def run(arguments: argparse.Namespace) -> int:
     name = without_launchers(arguments.compiler)[0] if arguments.compiler else arguments.clang
     clang = llvm.find(name)
     library = deploy.deploy(clang, path, arguments.out, arguments.measure)
-    if arguments.out:
-        deploy.write_response_files(library, arguments.out)
+    flag = deploy.compile_flag(library)
+    if arguments.link or arguments.out:
+        linking = wasm_ld.link_flag(clang, library) if arguments.wasm else deploy.link_flag(library)
+        flag = linking if arguments.link else flag
+        if arguments.out:
+            deploy.write_response_files(library, linking, arguments.out)
     # Only the link flag tells of LTO, and nothing here tells the target.
     is_news = arguments.link and policy.origin.lto == "none" and not arguments.measure
     if warning := fit.warning(policy, fit.Use(clang.major, "", "any" if is_news else None)):
@@ -51,5 +56,5 @@ def run(arguments: argparse.Namespace) -> int:
         console.note(f"Warning: {path} did not beat clang's heuristic when it was trained.")
     if not arguments.out and any(character.isspace() for character in str(library)):
         console.note("Warning: the flag holds a space. Quote it, or move $COMPILER_OPT_CACHE.")
-    print(deploy.link_flag(library) if arguments.link else deploy.compile_flag(library))
+    print(flag)
     return 0

@@ -24,6 +24,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_minutes(parser, "in all")
     options.add_policy(parser)
+    parser.add_argument(
+        "--seed",
+        metavar="N",
+        type=options.at_least(int, 0),
+        default=0,
+        help="for the search's random choices",
+    )
     options.add_stack_limit(parser, "refuse a change")
     for kind in ("function", "file"):
         parser.add_argument(
@@ -58,7 +65,8 @@ def _tune(arguments: argparse.Namespace) -> int:
             arguments.out,
             started,
             60 * arguments.minutes,
-            max_stack_growth=limit,
+            arguments.seed,
+            limit,
         )
     depths = stack_report.Stacks.of(result.comparison, stacks.Gauge(builder.clang, limit))
     comparison, tuned = result.comparison, result.policy.tuning

@@ -3,18 +3,18 @@
 import dataclasses
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from compiler_opt.builds import building, compare, linking, stacks
 from compiler_opt.inlining import features
 from compiler_opt.policy import model, tuning
-from compiler_opt.probes import flipping, link_probes
+from compiler_opt.probes import flipping, link_probes, measuring
 from compiler_opt.support import console
 from compiler_opt.toolchain import demangle
 
-_PROBES_AT_A_TIME = 4
+_BUILDS_AT_A_TIME = 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,15 +85,32 @@ class _Inquiry:
         return self._found.flip(site, inline), self._found.flip(everywhere, inline)
 
     def measure(self, builder: building.Builder, deadline: float) -> None:
+        """Asks the engine about every flip, and probes those that it cannot measure."""
+        pairs = list(map(self._flips, self._rows))
+        flips = list(dict.fromkeys([*(group for _, group in pairs), *(one for one, _ in pairs)]))
+        measurer = measuring.Measurer(self._linker, self._found, self._policy)
+        build, some, work = self._found.build, list[flipping.Flip](), 0
+        most_work = _BUILDS_AT_A_TIME * measuring.work(build, build.functions)
+        for flip in flips:
+            some.append(flip)
+            work += measuring.work(build, flip.reach)
+            if (work >= most_work or flip is flips[-1]) and time.monotonic() < deadline:
+                growths, _ = measurer.measure(builder, some, lambda: time.monotonic() > deadline)
+                self._growth |= {flip: growth.bytes for flip, growth in growths.items()}
+                some, work = [], 0
+        self._probe(builder, flips, deadline)
+
+    def _probe(
+        self, builder: building.Builder, flips: Sequence[flipping.Flip], deadline: float
+    ) -> None:
         """Probes the flips together, then one by one those whose effects were not told apart."""
-        pairs, growth = list(map(self._flips, self._rows)), self._growth
-        flips = [*(group for _, group in pairs), *(single for single, _ in pairs)]
+        growth = self._growth
         alone: set[flipping.Flip] = set()
         while time.monotonic() < deadline:
-            packed = flipping.pack((f for f in flips if f not in growth), _PROBES_AT_A_TIME)
+            packed = flipping.pack((f for f in flips if f not in growth), _BUILDS_AT_A_TIME)
             if not packed:
                 unclear = [flip for flip in growth if growth[flip] is None and flip not in alone]
-                packed = [[flip] for flip in unclear[:_PROBES_AT_A_TIME]]
+                packed = [[flip] for flip in unclear[:_BUILDS_AT_A_TIME]]
                 alone.update(flip for (flip,) in packed)
             if not packed:
                 break

@@ -37,7 +37,7 @@ def plugin(clang: llvm.Clang, name: sources.Plugin = "advisor") -> Path:
     library.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(library.with_suffix(".lock")):
         if not storage.is_intact(library.parent):
-            what = "measuring plugin" if name == "measure" else "plugin"
+            what = {"measure": "measuring plugin", "wasm": "hook for wasm-ld"}.get(name, "plugin")
             console.note(f"Building the {what} for clang {clang.version}; this happens once.")
             _compile(clang, headers, name, library)
             storage.seal(library.parent, LIBRARY)

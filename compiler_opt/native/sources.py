@@ -5,7 +5,8 @@ from typing import Literal
 
 FOLDER = Path(__file__).parent
 
-Plugin = Literal["advisor", "measure", "facts"]
+Plugin = Literal["advisor", "measure", "facts", "wasm"]
+_SHARED = {"advisor": ["common"], "measure": ["common", "advisor"], "facts": ["common"], "wasm": []}
 
 
 def inliner(measures: bool) -> Plugin:
@@ -15,5 +16,5 @@ def inliner(measures: bool) -> Plugin:
 
 def of(plugin: Plugin) -> list[Path]:
     """Returns the files that a plugin is built from: those that it shares, then its own."""
-    parts = ("common", "advisor", plugin) if plugin == "measure" else ("common", plugin)
+    parts = (*_SHARED[plugin], plugin)
     return [path for part in parts for path in sorted((FOLDER / part).iterdir())]

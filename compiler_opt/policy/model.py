@@ -202,6 +202,8 @@ class Policy:
         vocabulary: The text of the IR2Vec vocabulary, if the network reads embeddings.
         profile: The instruction mix of the code that it was trained on.
         exclude: The functions and files that it leaves to clang, which only the plugin can see.
+        waits_for_link: Whether a compile for full LTO leaves its calls to the link, which knows
+            every caller. Only the plugin can do that.
     """
 
     network: Network | None = None
@@ -212,6 +214,7 @@ class Policy:
     vocabulary: str = ""
     profile: Mapping[str, float] = dataclasses.field(default_factory=dict)
     exclude: Exclusions = Exclusions()
+    waits_for_link: bool = False
 
     @property
     def features(self) -> tuple[str, ...]:

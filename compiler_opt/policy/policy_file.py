@@ -42,6 +42,7 @@ def to_json(policy: model.Policy) -> dict[str, Any]:
         "origin": dataclasses.asdict(policy.origin),
         "guard": policy.guard and dataclasses.asdict(policy.guard),
         "heuristic_stages": list(policy.heuristic_stages),
+        "waits_for_link": policy.waits_for_link,
         "exclude": {kind: list(patterns) for kind, patterns in vars(policy.exclude).items()},
         "profile": dict(policy.profile),
         "vocabulary": policy.vocabulary,
@@ -97,6 +98,7 @@ def from_json(path: Path, value: Any) -> model.Policy:
             vocabulary=_of_type(str, value["vocabulary"]),
             profile={name: _ratio(ratio) for name, ratio in value["profile"].items()},
             exclude=_exclusions(value["exclude"]),
+            waits_for_link=_of_type(bool, value.get("waits_for_link", False)),
         )
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error

@@ -5,6 +5,7 @@ of the file's path: as little as tells it from the project's other files.
 """
 
 import dataclasses
+import zlib
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -60,11 +61,20 @@ class File:
         uses_heuristic: Whether the heuristic, not the network, answers where no override does.
         fingerprint: Of all its functions, to tell whether it has changed since.
         is_finished: Whether the search ran out of things to try in it.
+        unshared: For `--measure`, its inline functions and templates that no other file has.
+        folded: Likewise, its functions that the linker folds with others. Both hold `checksums`.
     """
 
     uses_heuristic: bool = False
     fingerprint: str = ""
     is_finished: bool = False
+    unshared: str = ""
+    folded: str = ""
+
+
+def checksums(symbols: Iterable[str]) -> str:
+    """Returns a short stand-in for some symbols."""
+    return " ".join(sorted({f"{zlib.crc32(symbol.encode()):08x}" for symbol in symbols}))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -90,7 +100,7 @@ class Tuning:
             for key, override in self.overrides.items()
             if not any(wider.covers(key) for wider in by_callee.get(key.callee, ()))
         }
-        return Tuning(self.files, kept | new)
+        return dataclasses.replace(self, overrides=kept | new)
 
 
 def file_keys(sources: Iterable[str]) -> dict[str, str]:

@@ -86,13 +86,14 @@ def _claims(
     flips: Sequence[flipping.Flip], traders: Callable[[str], frozenset[str]], moved: Collection[str]
 ) -> Claims:
     """Gives each flip its reach, and the functions that traded a body with one in it."""
-    claims = {name: frozenset({index}) for index, flip in enumerate(flips) for name in flip.reach}
+    claims: Claims = {}
 
     def claim(names: Collection[str], claimants: frozenset[int]) -> None:
         for name in names if claimants else ():
             claims[name] = claims.get(name, frozenset()) | claimants
 
     for index, flip in enumerate(flips):
+        claim(flip.reach, frozenset({index}))
         for name in flip.reach:
             claim(traders(name), frozenset({index}))
     known = dict(claims)

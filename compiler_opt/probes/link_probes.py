@@ -6,7 +6,7 @@ calls in every module at once, which is the only way to learn whether its body c
 
 import collections
 import dataclasses
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -60,15 +60,17 @@ class Decisions:
         holders: The functions in the binary that hold its caller's body.
         is_kept: Whether its call is in the binary, and was not asked about again.
         places: Its file and line, if the module has debug information.
+        modules: The module in whose compile it was made; None for the link step of LTO.
+        build: What they led to.
     """
 
     def __init__(self, build: linking.Build) -> None:
-        self._build = build
+        self.build = build
         self.sites: list[tuning.Site] = []
         self.inlined: list[bool] = []
         self.is_kept: list[bool] = []
         self.places: list[str] = []
-        self._modules: list[store.Module | None] = []
+        self.modules: list[store.Module | None] = []
         self.holders: list[frozenset[str]] = []
         self._covered: dict[tuning.Site, list[int]] = collections.defaultdict(list)
         self._kept_calls: collections.Counter[str] = collections.Counter()
@@ -100,21 +102,37 @@ class Decisions:
                 self.sites.append(site)
                 self.inlined.append(inlined)
                 self.places.append(trace.places[row])
-                self._modules.append(module)
+                self.modules.append(module)
                 self.holders.append(live[site.caller])
             if rows:
                 names = trace.observations.names
                 parts.append(trace.observations.values[rows])
         values = np.concatenate(parts) if parts else np.zeros((0, 0), np.int64)
         self.observations = model.Observations(names, values)
+        column = self.observations.column
+        is_discardable = column("callee_is_local") | column("callee_is_linkonce")
+        can_go = (is_discardable & ~column("callee_is_address_taken")).tolist()
+        # Under LTO the link step comes last, and knows best.
+        self._can_go = {site.callee: can for site, can in zip(self.sites, can_go, strict=True)}
+        self._is_elsewhere = column("is_callee_avail_external").tolist()
+        self._twins = collections.Counter((f.body, f.size) for f in build.functions.values())
+        self._users: dict[str, set[str]] = collections.defaultdict(set)
+        self._alike: dict[int | None, list[str]] = collections.defaultdict(list)
+        self._bodies: dict[str, int] = {}
+        self._folds = len(self._twins) < len(build.functions)
+        for name, function in build.functions.items():
+            self._alike[function.checksum].append(name)
+            self._bodies[name] = self._bodies[function.symbol] = function.body
+            for symbol in function.uses:
+                self._users[symbol].add(name)
 
     def rows(self, modules: Collection[store.Module]) -> list[int]:
         """Returns the positions of the decisions that are about the functions of `modules`."""
-        episodes = self._build.episodes
+        episodes = self.build.episodes
         functions = {name for m in modules if m in episodes for name in episodes[m].trace.bodies}
         return [
             row
-            for row, module in enumerate(self._modules)
+            for row, module in enumerate(self.modules)
             if (module in modules if module else self.sites[row].caller in functions)
         ]
 
@@ -125,30 +143,60 @@ class Decisions:
             callers = frozenset(self.sites[row].caller for row in changed)
             reach = callers.union(*{self.holders[row] for row in changed})
             others = self._kept_calls[key.callee] - inline * len(changed)
-            stays = others >= _CALLS_THAT_PIN and key.callee in self._build.functions
+            stays = others >= _CALLS_THAT_PIN and key.callee in self.build.functions
             callee = frozenset({key.callee})
             self._flips[key, inline] = flipping.Flip(
                 {key: inline}, changed, reach if stays else reach | callee, callee
             )
         return self._flips[key, inline]
 
-    def calls_left(self, flip: flipping.Flip) -> int:
-        """Returns how many calls of its callee the binary has that a flip does not cover."""
-        callee = self.sites[flip.decisions[0]].callee
-        return self._kept_calls[callee] - sum(self.is_kept[row] for row in flip.decisions)
+    def share(self, name: str) -> float:
+        """Returns a function's part in its body, which the linker may have folded with others."""
+        function = self.build.functions[name]
+        return 1 / self._twins[function.body, function.size]
+
+    def folds_with(self, new: advice.Rebuilt) -> set[str]:
+        """Returns the functions of the binary that the linker would fold a new body with."""
+
+        def bodies(names: Iterable[str]) -> set[int | str]:
+            return {self._bodies.get(name, name) for name in names}
+
+        alike = self._alike.get(new.checksum, []) if self._folds else []
+        return {n for n in alike if bodies(new.calls) <= bodies(self.build.functions[n].uses)}
+
+    def users(self, name: str) -> set[str] | None:
+        """Returns the functions known to keep one in the binary; None if it stays regardless."""
+        body, homes = self.build.functions.get(name), self.build.homes
+        if not body or not self._can_go.get(name):
+            return None
+        users = self._users[body.symbol] - {name}
+        # Another file may have a static function of this name.
+        return {u for u in users if not body.is_local or homes.get(u) == homes.get(name)}
+
+    def moves_body(self, key: tuning.Site, inline: bool) -> bool:
+        """Returns whether a flip takes its callee's body out of the binary, or puts it in."""
+        flip = self.flip(key, inline)
+        if not inline:
+            return not (key.callee in self.build.functions or self._is_elsewhere[flip.decisions[0]])
+        # The traces lack the calls that a rule kept, and have some that were later deleted.
+        if (users := self.users(key.callee)) is None or not users <= flip.reach:
+            return False
+        flipped = sum(self.is_kept[row] for row in flip.decisions)
+        is_only_user = users == {key.caller} and key.occurrence < 0
+        return is_only_user or self._kept_calls[key.callee] == flipped
 
     def modules_of(self, flip: flipping.Flip) -> set[store.Module]:
         """Returns the modules to compile again for `flip` to show in the binary."""
-        return {module for row in flip.decisions if (module := self._modules[row])}
+        return {module for row in flip.decisions if (module := self.modules[row])}
 
     def probe(
         self, linker: linking.Linker, policy: model.Decider, flips: Sequence[flipping.Flip]
     ) -> Probe:
         """Returns the probe of `flips`, for a build that `policy` and `linker` made."""
         wanted = set[store.Module]().union(*map(self.modules_of, flips))
-        modules = [module for module in self._build.episodes if module in wanted]
+        modules = [module for module in self.build.episodes if module in wanted]
         request = advice.Request(policy, flipping.overrides(flips))
-        return Probe(linker, self._build, modules, request, flips)
+        return Probe(linker, self.build, modules, request, flips)
 
 
 def _bodies(build: linking.Build) -> dict[tuple[int, int], list[str]]:

@@ -17,11 +17,12 @@ def with_flags(comparison: compare.Comparison, options: Sequence[str]) -> list[s
     command = shlex.join(["compiler-opt", "flags", *options])
     compiling = _shared_flags(modules)
     linking: list[str] = []
+    is_wasm = modules[0].triple.startswith("wasm")
     if comparison.link == "model":
-        linking += _MODEL_WASM_LINK if modules[0].triple.startswith("wasm") else _MODEL_LINK
+        linking += _MODEL_WASM_LINK if is_wasm else _MODEL_LINK
     compiling.append(f"$({command})")
     if any(build.link_takes_plugin for build in builds):
-        linking.append(f"$({command} --link)")
+        linking.append(f"$({command} --link{' --wasm' * is_wasm})")
     added = {"CFLAGS": compiling, "CXXFLAGS": compiling, "LDFLAGS": linking}
     return [f'export {name}="${name} {" ".join(words)}"' for name, words in added.items() if words]
 

@@ -23,18 +23,25 @@ class Steps:
         observations: A row for each step, and a column for each feature that the learner reads.
         actions: Whether the step inlines.
         rewards: What that was worth.
+        subjects: For measured steps, a number that stands for the calls that were flipped. A later
+            step with the same number is a newer measurement of the same thing. 0 is none.
     """
 
     observations: model.Integers
     actions: model.Booleans
     rewards: model.Floats
+    subjects: model.Integers = dataclasses.field(default_factory=lambda: np.zeros(0, np.int64))
+
+    def __post_init__(self) -> None:
+        if self.subjects.shape != self.actions.shape:
+            object.__setattr__(self, "subjects", np.zeros(self.actions.shape, np.int64))
 
     def __len__(self) -> int:
         return len(self.actions)
 
     def take(self, rows: model.Integers) -> "Steps":
         """Returns the steps at these positions."""
-        return Steps(self.observations[rows], self.actions[rows], self.rewards[rows])
+        return Steps(*(column[rows] for column in vars(self).values()))
 
 
 def concatenate(parts: Sequence[Steps], width: int) -> Steps:
@@ -43,6 +50,7 @@ def concatenate(parts: Sequence[Steps], width: int) -> Steps:
         np.concatenate([np.zeros((0, width), np.int64), *(part.observations for part in parts)]),
         np.concatenate([np.zeros(0, bool), *(part.actions for part in parts)]),
         np.concatenate([np.zeros(0, np.float32), *(part.rewards for part in parts)]),
+        np.concatenate([np.zeros(0, np.int64), *(part.subjects for part in parts)]),
     )
 
 
@@ -118,7 +126,7 @@ class Reward(Protocol):
     """A way to find out what decisions are worth."""
 
     # Whether a reward is one action's measured lead over the other. Such steps need no baseline,
-    # and stay true after the policy has moved on.
+    # and stay true until the policy changes its answers around them.
     is_advantage: ClassVar[bool]
     # Whether it measures linked targets, so that a batch should hold few targets, each whole.
     links: ClassVar[bool]

@@ -3,7 +3,8 @@
 import collections
 import dataclasses
 import functools
-from collections.abc import Container, Mapping, Sequence
+import hashlib
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import ClassVar
 
 import gin
@@ -14,13 +15,14 @@ from compiler_opt.builds import episodes
 from compiler_opt.corpus import store
 from compiler_opt.inlining import features
 from compiler_opt.policy import model, tuning
-from compiler_opt.probes import flipping, link_probes, sharing
+from compiler_opt.probes import flipping, link_probes, measuring, sharing
 from compiler_opt.rewards import credit
 from compiler_opt.support import validation
 
 _GIN_MODULE = "compiler_opt.collect.probe_credit"  # A gin file may spell out this released name.
 
 _STEPS_FROM_A_GROUP = 3  # Of first calls, and again of later ones.
+_SAMPLE_CODE = 3000  # In bytes. Of a flip that changes more code, the engine measures only so much.
 _CALL_COST, _BODY_COST = 5, 60  # In the units of `cost_estimate`, five to an instruction.
 
 
@@ -79,8 +81,9 @@ class _Probing:
 
 def _steps(
     before: Sequence[advice.Trace],
-    after: Sequence[advice.Trace],
+    after: Sequence[advice.Trace] | None,
     growths: Mapping[flipping.Flip, float | None],
+    scope: object,
     names: Sequence[str],
     caution: float,
     random: np.random.Generator,
@@ -88,36 +91,51 @@ def _steps(
     """Returns the winning answer of each flip, with the features that it saw where it won.
 
     A call's features show what became of the callee's earlier calls. Taken from the side that
-    lost, they would teach the policy to change its mind halfway, which is the worst of both.
+    lost, they would teach the policy to change its mind halfway, which is the worst of both. So
+    without `after`, a flip that won gives only its first calls, which look the same on both sides.
+
+    `scope` is the module or the target in which the flips were measured.
     """
-    calls = [_calls(before), _calls(after)]
-    rows, actions, rewards = [], [], []
+    calls = [_calls(before), _calls(before if after is None else after)]
+    rows, actions, rewards, subjects = [], [], [], []
     for flip, growth in growths.items():
         if not growth:
             continue
         ((key, answer),) = flip.answers.items()
         inline = answer == (growth < 0)
+        is_unseen = after is None and growth < 0
         firsts, others = [], []
         for trace, positions in calls[growth < 0][key.callee].items():
             won = [
                 (trace, i)
                 for i in positions
-                if trace.inlined[i] == inline and key.covers(trace.sites[i])
+                if trace.inlined[i] == (inline != is_unseen) and key.covers(trace.sites[i])
             ]
             firsts += won[:1]
-            others += won[1:]
+            others += [] if is_unseen else won[1:]
         groups = [group for group in (firsts, others) if group]
         for group in groups:  # A module's first call settles the matter, so it gets half.
             chosen = random.permutation(len(group))[:_STEPS_FROM_A_GROUP].tolist()
             rows += [group[i][0].observations.values[group[i][1]] for i in chosen]
             actions += [inline] * len(chosen)
             rewards += [abs(growth) / len(chosen) / len(groups)] * len(chosen)
+            subjects += [_subject(scope, key)] * len(chosen)
     offered = next((trace.observations.names for trace in before if trace.sites), ())
     seen = model.Observations(offered, np.array(rows, np.int64))
-    steps = credit.Steps(seen.select(names), np.array(actions, bool), np.array(rewards, np.float32))
+    steps = credit.Steps(
+        seen.select(names),
+        np.array(actions, bool),
+        np.array(rewards, np.float32),
+        np.array(subjects, np.int64),
+    )
     if caution != 1:
         steps.rewards[seen.column(features.DEFAULT_DECISION) == steps.actions] *= caution
     return steps
+
+
+def _subject(scope: object, key: tuning.Site) -> int:
+    digest = hashlib.blake2b(repr((scope, *key)).encode(), digest_size=7)
+    return 1 + int(digest.hexdigest(), 16)
 
 
 def _calls(traces: Sequence[advice.Trace]) -> dict[str, dict[advice.Trace, list[int]]]:
@@ -175,7 +193,8 @@ class ProbeCredit(_Probing):
                 elif flip in growths:
                     growths[flip] += part * growth
         names, random = batch.policy.features, np.random.default_rng(seed)
-        return _steps([before.trace], [after.trace], growths, names, self.caution, random)
+        scope = (before.module.target.project, before.module.name)
+        return _steps([before.trace], [after.trace], growths, scope, names, self.caution, random)
 
 
 @gin.configurable(module=_GIN_MODULE)
@@ -190,29 +209,54 @@ class LinkCredit(_Probing):
 
     def collect(self, batch: credit.Batch) -> credit.Collected:
         """See `Reward.collect`."""
-        planned = []
+        planned, scopes = [], []
         for linker in batch.link():
             found = link_probes.Decisions(linker.first)
-            drawn = self._draw(found, batch.policy, linker.first.functions, batch.random)
-            flips = (
-                found.flip(
-                    tuning.every_call(found.sites[i].callee) if as_group else found.sites[i],
-                    not found.inlined[i],
-                )
-                for i, as_group in drawn
-            )
-            planned += [
-                found.probe(linker, batch.policy, chosen)
-                for chosen in flipping.pack(flips, self.compiles)
-            ]
+            for chosen in flipping.pack(self._flips(found, batch), self.compiles):
+                planned.append(found.probe(linker, batch.policy, chosen))
+                scopes.append(_scope(found))
         parts, compiles, names = [], 0, batch.policy.features
-        for probe, after in zip(planned, batch.rebuild(planned), strict=True):
+        for probe, scope, after in zip(planned, scopes, batch.rebuild(planned), strict=True):
             if after:
-                growths = probe.growths(after)
-                parts.append(
-                    _steps(
-                        probe.start.traces, after.traces, growths, names, self.caution, batch.random
-                    )
-                )
+                sides, growths = (probe.start.traces, after.traces), probe.growths(after)
+                parts.append(_steps(*sides, growths, scope, names, self.caution, batch.random))
                 compiles += len(probe.modules)
         return credit.Collected(credit.concatenate(parts, len(names)), compiles)
+
+    def _flips(self, found: link_probes.Decisions, batch: credit.Batch) -> Iterator[flipping.Flip]:
+        for row, as_group in self._draw(found, batch.policy, found.build.functions, batch.random):
+            site = found.sites[row]
+            key = tuning.every_call(site.callee) if as_group else site
+            yield found.flip(key, not found.inlined[row])
+
+
+@gin.configurable
+@dataclasses.dataclass(frozen=True)
+class EngineCredit(LinkCredit):
+    """Asks the measuring engine about each flip, so no flip needs a build or blurs another.
+
+    The engine generates as much code as `compiles` builds would. It takes it that the policy keeps
+    its other answers. It needs the plugin.
+    """
+
+    def collect(self, batch: credit.Batch) -> credit.Collected:
+        """See `Reward.collect`."""
+        parts, compiles, names = [], 0, batch.policy.features
+        for linker in batch.link():
+            build, found = linker.first, link_probes.Decisions(linker.first)
+            flips = list(dict.fromkeys(self._flips(found, batch)))
+            work = np.cumsum([min(measuring.work(build, f.reach), _SAMPLE_CODE) for f in flips])
+            count = np.searchsorted(work, self.compiles * measuring.work(build, build.functions))
+            measurer = measuring.Measurer(linker, found, batch.policy, _SAMPLE_CODE)
+            measured, asked = measurer.measure(batch.builder, flips[: count + 1], batch.is_late)
+            clear = {flip: g.bytes for flip, g in measured.items() if abs(g.bytes) > g.error}
+            parts.append(
+                _steps(build.traces, None, clear, _scope(found), names, self.caution, batch.random)
+            )
+            compiles += asked
+        return credit.Collected(credit.concatenate(parts, len(names)), compiles)
+
+
+def _scope(found: link_probes.Decisions) -> object:
+    target = next(iter(found.build.episodes)).target
+    return target.project, target.name

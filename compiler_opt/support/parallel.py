@@ -20,6 +20,9 @@ _THREAD = threading.local()
 class Executor(Protocol):
     """Runs independent tasks."""
 
+    def jobs(self) -> int:
+        """Returns how many tasks now run at a time."""
+
     def map(
         self, function: Callable[[_Task], _Result], tasks: Iterable[_Task]
     ) -> Generator[_Result | errors.CommandError, None, None]:
@@ -39,6 +42,10 @@ class LocalExecutor:
     def __init__(self, jobs: int | Callable[[], int] | None = None) -> None:
         """Takes the number of tasks to run at a time, or a function that says it anew each time."""
         self._jobs = jobs if callable(jobs) else lambda: jobs or default_jobs()
+
+    def jobs(self) -> int:
+        """See `Executor.jobs`."""
+        return self._jobs()
 
     def map(
         self, function: Callable[[_Task], _Result], tasks: Iterable[_Task]

@@ -1,7 +1,8 @@
 """A project as some tuned policy builds it."""
 
+import collections
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 
 from compiler_opt.advisor import advice
 from compiler_opt.builds import building, episodes, linking
@@ -32,6 +33,11 @@ class Candidate:
         for build in self.targets.values():
             yield from build.episodes.values()
 
+    def traces(self) -> Iterator[advice.Trace]:
+        """Yields the decisions of every step."""
+        for build in self.targets.values():
+            yield from build.traces
+
     def fingerprints(self) -> dict[str, str]:
         """Returns a fingerprint of each file's functions, by the file's key."""
         bodies: dict[str, set[str]] = {}
@@ -42,11 +48,15 @@ class Candidate:
 
     def with_answers(self, answers: Mapping[tuning.Site, bool]) -> model.Policy:
         """Returns the policy with more overrides, which hold until their functions change."""
-        traces = [trace for build in self.targets.values() for trace in build.traces]
-        new = {}
-        for key, inline in answers.items():
-            bodies = {t.bodies[name] for t in traces for name in key[:2] if name in t.bodies}
-            new[key] = tuning.Override(inline, " ".join(sorted(bodies)))
+        named = {name for key in answers for name in key[:2]}
+        bodies = collections.defaultdict(set)
+        for trace in self.traces():
+            for name in named & trace.bodies.keys():
+                bodies[name].add(trace.bodies[name])
+        new = {
+            key: tuning.Override(inline, " ".join(sorted(bodies[key.caller] | bodies[key.callee])))
+            for key, inline in answers.items()
+        }
         return dataclasses.replace(self.policy, tuning=self.tuned.with_overrides(new))
 
     def crediting(self, savings: Mapping[tuning.Site, float]) -> "Candidate":
@@ -55,7 +65,14 @@ class Candidate:
             key: override._replace(saved=round(savings[key])) if key in savings else override
             for key, override in self.tuned.overrides.items()
         }
-        tuned = tuning.Tuning(self.tuned.files, overrides)
+        return self._with(overrides)
+
+    def without(self, keys: Set[tuning.Site]) -> "Candidate":
+        """Returns the candidate without some overrides, which must make no difference."""
+        return self._with({k: one for k, one in self.tuned.overrides.items() if k not in keys})
+
+    def _with(self, overrides: dict[tuning.Site, tuning.Override]) -> "Candidate":
+        tuned = dataclasses.replace(self.tuned, overrides=overrides)
         return dataclasses.replace(self, policy=dataclasses.replace(self.policy, tuning=tuned))
 
 
@@ -82,12 +99,21 @@ def build(
 
 
 def answering(
-    builder: building.Builder, old: Candidate, answers: Mapping[tuning.Site, bool]
+    builder: building.Builder,
+    old: Candidate,
+    answers: Mapping[tuning.Site, bool],
+    pins: Mapping[tuning.Site, bool] | None = None,
 ) -> Candidate | None:
-    """Builds with more overrides, as a clean build would. None if that fails."""
-    pairs = {key[:2] for key in answers}
+    """Builds with more overrides, as a clean build would. None if that fails.
+
+    `pins` change no answer of `old`. Only those are kept that the new build needs.
+    """
+    pairs, pins = {key[:2] for key in answers}, pins or {}
 
     def is_affected(trace: advice.Trace) -> bool:
         return any(s[:2] in pairs or ("", s.callee) in pairs for s in trace.sites)
 
-    return build(builder, old.with_answers(answers), old, is_affected)
+    new = build(builder, old.with_answers({**pins, **answers}), old, is_affected)
+    if not new or not pins:
+        return new
+    return new.without(pins.keys() - {key for trace in new.traces() for key in trace.overruling})

@@ -1,10 +1,8 @@
 """What a flip is likely to save, from facts about the whole binary that no one compile has."""
 
-import collections
 import math
 from typing import NamedTuple
 
-from compiler_opt.builds import linking
 from compiler_opt.probes import flipping, link_probes
 
 _UNWIND_BYTES = 36
@@ -35,17 +33,13 @@ class Saving(NamedTuple):
 class Forecast:
     """Weighs a callee's body against its copies in the functions that the linker kept."""
 
-    def __init__(self, build: linking.Build, decisions: link_probes.Decisions) -> None:
-        self._functions = build.functions
+    def __init__(self, decisions: link_probes.Decisions) -> None:
+        self._functions = decisions.build.functions
         self._decisions = decisions
-        self._twins = collections.Counter((f.body, f.size) for f in build.functions.values())
         column = decisions.observations.column
         self._growth: list[int] = column("growth_here").tolist()
         self._guessed_size: list[int] = column("callee_native_size").tolist()
         self._overhead = (_FRAME_BYTES + _UNWIND_BYTES * column("has_unwind_tables")).tolist()
-        self._is_elsewhere = column("is_callee_avail_external").tolist()
-        is_discardable = column("callee_is_local") | column("callee_is_linkonce")
-        self._can_go = (is_discardable & ~column("callee_is_address_taken")).tolist()
 
     def saving(self, flip: flipping.Flip) -> Saving:
         """Returns the forecast for a flip of one callee's calls."""
@@ -61,11 +55,9 @@ class Forecast:
         count = sum(copies.values())
         if not count:  # The call is asked about again, so the flip only changes the order.
             return Saving(0.0, _ORDER_ERROR)
-        if inline:
-            goes = body and self._can_go[first] and not self._decisions.calls_left(flip)
-            moved = size * self._share(key.callee) if goes else 0.0
-        else:
-            moved = 0.0 if body or self._is_elsewhere[first] else size
+        moved = 0.0
+        if self._decisions.moves_body(key, inline):
+            moved = size * self._decisions.share(key.callee) if inline else size
         error = _FLIP_ERROR + _COPY_ERROR * count + _BYTE_ERROR * abs(abs(growth) - moved / 2)
         return Saving((moved - growth) * (1 if inline else -1), error)
 
@@ -73,10 +65,5 @@ class Forecast:
         """Returns in how many places of the binary a decision shows."""
         found = self._decisions
         if found.inlined[row]:
-            return math.fsum(map(self._share, found.holders[row]))
-        return self._share(found.sites[row].caller) if found.is_kept[row] else 0.0
-
-    def _share(self, name: str) -> float:
-        """Returns a function's part in its body, which the linker may have folded with others."""
-        function = self._functions[name]
-        return 1 / self._twins[function.body, function.size]
+            return math.fsum(map(found.share, found.holders[row]))
+        return found.share(found.sites[row].caller) if found.is_kept[row] else 0.0

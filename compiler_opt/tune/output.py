@@ -1,5 +1,6 @@
 """The policy file that `tune` goes on from, and keeps up to date."""
 
+import collections
 import contextlib
 import dataclasses
 from collections.abc import Iterator, Set
@@ -92,11 +93,13 @@ class Writer:
             return self._heuristic
         tuned, now = state.tuned, state.fingerprints()
         done = {tuned.key_of(e.trace.source) for e in state.episodes() if e.module in finished}
+        facts = _link_facts(state)
         files = {
             key: tuning.File(
                 file.uses_heuristic,
                 now[key],
                 key in done or (file.is_finished and file.fingerprint == now[key]),
+                *facts.get(key, ()),
             )
             for key, file in tuned.files.items()
             if key in now
@@ -109,3 +112,23 @@ class Writer:
         policy = dataclasses.replace(state.policy, tuning=whole)
         policy_file.save(self._out, policy)
         return dataclasses.replace(state, policy=policy)
+
+
+def _link_facts(state: candidates.Candidate) -> dict[str, tuple[str, str]]:
+    """Returns `File.unshared` and `File.folded` for each file's key. LTO needs neither."""
+    objects = {e.module: e for e in state.episodes() if e.module.lto == "none"}.values()
+    copies = collections.Counter(name for one in objects for name in one.contents.functions)
+    folded = set()
+    for build in state.targets.values():
+        twins = collections.Counter(function.body for function in build.functions.values())
+        folded |= {name for name, function in build.functions.items() if twins[function.body] > 1}
+    facts = {}
+    for one in objects:
+        functions = one.contents.functions.items()
+        facts[state.tuned.key_of(one.trace.source)] = (
+            tuning.checksums(
+                f.symbol for name, f in functions if f.is_shared and copies[name] == 1
+            ),
+            tuning.checksums(f.symbol for name, f in functions if name in folded),
+        )
+    return facts

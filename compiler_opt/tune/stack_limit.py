@@ -44,7 +44,7 @@ def repaired(
 
 def _clangs_answers(state: candidates.Candidate, symbols: set[str]) -> dict[tuning.Site, bool]:
     """Returns clang's answer for each call that got another, in code that these functions hold."""
-    traces = [trace for build in state.targets.values() for trace in build.traces if trace.sites]
+    traces = [trace for trace in state.traces() if trace.sites]
     holders, answers = flipping.Holders(traces), {}
     for trace in traces:
         clangs = trace.observations.column(features.DEFAULT_DECISION).astype(bool).tolist()

@@ -20,13 +20,19 @@ def choose(
     state = candidates.build(builder, first, heuristic, lambda _: True)
     if not state and not builder.faults.as_list():  # As when it outgrows the flash.
         console.note("The project does not link with the policy. Starting from the heuristic.")
-        first = dataclasses.replace(first, network=None, tuning=tuning.Tuning(earlier.files))
+        first = dataclasses.replace(
+            first, network=None, tuning=tuning.Tuning(earlier.files), waits_for_link=False
+        )
     state = state or _build(builder, first, heuristic, None)
     state = _with_file_keys(builder, state)
     most = heuristic.size
     if not policy.tuning or state.size > most:
         if modes := {module.lto for module in builder.corpus.modules} - {"none"}:
-            state = _best_stages(builder, state, sorted(modes))
+            waiting = _waiting(builder, state) if modes == {"full"} else None
+            if waiting and waiting.size <= min(state.size, most):
+                state = waiting
+            else:
+                state = _best_stages(builder, _eager(builder, state), sorted(modes))
         elif state.policy.network:
             better = _better_with_heuristic(builder, state, deadline)
             state = _with_heuristic_in(builder, state, better)
@@ -35,7 +41,10 @@ def choose(
     if not sound:
         console.note("The policy exceeds --max_stack_growth. Starting from the heuristic.")
     plain = dataclasses.replace(
-        state.policy, tuning=tuning.Tuning(state.tuned.files), heuristic_stages=stages.ALL
+        state.policy,
+        tuning=tuning.Tuning(state.tuned.files),
+        heuristic_stages=stages.ALL,
+        waits_for_link=False,
     )
     everything = {episode.trace.source for episode in state.episodes()}
     return _with_heuristic_in(builder, dataclasses.replace(state, policy=plain), everything)
@@ -106,6 +115,25 @@ def _better_with_heuristic(
 
     results = builder.executor.map(search, state.targets)
     return {source for result in results if isinstance(result, set) for source in result}
+
+
+def _waiting(builder: building.Builder, state: candidates.Candidate) -> candidates.Candidate | None:
+    """Under full LTO, has the network decide every call at the link, if the plugin gets there."""
+    if not all(linker.takes_plugin for linker in builder.baseline.values()):
+        return None
+    if state.policy.waits_for_link:
+        return state
+    left = tuple(stage for stage in state.policy.heuristic_stages if not stage.startswith("full"))
+    policy = dataclasses.replace(state.policy, heuristic_stages=left, waits_for_link=True)
+    return candidates.build(builder, policy, state, lambda _: True)
+
+
+def _eager(builder: building.Builder, state: candidates.Candidate) -> candidates.Candidate:
+    """Has the compiles inline as usual."""
+    if not state.policy.waits_for_link or builder.corpus.lto != "full":
+        return state
+    policy = dataclasses.replace(state.policy, waits_for_link=False)
+    return candidates.build(builder, policy, state, lambda _: True) or state
 
 
 def _best_stages(

@@ -62,7 +62,7 @@ def tune(
     choose_by = now + builder.baseline_seconds + _START_PART * (deadline - now)
     policy = dataclasses.replace(policy, origin=builder.origin)
     state = start.choose(builder, policy, choose_by, gauge)
-    if not any(trace.sites for build in state.targets.values() for trace in build.traces):
+    if not any(trace.sites for trace in state.traces()):
         raise errors.InputError(
             "There is nothing to tune: the modules hold no inlining decisions. Give code whose "
             "functions call others that are defined in the same source or its headers."

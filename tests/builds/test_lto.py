@@ -74,11 +74,35 @@ def test_a_link_command_gets_the_plugin(clang, tmp_path, policies, cli_json):
     )
 
 
-def test_webassembly_links_by_the_heuristic_and_says_so(small_sources, policies, cli):
-    flags = "--cflags=--target=wasm32 -fno-pic -flto"
-    outcome = cli("evaluate", small_sources, flags, "--policy", policies["always"])
-    assert "cannot be given the plugin" in outcome.err
-    assert "LARGER" in outcome.out
+@pytest.mark.parametrize("mode", MODES)
+def test_the_policy_reaches_a_webassembly_link(each_clang, mode, tmp_path, policies, cli, cli_json):
+    sources = support.write(tmp_path / "src", ACROSS)
+    cflags = ["--target=wasm32", "-fno-pic", f"-flto={mode}"]
+    chosen = ["--policy", policies["always"], "--clang", each_clang.path]
+    result = cli_json("evaluate", sources, f"--cflags={' '.join(cflags)}", *chosen, "--no_advice")
+    assert result["policy"]["linked"] != result["baseline"]["linked"]
+
+    def remarks(*flags):
+        words = ["-Oz", "-nostdlib", "-Wl,--no-entry,--allow-undefined,--export=a,--export=b"]
+        words += ["-Wl,-mllvm,-pass-remarks=inline", "-o", tmp_path / "a.wasm"]
+        return support.run(each_clang.path, *cflags, *flags, *sources.glob("*.c"), *words).stdout
+
+    flag = cli("flags", "--link", "--wasm", *chosen, "--out", tmp_path / "with space").out.strip()
+    assert "'helper' inlined into 'b' by compiler-opt" in remarks(flag)
+    assert "compiler-opt" not in remarks()
+
+
+def test_a_policy_that_waits_decides_each_call_at_the_link(clang, tmp_path, cli):
+    source = support.write(tmp_path, {"a.c": support.small_source("a", 1)}) / "a.c"
+    for waits in (False, True):
+        policy = dataclasses.replace(support.POLICIES["always"], waits_for_link=waits)
+        policy_file.save(tmp_path / "p.json", policy)
+        flag = cli("flags", "--policy", tmp_path / "p.json").out.strip()
+        for lto in ("-flto", "-fno-lto"):
+            code = support.run(clang.path, "-Oz", lto, flag, "-S", "-emit-llvm", source, "-o-")
+            assert ("@large0(" in code.stdout) == (waits and lto == "-flto")
+        build_by_hand(clang, cli, tmp_path, "full", tmp_path / "p.json", tmp_path / "so")
+        assert "large0" not in support.run(clang.home / "llvm-nm", tmp_path / "so").stdout
 
 
 def test_parallel_backends_give_one_binary(each_clang, tmp_path, policies, cli):

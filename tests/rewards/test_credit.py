@@ -71,3 +71,26 @@ def test_a_deferred_call_is_credited_with_no_more_than_waiting_costs(collect):
     in_wrapper = (5, 1)
     assert collect([source], leaning(1))[in_wrapper] > 30
     assert abs(collect([source], leaning(1), defers=True).get(in_wrapper, 0)) < 10
+
+
+@pytest.mark.parametrize("reward", [probe_credit.LinkCredit, probe_credit.EngineCredit])
+def test_credit_from_the_link_names_the_known_answers(reward, clang, tmp_path):
+    sources = support.write(tmp_path / "src", {"a.c": support.small_source("a", 1)})
+    corpus = store.load(support.extract(sources, tmp_path / "corpus"))
+    builder = building.Builder(corpus, support.compiler(clang), parallel.LocalExecutor())
+    policy = leaning(-1.0)
+    greedy = builder.compile(corpus.modules, policy)
+
+    def collect(seed):
+        random = np.random.default_rng(seed)
+        batch = credit.Batch(builder, policy, greedy, sharing.Ledger(), random, math.inf)
+        return reward(group_fraction=1.0).collect(batch).steps
+
+    steps = collect(0)
+    # The callee that makes two calls is the small one.
+    assert set(zip(steps.observations[:, 0] == 2, steps.actions, strict=True)) == {
+        (True, True),
+        (False, False),
+    }
+    assert len(set(steps.subjects)) == 2
+    assert set(collect(1).subjects) == set(steps.subjects)

@@ -5,7 +5,7 @@ import pytest
 
 from compiler_opt.policy import model, tuning
 from compiler_opt.probes import link_probes
-from compiler_opt.tune import forecast, moves
+from compiler_opt.tune import choosing, forecast
 from tests import support
 
 BODY = " + ".join(f"sink(x + {n})" for n in range(8))
@@ -23,7 +23,7 @@ def test_it_sees_the_calls_of_other_modules(callee, wins, clang, tmp_path):
     build, flipped = support.probing(clang, corpus)
     decisions = link_probes.Decisions(build)
     flip = decisions.flip(tuning.every_call(callee), True)
-    saving = forecast.Forecast(build, decisions).saving(flip)
+    saving = forecast.Forecast(decisions).saving(flip)
     measured = build.sizes.linked - flipped([flip]).sizes.linked
     assert (saving.mean > 0) == (measured > 0) == wins
     assert abs(saving.mean - measured) < saving.deviation
@@ -35,8 +35,8 @@ def test_a_ruinous_flip_is_never_probed(clang, tmp_path):
     sources = support.write(tmp_path / "src", {"a.cpp": source})
     build, _ = support.probing(clang, support.extract(sources, tmp_path / "corpus"))
     decisions = link_probes.Decisions(build)
-    packed = moves.Chooser(np.random.default_rng(0)).propose(
-        build, decisions, model.HEURISTIC, decisions.rows(build.episodes), 200, 1e9
+    packed = choosing.Chooser(np.random.default_rng(0)).propose(
+        decisions, model.HEURISTIC, decisions.rows(build.episodes), 1e9, 200
     )
     flips = [flip for members in packed for flip in members]
     assert tuning.every_call("_Z4oncei") in packed[0][0].answers

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from compiler_opt.policy import policy_file
+from compiler_opt.policy import policy_file, tuning
 from tests import support
 
 
@@ -42,6 +42,25 @@ def test_a_shared_body_is_removed_from_all_modules_at_once(
     moved = shutil.copytree(template_sources, tmp_path / "else/where")
     again = cli_json("evaluate", moved, "--policy", tmp_path / "tuned.json")
     assert (again["policy"], again["stale_overrides"]) == (result["policy"], 0)
+
+
+def test_the_policy_carries_what_the_link_shares_and_folds(tune, tmp_path):
+    inline = "[[gnu::noinline]] inline int NAME(int x) { return sink(x * N) + 1; }\n"
+    both, own, twin = (
+        inline.replace("NAME", name).replace("N)", f"{n})")
+        for name, n in (("both", 3), ("own", 5), ("twin", 5))
+    )
+    files = {
+        "a.cpp": f"{support.small_source('a', 1)}int sink(int);\n{both}{own}"
+        "int a(int x) { return both(x) + own(x); }\n",
+        "b.cpp": f"int sink(int);\n{both}{twin}int b(int x) {{ return both(x) * twin(x); }}\n",
+    }
+    tune(support.write(tmp_path / "src", files))
+    facts = policy_file.load(tmp_path / "tuned.json").tuning.files
+    for name, symbol in (("a.cpp", "_Z3owni"), ("b.cpp", "_Z4twini")):
+        assert facts[name].unshared == tuning.checksums([symbol])
+        assert tuning.checksums([symbol]) in facts[name].folded
+        assert tuning.checksums(["_Z4bothi"]) not in facts[name].folded
 
 
 def test_a_bad_policy_gives_way_to_the_heuristic(small_corpus, tune, tmp_path):

@@ -7,6 +7,7 @@
 
 #include "Advice.h"
 #include "Features.h"
+#include "LinkInliner.h"
 #include "Policy.h"
 #include "SafeAdvisor.h"
 #include "SecondPass.h"
@@ -53,13 +54,23 @@ public:
     // Before a second pass, the network decides too little to be left out.
     UsesHeuristic =
         (MayDefer ? !P.Net : leavesToHeuristic(P, Stage)) || File.UsesHeuristic;
+    WaitsForLink = P.WaitsForLink && Stage == "full-compile";
     if ((ReadsExtended && !UsesHeuristic) || isTracing())
       Extractor.emplace(M, FAM);
     if (P.Tuned || isTracing())
       Ids.emplace(M, File.Key, Stage.ends_with("compile"));
+    if (SecondPass::Linked && !Job.Questions.empty())
+      Listener = SecondPass::Linked->watch(
+          M, *Ids, Stage == "full-link" && !P.WaitsForLink);
   }
 
   ~PolicyAdvisor() override {
+    if (Listener) {
+      StringSet<> InBinary;
+      InBinary.insert(Job.InBinary.begin(), Job.InBinary.end());
+      for (const Question &Asked : Job.Questions)
+        Record.addSizes(Listener->answer(Asked, InBinary));
+    }
     if (isTracing())
       if (Error E = Record.write(Job.TraceFolder, M, AtLink, *Ids, Names))
         reportError(M, toString(std::move(E)));
@@ -101,12 +112,14 @@ private:
     return Places[Index];
   }
 
-  std::optional<Decision> askOverrides(const Site &S) {
+  std::optional<Decision> askOverrides(const Site &S, bool ClangInlines) {
     if (std::optional<size_t> Index = Job.Forced.find(S))
       return Decision{Job.Forced.All[*Index].Inline, "tuning"};
     if (auto Index = P.Tuned ? P.Tuned->Answers.find(S) : std::nullopt) {
-      Record.addApplied(*Index);
-      return Decision{P.Tuned->Answers.All[*Index].Inline, "tuning"};
+      bool Inline = P.Tuned->Answers.All[*Index].Inline;
+      if (isTracing())
+        Record.addApplied(*Index, Inline != askPolicy(ClangInlines).Inline);
+      return Decision{Inline, "tuning"};
     }
     return std::nullopt;
   }
@@ -135,6 +148,14 @@ private:
     return Site{Caller, Callee, Occurrences[{&Caller, &Callee}]++, AtLink};
   }
 
+  std::unique_ptr<InlineAdvice> getAdviceImpl(CallBase &CB) override {
+    WasAsked = false;
+    std::unique_ptr<InlineAdvice> Given = SafeAdvisor::getAdviceImpl(CB);
+    if (Listener)
+      Listener->note(CB, {Given->isInliningRecommended(), WasAsked, AtLink});
+    return Given;
+  }
+
   /// Such a call is not in the trace, so nothing tries to flip or learn it.
   void noteRuling(CallBase &CB, bool Inline) override {
     nextSite(CB);
@@ -143,6 +164,11 @@ private:
   }
 
   Decision decide(CallBase &CB, bool ClangInlines) override {
+    if (WaitsForLink && canWait(CB, rules())) {
+      noteRuling(CB, /*Inline=*/false);
+      return {false, "wait for the link"};
+    }
+    WasAsked = true;
     for (auto &[Float, Fixed] : Embeddings)
       Fixed = std::llrint(*Float * EmbeddingScale);
     if (Extractor) {
@@ -150,11 +176,16 @@ private:
       Extended.inlining_default = ClangInlines;
     }
     std::optional<Site> S = nextSite(CB);
-    std::optional<Decision> Forced = S ? askOverrides(*S) : std::nullopt;
+    std::optional<Decision> Forced =
+        S ? askOverrides(*S, ClangInlines) : std::nullopt;
     Decision Made = Forced ? *Forced : askPolicy(ClangInlines);
+    std::optional<float> Logit = Made.Logit;
     if (MayDefer && !Forced && Made.Inline &&
-        SecondPass::Linked->defers(CB, *CostEstimate, ClangInlines, rules()))
+        SecondPass::Linked->defers(CB, *CostEstimate, Logit.value_or(0),
+                                   ClangInlines, rules()))
       Made = {false, "first pass"};
+    if (MayDefer && Logit && !Made.Inline)
+      SecondPass::Linked->noteChance(CB, 1 / (1 + std::exp(-*Logit)));
     if (Extractor)
       Extractor->recordDecision(CB, Made.Inline);
     if (isTracing())
@@ -166,6 +197,7 @@ private:
   const Policy &P;
   const bool MayDefer;
   bool UsesHeuristic = false;
+  bool WaitsForLink = false;
   std::mt19937 Random;
 
   /// Every feature on offer, LLVM's own first, and where its value is.
@@ -186,33 +218,49 @@ private:
   std::optional<Identities> Ids;
   DenseMap<std::pair<const Identity *, const Identity *>, int64_t> Occurrences;
   Trace Record;
+  std::unique_ptr<Witness> Listener;
+  /// Whether the rules left the present call to `decide`.
+  bool WasAsked = false;
 };
 
 /// The factory is a plain function, and is not given the manager that
 /// MLInlineAdvisor needs. ThinLTO has one such manager for each thread.
 thread_local ModuleAnalysisManager *CurrentManager = nullptr;
 
+/// Returns the request, and why it could not be read. It is read once, and
+/// never changed, so every thread may share it.
+const std::pair<Request, std::string> &loadedRequest() {
+  static const auto Loaded = [] {
+    Request Job;
+    std::string Message = toString(Request::load().moveInto(Job));
+    return std::pair(std::move(Job), Message);
+  }();
+  return Loaded;
+}
+
+bool isMeasuring(const Request &Job) {
+  return SecondPass::Linked && Job.Questions.empty();
+}
+
 InlineAdvisor *createAdvisor(Module &M, FunctionAnalysisManager &FAM,
                              InlineParams Params, InlineContext Context) {
-  // Read once, and never changed, so every thread may share it.
-  static const auto [Job, Problem] = [] {
-    Request Loaded;
-    std::string Message = toString(Request::load().moveInto(Loaded));
-    return std::pair(std::move(Loaded), Message);
-  }();
+  const auto &[Job, Problem] = loadedRequest();
   if (!Problem.empty())
     reportError(M, Problem + "; get a new flag from `compiler-opt flags`");
   // Profile instrumentation adds an early inliner, whose choices must be the
   // same in every build for a profile to fit.
   if (!Problem.empty() || Context.Pass == InlinePass::EarlyInliner)
     return new DefaultInlineAdvisor(M, FAM, Params, Context);
+  if (CloseCallsPass::HasRun)
+    return new LateAdvisor(M, FAM, Params, Context);
   StringRef Stage = stageName(Context.LTOPhase);
   const Policy &P = Job.ThePolicy;
   if (Stage.ends_with("compile"))
     Safety::prepareForLink(M, P.Bounds);
-  bool MayDefer = SecondPass::Linked && SecondPass::Linked->begin(M, Stage, P);
-  if (!P.Bounds.isAtLevel(M) || (leavesToHeuristic(P, Stage) && !P.Tuned &&
-                                 !MayDefer && Job.TraceFolder.empty()))
+  bool MayDefer = isMeasuring(Job) && SecondPass::Linked->begin(M, Stage, P);
+  if (!P.Bounds.isAtLevel(M) ||
+      (leavesToHeuristic(P, Stage) && !P.Tuned && !P.WaitsForLink &&
+       !MayDefer && Job.TraceFolder.empty()))
     return new DefaultInlineAdvisor(M, FAM, Params, Context);
   if (!Job.VocabularyPath.empty())
     loadVocabulary(Job.VocabularyPath, M, *CurrentManager);
@@ -225,6 +273,14 @@ void registerAdvisor(PassBuilder &Builder) {
     CurrentManager = &MAM;
     MAM.registerPass([] { return PluginInlineAdvisorAnalysis(createAdvisor); });
   });
+  CloseCallsPass::HasRun = false;
+  Builder.registerFullLinkTimeOptimizationEarlyEPCallback(
+      [&Builder](ModulePassManager &Passes, OptimizationLevel Level) {
+        const Request &Job = loadedRequest().first;
+        if (Job.ThePolicy.WaitsForLink ||
+            (isMeasuring(Job) && !Job.ThePolicy.Tuned))
+          addLinkInliner(Builder, Passes, Level);
+      });
   if (SecondPass::Linked)
     SecondPass::Linked->registerWith(Builder);
 }

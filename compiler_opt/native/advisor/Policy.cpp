@@ -92,13 +92,21 @@ static bool fromJSON(const json::Value &V, Policy &Out, json::Path P) {
   json::ObjectMapper O(V, P);
   return O && O.map("network", Out.Net) && O.map("guard", Out.GrowthGuard) &&
          O.mapOptional("heuristic_stages", Out.HeuristicStages) &&
+         O.mapOptional("waits_for_link", Out.WaitsForLink) &&
          O.map("tuning", Out.Tuned) && fromJSON(V, Out.Bounds, P);
+}
+
+static bool fromJSON(const json::Value &V, Question &Q, json::Path P) {
+  json::ObjectMapper O(V, P);
+  return O && O.map("overrides", Q.Changes) && O.map("functions", Q.Functions);
 }
 
 static bool fromJSON(const json::Value &V, Request &R, json::Path P) {
   json::ObjectMapper O(V, P);
   return O && O.map("policy", R.ThePolicy) && O.map("overrides", R.Forced) &&
-         O.map("seed", R.Seed) && O.map("traces", R.TraceFolder) &&
+         O.mapOptional("questions", R.Questions) &&
+         O.mapOptional("in_binary", R.InBinary) && O.map("seed", R.Seed) &&
+         O.map("traces", R.TraceFolder) &&
          O.map("vocabulary", R.VocabularyPath);
 }
 

@@ -60,8 +60,16 @@ struct Policy {
   /// The steps of an LTO build in which the heuristic stands in for the
   /// network.
   std::vector<std::string> HeuristicStages;
+  /// Whether a compile for full LTO leaves its calls to the link.
+  bool WaitsForLink = false;
   std::optional<Tuning> Tuned;
   Limits Bounds;
+};
+
+/// Asks how large some functions would be if some calls had other answers.
+struct Question {
+  Overrides Changes;
+  std::vector<std::string> Functions;
 };
 
 /// What the plugin is to do in this process.
@@ -69,6 +77,10 @@ struct Request {
   Policy ThePolicy;
   /// Answers that go before all of the policy's.
   Overrides Forced;
+  /// The measuring plugin answers these in the trace, and makes no code.
+  std::vector<Question> Questions;
+  /// For those, the functions that the linker keeps as things are.
+  std::vector<std::string> InBinary;
   /// If set, decisions are drawn at random with the network's odds.
   std::optional<int64_t> Seed;
   /// If not empty, the folder that gets every decision and its features.

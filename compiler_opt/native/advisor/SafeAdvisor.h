@@ -24,6 +24,9 @@ protected:
   /// Is told of the answers that a rule gave in the place of decide.
   virtual void noteRuling(llvm::CallBase &CB, bool Inline) {}
 
+  std::unique_ptr<llvm::InlineAdvice>
+  getAdviceImpl(llvm::CallBase &CB) override;
+
   const Safety &rules() const { return Rules; }
 
   /// Whether this is the link step of LTO.
@@ -31,8 +34,6 @@ protected:
 
 private:
   void onPassEntry(llvm::LazyCallGraph::SCC *SCC) override;
-  std::unique_ptr<llvm::InlineAdvice>
-  getAdviceImpl(llvm::CallBase &CB) override;
   std::unique_ptr<llvm::InlineAdvice> getMandatoryAdvice(llvm::CallBase &CB,
                                                          bool Inline) override;
   std::unique_ptr<llvm::MLInlineAdvice>

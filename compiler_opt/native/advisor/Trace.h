@@ -29,8 +29,18 @@ public:
       Rows.push_back(*Value);
   }
 
-  /// Notes that the policy's override with this index gave an answer.
-  void addApplied(size_t Index) { Applied.insert(Index); }
+  /// Notes that the policy's override with this index gave an answer, and
+  /// whether the network or the heuristic would have given the other.
+  void addApplied(size_t Index, bool Overrules) {
+    Applied.insert(Index);
+    if (Overrules)
+      Overruling.insert(Index);
+  }
+
+  /// Notes the answer to the request's next question.
+  void addSizes(llvm::json::Object Answer) {
+    Sizes.push_back(std::move(Answer));
+  }
 
   /// Writes a new file in Folder; a link may have many advisors.
   llvm::Error write(llvm::StringRef Folder, const llvm::Module &M, bool AtLink,
@@ -47,7 +57,9 @@ public:
                            {"features", FeatureNames},
                            {"strings", Strings},
                            {"functions", std::move(Functions)},
-                           {"applied", llvm::json::Array(Applied)}};
+                           {"applied", llvm::json::Array(Applied)},
+                           {"overruling", llvm::json::Array(Overruling)},
+                           {"sizes", std::move(Sizes)}};
     static std::atomic<unsigned> Count;
     std::string Path = (Folder + "/trace." + llvm::Twine(Count++)).str();
     return llvm::writeToOutput(Path, [&](llvm::raw_ostream &OS) {
@@ -69,7 +81,8 @@ private:
   llvm::StringMap<int64_t> StringIds;
   std::vector<std::string> Strings;
   std::vector<int64_t> Rows;
-  std::set<int64_t> Applied;
+  std::set<int64_t> Applied, Overruling;
+  llvm::json::Array Sizes;
 };
 
 } // namespace compiler_opt

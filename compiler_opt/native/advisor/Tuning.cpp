@@ -61,7 +61,9 @@ bool fromJSON(const json::Value &V, Overrides &Out, json::Path P) {
 static bool fromJSON(const json::Value &V, TunedFile &Out, json::Path P) {
   json::ObjectMapper O(V, P);
   return O && O.map("key", Out.Key) &&
-         O.map("uses_heuristic", Out.UsesHeuristic);
+         O.map("uses_heuristic", Out.UsesHeuristic) &&
+         O.mapOptional("unshared", Out.Unshared) &&
+         O.mapOptional("folded", Out.Folded);
 }
 
 bool fromJSON(const json::Value &V, Tuning &Out, json::Path P) {

@@ -42,6 +42,9 @@ struct TunedFile {
   /// The end of its path: as little as tells it from the project's others.
   std::string Key;
   bool UsesHeuristic = false;
+  /// Checksums of symbols: of the shared functions that no other file has, and
+  /// of the functions that the linker folds with others.
+  std::string Unshared = "", Folded = "";
 };
 
 struct Tuning {

@@ -24,6 +24,8 @@ static constexpr int64_t MaxCostOfCopies = 250;
 /// larger one is looked at only if it has few calls.
 static constexpr int64_t MaxWorkOfCommonCallee = 300;
 static constexpr unsigned FewCalls = 3;
+/// The policy is wrong at least this often.
+static constexpr double LeastChance = 0.02;
 /// As LLVM's; no target that can be measured has another.
 static constexpr int64_t LastCallBonus = 15000;
 
@@ -34,8 +36,9 @@ int64_t withoutBonus(int64_t Cost, const Function &Callee) {
 
 Candidates::Candidates(Module &M, FunctionAnalysisManager &FAM,
                        const Safety &Rules, const Link &TheLink,
-                       Engine &TheEngine)
-    : FAM(FAM), Rules(Rules), TheLink(TheLink), TheEngine(TheEngine) {
+                       const Chances &Odds, Engine &TheEngine)
+    : FAM(FAM), Rules(Rules), TheLink(TheLink), Odds(Odds),
+      TheEngine(TheEngine) {
   for (const Function &F : M)
     if (Scratch::canCopy(F) && !F.isDeclarationForLinker() && !F.hasOptNone() &&
         Rules.protects(F).empty())
@@ -103,7 +106,8 @@ std::optional<Candidate> Candidates::find(Function &Callee) {
     }
   if (!Work)
     return std::nullopt;
-  Found.Rank = double(Found.MayVanish ? HopeInAll : HopeInCalls) / Work;
+  Found.Rank = (LeastChance + Odds.of(Callee)) *
+               (Found.MayVanish ? HopeInAll : HopeInCalls) / Work;
   return Found;
 }
 

@@ -28,10 +28,30 @@ struct Candidate {
 };
 
 /// Picks and ranks the calls that the rules allow, by LLVM's cost estimate.
+/// How likely the policy was to inline the calls that the first pass kept.
+class Chances {
+public:
+  void add(const llvm::Function &Callee, double Chance) {
+    auto &[Sum, Count] = ByCallee[Callee.getName()];
+    Sum += Chance;
+    ++Count;
+  }
+
+  /// Returns the mean for Callee's calls; even, if the network judged none.
+  double of(const llvm::Function &Callee) const {
+    auto [Sum, Count] = ByCallee.lookup(Callee.getName());
+    return Count ? Sum / Count : 0.5;
+  }
+
+private:
+  llvm::StringMap<std::pair<double, unsigned>> ByCallee;
+};
+
 class Candidates {
 public:
   Candidates(llvm::Module &M, llvm::FunctionAnalysisManager &FAM,
-             const Safety &Rules, const Link &TheLink, Engine &TheEngine);
+             const Safety &Rules, const Link &TheLink, const Chances &Odds,
+             Engine &TheEngine);
 
   /// Returns whether calls may be inlined into F, and calls of F.
   bool isOpen(const llvm::Function &F) const { return Places.contains(&F); }
@@ -45,6 +65,7 @@ private:
   llvm::FunctionAnalysisManager &FAM;
   const Safety &Rules;
   const Link &TheLink;
+  const Chances &Odds;
   Engine &TheEngine;
   /// The open functions, numbered in the module's order. The order of a
   /// function's uses would differ with -g.

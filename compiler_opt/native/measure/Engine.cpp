@@ -14,6 +14,19 @@ namespace compiler_opt::measure {
 static constexpr char LatePasses[] =
     "div-rem-pairs,tailcallelim,simplifycfg<no-keep-loops>";
 
+/// The passes of full LTO's pipeline that follow its inliner and matter to
+/// size.
+static constexpr char FullLinkPasses[] =
+    "instcombine<no-verify-fixpoint>,constraint-elimination,jump-threading,"
+    "sroa<modify-cfg>,tailcallelim,loop-mssa(licm),gvn,memcpyopt,dse,"
+    "mldst-motion,loop(indvars,loop-deletion),sroa<preserve-cfg>,"
+    "instcombine<no-verify-fixpoint>,"
+    "simplifycfg<forward-switch-cond;switch-range-to-icmp;switch-to-lookup;"
+    "no-keep-loops;hoist-common-insts;sink-common-insts>,"
+    "sccp,instcombine<no-verify-fixpoint>,bdce,vector-combine,"
+    "instcombine<no-verify-fixpoint>,loop-mssa(licm),jump-threading,"
+    "div-rem-pairs,simplifycfg<switch-range-to-icmp;hoist-common-insts>";
+
 /// An empty function takes the code generator as long as so many instructions.
 static constexpr int64_t WorkOfEmptyFunction = 20;
 
@@ -27,16 +40,18 @@ static PipelineTuningOptions tuningForSize() {
   return Options;
 }
 
-Engine::Engine(const TargetMachine &Real)
+Engine::Engine(const TargetMachine &Real, bool AsFullLink)
     : TheMeter(Real), Builder(&TheMeter.machine(), tuningForSize()) {
   Builder.registerModuleAnalyses(MAM);
   Builder.registerCGSCCAnalyses(CGAM);
   Builder.registerFunctionAnalyses(FAM);
   Builder.registerLoopAnalyses(LAM);
   Builder.crossRegisterProxies(LAM, FAM, CGAM, MAM);
-  Simplify = Builder.buildFunctionSimplificationPipeline(
-      OptimizationLevel::Oz, ThinOrFullLTOPhase::None);
-  cantFail(Builder.parsePassPipeline(Simplify, LatePasses));
+  if (!AsFullLink)
+    Simplify = Builder.buildFunctionSimplificationPipeline(
+        OptimizationLevel::Oz, ThinOrFullLTOPhase::None);
+  cantFail(Builder.parsePassPipeline(Simplify,
+                                     AsFullLink ? FullLinkPasses : LatePasses));
 }
 
 std::optional<Size> Engine::sizeOf(const Function &F) {

@@ -31,7 +31,9 @@ public:
     int64_t Work = 0;
   };
 
-  explicit Engine(const llvm::TargetMachine &Real);
+  /// It simplifies as -Oz does between inlinings, or else, if AsFullLink, as
+  /// full LTO does once after them all.
+  explicit Engine(const llvm::TargetMachine &Real, bool AsFullLink = false);
 
   /// Returns about how much work it is to generate F's code once: its
   /// instructions, and a few more.

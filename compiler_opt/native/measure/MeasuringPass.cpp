@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Rehearsal.h"
 #include "Scratch.h"
 #include "Search.h"
 #include "advisor/SecondPass.h"
@@ -21,6 +22,9 @@ namespace {
 /// Below this cost, the callee's body is hardly more than the call, or this is
 /// its last call. That one gains more from being inlined early than measured.
 constexpr int64_t SureCost = -25;
+/// With a whole program before it, the network is right often enough at these
+/// log-odds that measuring finds less than the early inlining gains.
+constexpr float SureLogit = 2;
 /// In a whole program, last calls would merge most code into a few functions,
 /// too large to measure. So those wait whose callee costs more than this.
 constexpr int64_t MaxCostOfEarlyLastCall = 1200;
@@ -31,8 +35,22 @@ constexpr unsigned MaxInstructionsOfDoubtfulCaller = 500;
 struct Step {
   const Policy *P = nullptr;
   StringRef Stage;
+  /// Whether it runs only to answer questions, so that nobody reads its code.
+  bool IsRehearsal = false;
+  Chances Odds = {};
 };
 thread_local Step Current;
+thread_local const TargetMachine *CurrentMachine = nullptr;
+
+/// Leaves the code generator next to nothing to do, and the linker its symbols.
+void hollowOut(Module &M) {
+  for (Function &F : M)
+    if (!F.isDeclaration()) {
+      F.dropAllReferences();
+      new UnreachableInst(M.getContext(),
+                          BasicBlock::Create(M.getContext(), "", &F));
+    }
+}
 
 class MeasuringPass : public PassInfoMixin<MeasuringPass> {
 public:
@@ -44,23 +62,31 @@ public:
     if (Current.Stage.ends_with("compile") &&
         !M.getNamedMetadata("llvm.embedded.objects"))
       return PreservedAnalyses::all();
-    auto [P, Stage] = std::exchange(Current, {});
+    auto [P, Stage, IsRehearsal, Odds] = std::exchange(Current, {});
+    if (IsRehearsal) {
+      hollowOut(M);
+      return dropUnused(M, MAM);
+    }
     if (!P || !P->Bounds.isAtLevel(M))
       return PreservedAnalyses::all();
     MAM.getResult<ProfileSummaryAnalysis>(M); // For the rule on hot calls.
     auto &FAM =
         MAM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
-    // Tuning has asked the real link about shared bodies; a guess cannot add.
-    Link TheLink(/*SharedBodiesStay=*/P->Tuned.has_value());
-    if (!Search(M, FAM, Machine, P->Bounds, Stage.ends_with("link"), TheLink)
-             .run())
-      return PreservedAnalyses::all();
+    std::optional<TunedFile> Facts;
+    if (P->Tuned)
+      Facts = P->Tuned->fileAt(sourcePath(M));
+    Search Measured(M, FAM, Machine, P->Bounds, Stage.ends_with("link"),
+                    Link(Facts), Odds);
+    return Measured.run() ? dropUnused(M, MAM) : PreservedAnalyses::all();
+  }
+
+private:
+  static PreservedAnalyses dropUnused(Module &M, ModuleAnalysisManager &MAM) {
     MAM.invalidate(M, PreservedAnalyses::none());
     GlobalDCEPass().run(M, MAM);
     return PreservedAnalyses::none();
   }
 
-private:
   const TargetMachine &Machine;
 };
 
@@ -80,7 +106,7 @@ public:
 
   void registerWith(PassBuilder &Builder) const override {
     Current = {};
-    TargetMachine *Machine = machineOf(Builder);
+    const TargetMachine *Machine = CurrentMachine = machineOf(Builder);
     if (!Machine)
       return;
     auto Add = [Machine](ModulePassManager &Passes, auto...) {
@@ -91,28 +117,24 @@ public:
   }
 
   bool begin(const Module &M, StringRef Stage, const Policy &P) const override {
-    Triple Target(M.getTargetTriple());
-    if (!Meter::knows(Target))
+    if (!Meter::knows(Triple(M.getTargetTriple())))
       return false;
     Current = {&P, Stage};
-    // Tuned answers are right only beside the policy's other answers. wasm-ld
-    // loads no plugin, and a distributed ThinLTO backend none either.
-    return !P.Tuned && Stage != "thin-compile" &&
-           !(Target.isWasm() && Stage == "full-compile");
+    // Tuned answers are right only beside the policy's other answers. A
+    // distributed ThinLTO backend loads no plugin.
+    return !P.Tuned && Stage != "thin-compile";
   }
 
-  bool defers(CallBase &CB, int64_t Cost, bool ClangInlines,
+  bool defers(CallBase &CB, int64_t Cost, float Logit, bool ClangInlines,
               const Safety &Rules) const override {
     const Function &Caller = *CB.getCaller(), &Callee = *CB.getCalledFunction();
-    // Such a body is gone by the time of the second pass.
-    if (Callee.hasAvailableExternallyLinkage() ||
-        Caller.hasAvailableExternallyLinkage())
-      return false;
-    if (Rules.rule(CB, /*ClangInlines=*/false))
+    if (!canWait(CB, Rules))
       return false;
     // The link asks again, and knows every caller.
     if (Current.Stage == "full-compile")
       return true;
+    if (Current.Stage == "full-link" && Logit > SureLogit)
+      return false;
     // Measuring cannot tell whether this body is in other modules too.
     if (Callee.hasLinkOnceLinkage())
       return false;
@@ -124,6 +146,18 @@ public:
       return hasAtMost(Caller, MaxInstructionsOfDoubtfulCaller);
     return Current.Stage == "full-link" &&
            withoutBonus(Cost, Callee) > MaxCostOfEarlyLastCall;
+  }
+
+  void noteChance(const CallBase &CB, float Chance) const override {
+    Current.Odds.add(*CB.getCalledFunction(), Chance);
+  }
+
+  std::unique_ptr<Witness> watch(const Module &M, Identities &Ids,
+                                 bool IsFullLink) const override {
+    if (!CurrentMachine || !Meter::knows(Triple(M.getTargetTriple())))
+      return nullptr;
+    Current.IsRehearsal = true;
+    return std::make_unique<Rehearsal>(M, *CurrentMachine, Ids, IsFullLink);
   }
 };
 

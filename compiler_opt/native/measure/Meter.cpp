@@ -7,6 +7,7 @@
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Object/ELFObjectFile.h"
+#include "llvm/Support/CRC.h"
 #include "llvm/Support/DataExtractor.h"
 
 using namespace llvm;
@@ -84,6 +85,8 @@ Size countELF(const object::ObjectFile &File, const Function &F) {
       // One copy of a literal or of a type's address serves every function.
       bool IsShared = (Flags & ELF::SHF_MERGE) || Name == ".data" ||
                       Name.starts_with(".data.DW.ref.");
+      if (Section.isText() && Section.getSize())
+        Total.Checksum = crc32(arrayRefFromStringRef(Contents().getData()));
       if (!IsShared)
         Total.Bytes += alignTo(Section.getSize(), Section.getAlignment());
     }

@@ -15,6 +15,8 @@ struct Size {
   int64_t Bytes = 0;
   /// The fixed part of its stack frame.
   int64_t Frame = 0;
+  /// The CRC-32 of its instructions, by which to tell what it may fold with.
+  uint32_t Checksum = 0;
 };
 
 /// Runs the build's own code generator, and counts what comes out.

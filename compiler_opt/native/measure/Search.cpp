@@ -16,10 +16,10 @@ static constexpr unsigned MaxMisses = 6;
 
 Search::Search(Module &M, FunctionAnalysisManager &FAM,
                const TargetMachine &Machine, const Limits &Bounds, bool AtLink,
-               Link TheLink)
+               Link TheLink, const Chances &Odds)
     : M(M), FAM(FAM), MaxFrameGrowth(Bounds.maxFrameGrowth(M)),
       Rules(M, FAM, Bounds, AtLink), TheLink(TheLink), TheEngine(Machine),
-      Finder(M, FAM, Rules, this->TheLink, TheEngine) {}
+      Finder(M, FAM, Rules, this->TheLink, Odds, TheEngine) {}
 
 bool Search::run() {
   for (Function &F : M)
@@ -113,8 +113,7 @@ std::optional<Trial> Search::measure(Function &Caller, Calls Inlined) {
 }
 
 double Search::growthOf(const Trial &Tried) const {
-  return TheLink.shareOfChange(*Tried.Caller) *
-         (Tried.BytesAfter - Tried.BytesBefore);
+  return TheLink.growth(*Tried.Caller, Tried.BytesBefore, Tried.BytesAfter);
 }
 
 void Search::keep(const Trial &Tried) {

@@ -15,7 +15,7 @@ class Search {
 public:
   Search(llvm::Module &M, llvm::FunctionAnalysisManager &FAM,
          const llvm::TargetMachine &Machine, const Limits &Bounds, bool AtLink,
-         Link TheLink);
+         Link TheLink, const Chances &Odds);
 
   /// Returns whether the module has changed.
   bool run();
