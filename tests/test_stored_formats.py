@@ -35,14 +35,21 @@ def test_a_stored_run_resumes_with_each_variable_in_its_place(stored, cli_json):
     )
     before = dict(np.load(path))
     # With so small a step, an iteration leaves every weight where the checkpoint had it.
-    still = ["--gin_param", "PPO.learning_rate=1e-12"]
+    still = [
+        "--gin_param",
+        "PPO.learning_rate=1e-12",
+        "--gin_param",
+        "Training.rollback_margin=None",
+    ]
     summary = cli_json(*words, *still, *support.iterations(4))
     after = dict(np.load(path))
     assert {k: v.shape for k, v in after.items() if k != "state"} == {
         k: v.shape for k, v in before.items() if k != "state"
     }
-    for name in ("learner_0", "learner_1", "learner_2", "learner_3"):
+    for name in ("learner_4", "learner_5", "learner_8", "learner_9"):  # The first layers.
         np.testing.assert_allclose(after[name], before[name], atol=1e-6)
+    scales = after["learner_6"] / before["learner_6"]  # PPO tones down the policy's last layer.
+    np.testing.assert_allclose(scales, scales[0, 0], rtol=1e-4)
     assert [judgement["iteration"] for judgement in summary["history"]] == [0, 1, 2, 3, 4]
     assert summary["beats_heuristic"]
 

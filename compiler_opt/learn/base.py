@@ -38,6 +38,10 @@ class Learner(abc.ABC):
     def network(self) -> model.Network:
         """Returns the network to collect with, and to judge."""
 
+    def roll_back(self, network: model.Network) -> bool:
+        """Goes on from an earlier network that linked smaller. False if this learner does not."""
+        return False
+
     @abc.abstractmethod
     def variables(self) -> Sequence[Any]:
         """Returns the `tf.Variable`s that a checkpoint must hold, in a fixed order."""

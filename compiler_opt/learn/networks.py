@@ -129,12 +129,18 @@ class Perceptron(network.Network):
         """The weight matrices and biases, in a fixed order."""
         return [variable for layer in self._dense for variable in layer]
 
+    def assign(self, weights: model.Network) -> None:
+        """Takes the weights of a network of the same shape."""
+        values = [value for layer in weights.layers for value in layer]
+        for variable, value in zip(self.parameters, values, strict=True):
+            variable.assign(value)
+
     def decay(self, fraction: float) -> None:
         """Takes a part off every weight."""
         for kernel in self.kernels:
             kernel.assign(kernel * (1 - fraction))
 
-    def follow(self, other: "Perceptron", span: int) -> None:
+    def follow(self, other: "Perceptron", span: float | tf.Tensor) -> None:
         """Takes a step as the moving average of `other` over about `span` steps."""
         for mean, now in zip(self.parameters, other.parameters, strict=True):
             mean.assign_add((now - mean) / span)

@@ -18,7 +18,7 @@ from compiler_opt.rewards import credit
 from compiler_opt.support import errors, storage
 
 FILE_NAME = "checkpoint.npz"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclasses.dataclass(frozen=True)

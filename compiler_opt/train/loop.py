@@ -93,8 +93,7 @@ class Loop:
             judged = collector.split.judged if state.iteration % period == 0 else []
             with self._timing("compiling"):
                 compiled = collector.collect([*batch, *judged], state.current)
-                if judged:
-                    self._judge(compiled)
+                is_worse = bool(judged) and self._is_worse(self._judge(compiled))
             show(f"iteration {state.iteration}, best {self.best_ratio - 1:+.2%} linked")
 
             drawn = set(batch)
@@ -106,8 +105,11 @@ class Loop:
                     )
                 )
             with self._timing("learning"):
+                # The worse policy was probed all the same, as that shows where it went wrong.
+                best = state.best.network
+                is_rolled_back = bool(is_worse and best and learner.roll_back(best))
                 learner.observe(steps, random)
-                metrics = learner.update()
+                metrics = {**learner.update(), "rolled_back": float(is_rolled_back)}
             checkpoint.save_steps(self._run, state.iteration, steps)
             self._adopt(learner, metrics["loss"])
             state.iteration += 1
@@ -200,8 +202,8 @@ class Loop:
         self._state.best = model.Policy(origin=origin, exclude=self._state.current.exclude)
         self.best_builds = None
 
-    def _judge(self, compiled: Sequence[episodes.Episode]) -> None:
-        """Links the current policy's objects, and keeps it if it is the smallest so far."""
+    def _judge(self, compiled: Sequence[episodes.Episode]) -> float:
+        """Returns the current policy's size as a ratio, and keeps it if it is the best so far."""
         state, builds = self._state, self._linked(compiled, self._state.current)
         ratio = _ratio(builds)
         seconds = time.monotonic() - self._started
@@ -216,6 +218,11 @@ class Loop:
         self._save()
         policy_file.save(self._run / location.FILE_NAME, state.best)
         self._log({"size/linked_vs_heuristic": ratio, "size/best_vs_heuristic": self.best_ratio})
+        return ratio
+
+    def _is_worse(self, ratio: float) -> bool:
+        margin = self._settings.training.rollback_margin
+        return margin is not None and ratio > self.best_ratio + margin
 
     def _save(self) -> None:
         self._state.seconds = time.monotonic() - self._started

@@ -39,6 +39,8 @@ class Training:
         validation_projects: If given, these are held out instead, and alone judge candidates.
         steps_from: Another run, whose measured steps are learned from before any are collected.
         updates_on_given_steps: How many iterations' worth of learning those steps get.
+        rollback_margin: If a policy links larger than the best so far by more than this part of
+            the heuristic's size, PPO goes on from the best one. None never goes back.
     """
 
     warm_start: str = "shipped"
@@ -54,6 +56,7 @@ class Training:
     validation_projects: Sequence[str] = ()
     steps_from: str | None = None
     updates_on_given_steps: int = 20
+    rollback_margin: validation.Amount | None = 0.003
 
     def guarded(self, policy: model.Policy, start: model.Decider | None) -> model.Policy:
         """Returns `policy` with the guard and exclusions of these settings on top of `start`'s."""

@@ -12,7 +12,11 @@ from tests import support
     ("name", "iterations", "params"),
     [
         ("ppo.gin", 3, ["Training.warm_start='random'", "Architecture.hidden_units=(32,)"]),
-        ("module_reward.gin", 8, ["Cloning.steps=20", "PPO.learning_rate=3e-3", "PPO.averaging=1"]),
+        (
+            "module_reward.gin",
+            8,
+            ["Cloning.steps=20", "PPO.learning_rate=3e-3", "PPO.batch_size=256", "PPO.averaging=1"],
+        ),
         ("general.gin", 3, ["Training.validation_projects=[]", "credit/Cloning.steps=600"]),
         ("dqn.gin", 3, ["DQN.batches=500"]),
         (
