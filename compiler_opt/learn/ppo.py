@@ -31,6 +31,7 @@ from compiler_opt.support import validation
 
 _MOST_DECISIONS = 50_000  # Of an iteration, for the KL penalty.
 _LARGEST_ADVANTAGE = 2.0
+_FEWEST_BATCHES = 30  # Fewer change no answer, so a project with few calls would not learn.
 
 
 @gin.configurable
@@ -254,8 +255,8 @@ class _MeasuredLearner(_Learner):
         )
         judged = judged.take(np.resize(np.arange(len(judged)), len(rows)))
         steps = credit.concatenate([judged, unjudged], len(reference.features))
-        batches = min(settings.batches, math.ceil(settings.batches_per_label * new))
-        metrics = self._improve(reference, steps, decisions, batches)
+        batches = max(_FEWEST_BATCHES, math.ceil(settings.batches_per_label * new))
+        metrics = self._improve(reference, steps, decisions, min(settings.batches, batches))
         ages = self._labels.ages
         return {**metrics, "replay_steps": len(ages), "label_age": float(ages.mean())}
 

@@ -15,7 +15,13 @@ from tests import support
         (
             "module_reward.gin",
             8,
-            ["Cloning.steps=20", "PPO.learning_rate=3e-3", "PPO.batch_size=256", "PPO.averaging=1"],
+            [
+                "Cloning.steps=20",
+                "PPO.learning_rate=3e-3",
+                "PPO.batch_size=256",
+                "PPO.averaging=1",
+                "PPOAgent.adaptive_kl_target=0.3",  # MLGO's takes hundreds of iterations.
+            ],
         ),
         ("general.gin", 3, ["Training.validation_projects=[]", "credit/Cloning.steps=600"]),
         ("dqn.gin", 3, ["DQN.batches=500"]),
