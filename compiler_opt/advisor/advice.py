@@ -73,7 +73,8 @@ class Trace:
         bodies: For each of those names, a fingerprint of the function before inlining.
         applied: The keys of the policy's overrides that gave an answer.
         overruling: Those of them without which some call would have got the other answer.
-        measured: The answer to each question; none if the engine does not know the target.
+        measured: The answer to each question; none if the engine does not know the target, or if
+            inlining has doubled the module's size.
     """
 
     sites: list[tuning.Site]

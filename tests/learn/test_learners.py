@@ -11,16 +11,17 @@ from tests import support
 @pytest.mark.parametrize(
     ("name", "iterations", "params"),
     [
-        ("ppo.gin", 3, ["Training.warm_start='random'", "Architecture.hidden_units=(32,)"]),
+        ("ppo.gin", 12, ["Training.warm_start='random'", "Architecture.hidden_units=(32,)"]),
         (
             "module_reward.gin",
-            8,
+            12,
             [
-                "Cloning.steps=20",
-                "PPO.learning_rate=3e-3",
+                "Cloning.steps=3",  # A clone that is sure of itself samples no other answer.
+                "ModuleReward.compiles=6",
+                "PPO.learning_rate=1e-3",
                 "PPO.batch_size=256",
                 "PPO.averaging=1",
-                "PPOAgent.adaptive_kl_target=0.3",  # MLGO's takes hundreds of iterations.
+                "PPOAgent.adaptive_kl_target=0.1",  # MLGO's takes hundreds of iterations.
             ],
         ),
         ("general.gin", 3, ["Training.validation_projects=[]", "credit/Cloning.steps=600"]),

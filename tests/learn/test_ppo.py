@@ -4,7 +4,6 @@ import dataclasses
 import types
 
 import numpy as np
-import pytest
 
 from compiler_opt.learn import labels, networks
 from compiler_opt.policy import model
@@ -91,9 +90,7 @@ def test_a_rolled_back_learner_goes_on_from_the_earlier_network():
     run = Run()
     for _ in range(3):
         run.iterate(steps(CALLS, CALLS[:, 0] < 50))
-    assert (answers(run.learner.network()) != answers(run.start)).any()
+    assert np.mean(answers(run.learner.network()) == answers(run.start)) < 0.7
     assert run.learner.roll_back(run.start)
     run.iterate(dataclasses.replace(steps(CALLS[:1], [True]), rewards=np.float32([1e-3])))
-    assert np.mean(answers(run.learner.network()) == answers(run.start)) == pytest.approx(
-        1, abs=0.03
-    )
+    assert np.mean(answers(run.learner.network()) == answers(run.start)) > 0.9

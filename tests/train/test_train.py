@@ -50,7 +50,7 @@ def test_what_a_run_leaves(run, cli):
     out, summary = run
     events = event_accumulator.EventAccumulator(str(out / "tensorboard")).Reload()
     assert {"size/linked_vs_heuristic", "learner/loss"} <= set(events.Tags()["tensors"])
-    assert "PPOAgent.num_epochs = 2" in (out / "operative_config.gin").read_text()
+    assert "PPOAgent.num_epochs = 1" in (out / "operative_config.gin").read_text()
     assert summary["checked_decisions"] > 50
     assert summary["flag"] == cli("flags", "--policy", out).out.strip()
     policy = policy_file.load(out / "saved_policy/policy.json")

@@ -65,7 +65,8 @@ public:
   }
 
   ~PolicyAdvisor() override {
-    if (Listener) {
+    // Another answer would move the size stop, which a rehearsal cannot follow.
+    if (Listener && !isForcedToStop()) {
       StringSet<> InBinary;
       InBinary.insert(Job.InBinary.begin(), Job.InBinary.end());
       for (const Question &Asked : Job.Questions)
