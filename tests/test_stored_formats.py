@@ -28,11 +28,10 @@ def test_a_stored_tuning_is_whole(stored):
     assert len(policy_file.load(stored / "tuned.json").tuning.overrides) == lines > 0
 
 
-def test_a_stored_run_resumes_with_each_variable_in_its_place(stored, cli_json):
-    words, path = (
-        ["train", stored / "corpus", "--out", stored / "run"],
-        stored / "run/checkpoint.npz",
-    )
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_a_stored_run_resumes_with_each_variable_in_its_place(version, stored, tmp_path, cli_json):
+    run = shutil.copytree(STORED / version / "run", tmp_path / "run")
+    words, path = ["train", stored / "corpus", "--out", run], run / "checkpoint.npz"
     before = dict(np.load(path))
     # With so small a step, an iteration leaves every weight where the checkpoint had it.
     still = [
