@@ -49,7 +49,8 @@ class PPO:
         replay_capacity: The number of steps that are kept.
         reward_bytes: Measured credit is counted in this unit. A larger credit is never clipped,
             as rare large losses matter most; it is split into several steps.
-        batches_per_label: With measured credit, the batches that each new step adds.
+        batches_per_label: With measured credit, the batches that each new step adds. An iteration
+            has at least 30, if `batches` allows.
         label_life: A measured step is forgotten after this many iterations.
         confidence: With measured credit, the mean absolute log-odds that an update starts from.
         adam_epsilon: For Adam.
