@@ -31,6 +31,7 @@ from compiler_opt.toolchain import llvm
 PARTS: dict[str, Callable[[harness.Bench], None]] = {
     "prepare": sizes.prepare,
     "own-project": training.own_project,
+    "progress": training.progress,
     "leveldb": builds.leveldb_works,
     "shipped": sizes.shipped,
     "reproduce": general.reproduce,

@@ -4,12 +4,14 @@ import functools
 import re
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import process
 
 _APT = Path("/etc/apt")
+_UPDATING = threading.Lock()
 
 
 @functools.cache
@@ -40,7 +42,8 @@ def _apt_get(state: Path) -> tuple[str, ...]:
 
 def _download(package: str, state: Path, folder: Path) -> None:
     """Takes the newest version or else the release's own, as a mirror may lack an update."""
-    apt_get, *options = _apt_get(state)
+    with _UPDATING:
+        apt_get, *options = _apt_get(state)
     command = [apt_get, *options, "source", "--download-only"]
     try:
         process.run([*command, package], cwd=folder)

@@ -2,18 +2,9 @@
 
 from concurrent import futures
 
-from benchmarks import harness
+from benchmarks import harness, platforms
 
-_ARM = "/usr/include/newlib"
-_BARE = "-fno-pic -fno-exceptions -fno-unwind-tables -fno-asynchronous-unwind-tables"
-# Debian has no C++ library for bare RISC-V, so the headers of Arm's, which is also 32-bit, serve.
-_LIBSTDCXX = f"-isystem {_ARM}/c++/12.2.1 -isystem {_ARM}/c++/12.2.1/arm-none-eabi/thumb/v7e-m/nofp"
-TARGETS = {
-    "Cortex-M": f"--target=thumbv7em-none-eabi {_BARE} {_LIBSTDCXX} -isystem {_ARM}",
-    "riscv32": f"--target=riscv32-unknown-elf -march=rv32imac {_BARE} {_LIBSTDCXX} -isystem {_ARM}",
-    "aarch64": "--target=aarch64-linux-gnu",
-    "wasm32": "--target=wasm32-wasi -fno-pic -fno-exceptions",
-}
+_PLATFORMS = ("thumb", "riscv32", "aarch64", "wasm32")
 
 
 def targets(bench: harness.Bench) -> None:
@@ -30,7 +21,7 @@ def targets(bench: harness.Bench) -> None:
         ]
     ]
     (project,) = bench.chosen(["box2d"])[:1]
-    corpora = {name: bench.corpus(project, name, cflags) for name, cflags in TARGETS.items()}
+    corpora = {name: bench.corpus(project, name, platforms.FLAGS[name]) for name in _PLATFORMS}
 
     def row(name: str) -> list[object]:
         corpus, run = corpora[name], bench.fresh(f"targets/{name}")
@@ -39,8 +30,8 @@ def targets(bench: harness.Bench) -> None:
         cells = [cell for done in results for cell in (harness.percent(done.ratio()), _stack(done))]
         return [name, project.name, f"{results[0].value['baseline']['linked']:,}", *cells]
 
-    with futures.ThreadPoolExecutor(len(TARGETS)) as pool:
-        bench.show("Other targets", [*rows, *pool.map(row, TARGETS)])
+    with futures.ThreadPoolExecutor(len(_PLATFORMS)) as pool:
+        bench.show("Other targets", [*rows, *pool.map(row, _PLATFORMS)])
 
 
 def _stack(done: harness.Outcome) -> str:

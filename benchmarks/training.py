@@ -6,50 +6,47 @@ from collections.abc import Mapping, Sequence
 from benchmarks import harness, projects, sizes
 
 
+def _train(
+    bench: harness.Bench, project: projects.Project, minutes: float, seed: int
+) -> harness.Outcome:
+    """Trains on one project's compile database, from a clone of the heuristic."""
+    database = projects.configure(project, bench.work, bench.clang)
+    options = ["--minutes", minutes, "--seed", seed, "--jobs", bench.jobs, *harness.FROM_NOTHING]
+    return bench.run("train", database, "--out", bench.fresh(f"own/{project.name}"), *options)
+
+
 def own_project(bench: harness.Bench) -> None:
-    """Five minutes of training on each of three libraries, from a clone of the heuristic."""
+    """Five minutes of training on each of three libraries, over --seeds."""
     rows: list[list[object]] = [
-        [
-            "Project",
-            "Linked",
-            "Objects",
-            ".text",
-            "Held-out modules",
-            "Compiles",
-            "Seconds",
-            "Peak MB",
-        ]
+        ["Project", "Linked, mean", "Best seed", "Worst seed", "Held-out modules", "Compiles"]
     ]
-    ratios = []
+    every = []
     for project in bench.chosen(["benchmark", "leveldb", "muparser"]):
-        database = projects.configure(project, bench.work, bench.clang)
-        done = bench.run(
-            "train",
-            database,
-            "--out",
-            bench.fresh(f"own/{project.name}"),
-            "--minutes",
-            5,
-            *harness.FROM_NOTHING,
-        )
-        held_out = done.value["held_out"]
-        unseen = held_out["policy"]["linked"] / held_out["baseline"]["linked"]
-        changes = map(
-            harness.percent, (done.ratio(), done.ratio("objects"), done.ratio("text"), unseen)
-        )
-        rows.append(
-            [
-                project.name,
-                *changes,
-                done.value["compiles"],
-                round(done.seconds),
-                round(done.megabytes),
-            ]
-        )
-        ratios.append(done.ratio())
+        runs = [_train(bench, project, 5, seed) for seed in range(bench.seeds)]
+        ratios, held_out = [run.ratio() for run in runs], [run.value["held_out"] for run in runs]
+        unseen = harness.mean(h["policy"]["linked"] / h["baseline"]["linked"] for h in held_out)
+        spread = map(harness.percent, (min(ratios), max(ratios)))
+        compiles = round(statistics.mean(run.value["compiles"] for run in runs))
+        rows.append([project.name, harness.mean(ratios), *spread, unseen, compiles])
+        every += ratios
     bench.show(
-        "Training on one project", [*rows, ["**Geometric mean**", harness.mean(ratios), *[""] * 6]]
+        "Training on one project", [*rows, ["**Geometric mean**", harness.mean(every), *[""] * 4]]
     )
+
+
+def progress(bench: harness.Bench) -> None:
+    """The best policy after 1, 5 and 30 minutes of one run, over --seeds.
+
+    Nothing in a run depends on its budget, so a shorter one is the start of a longer one.
+    """
+    (project,), marks, found = bench.chosen(["muparser"])[:1], (1, 5, 30), []
+    for seed in range(bench.seeds):
+        history = _train(bench, project, marks[-1], seed).value["history"]
+        judged = [(one["seconds"] / 60, one["linked_vs_heuristic"]) for one in history]
+        found.append([min(r for at, r in judged if at <= max(m, judged[0][0])) for m in marks])
+    rows = [[seed, *map(harness.percent, ratios)] for seed, ratios in enumerate(found)]
+    rows.append(["**Geometric mean**", *map(harness.mean, zip(*found, strict=True))])
+    bench.show(f"Longer runs on {project.name}", [["Seed", *(f"{m} min" for m in marks)], *rows])
 
 
 def _short_runs(

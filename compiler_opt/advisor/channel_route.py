@@ -16,7 +16,7 @@ from compiler_opt.inlining import features, stages
 from compiler_opt.policy import fit, model, tuning
 from compiler_opt.project import arguments
 from compiler_opt.support import errors
-from compiler_opt.toolchain import process
+from compiler_opt.toolchain import driver, process
 
 # Before this release, asking for the heuristic's answer overwrites another feature with it.
 _DEFAULT_FIXED_IN = 21
@@ -48,6 +48,7 @@ class ChannelAdvisor:
     ) -> tuple[advice.Trace, int]:
         """Runs clang to its end, its output going to `log`. Also returns its exit status."""
         level: model.Level = "size"  # Other people's inlining models are all for size.
+        words = arguments.expand_response_files(command, Path.cwd())
         if isinstance(request.policy, model.Policy):
             if request.policy.tuning or request.policy.vocabulary or request.policy.exclude:
                 raise errors.InputError(
@@ -56,9 +57,10 @@ class ChannelAdvisor:
                 )
             level = request.policy.origin.level
             stage = stages.stage(arguments.lto_of(command), "compile")
+            if request.policy.scope and not request.policy.acts_in(driver.target(words), stage):
+                return advice.NO_DECISIONS, _run_alone(command, timeout, log)
             if stage in request.policy.heuristic_stages:
                 request = dataclasses.replace(request, policy=model.HEURISTIC)
-        words = arguments.expand_response_files(command, Path.cwd())
         if {level, fit.level_of([words])} == {"size", "speed"}:
             return advice.NO_DECISIONS, _run_alone(command, timeout, log)
         needs_default = features.DEFAULT_DECISION in request.policy.features

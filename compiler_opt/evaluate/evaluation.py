@@ -149,13 +149,14 @@ def _warn_of_fit(policy: model.Decider, builder: building.Builder) -> list[str]:
     if builder.compiler.advisor.measures and not policy.tuning:
         return []  # The cure for each of these is to measure.
     clang, corpus = builder.clang, builder.corpus
-    warning = fit.warning(policy, fit.Use(clang.major, corpus.triple, corpus.lto))
+    use = fit.Use(clang.major, corpus.triple, corpus.lto)
+    warning = fit.warning(policy, use)
     if not warning and policy.profile and not policy.tuning:
         here = profile.of_modules(clang, corpus.modules, builder.executor)
         warning = profile.warning(policy.profile, here)
     frames = fit.frame_note(policy) if builder.compiler.advisor.route == "channel" else ""
-    lto = "" if builder.compiler.advisor.measures else fit.lto_note(policy, corpus.lto)
-    warnings = [text for text in (warning, lto, frames) if text]
+    left = "" if builder.compiler.advisor.measures else fit.heuristic_note(policy, use)
+    warnings = [text for text in (warning, left, frames) if text]
     for text in warnings:
         console.note(text)
     return warnings

@@ -13,13 +13,15 @@ from compiler_opt.policy import model
 from compiler_opt.rewards import credit, module_reward
 from compiler_opt.support import validation
 
+_LARGEST_WEIGHT = 8.0
+
 
 @gin.configurable
 @dataclasses.dataclass(frozen=True)
 class Cloning:
     """Teaches a network to imitate recorded decisions: as a warm start, or as the algorithm.
 
-    With measured credit it imitates the answers that won, each as often as the bytes that it won
+    With measured credit it imitates the answers that won, each weighted by the bytes that it won
     by. Unlike a policy gradient, that keeps pulling where the network is sure and wrong, so rare
     large losses get their full weight.
 
@@ -82,7 +84,7 @@ class _Learner(base.Learner):
         self._replay = replay.Replay(len(start.features), capacity)
 
         def step(batch: Any) -> tf.Tensor:
-            loss = agent.train(batch).loss
+            loss = agent.train(batch, weights=batch.reward).loss
             if settings.weight_decay:
                 self._actor.decay(settings.weight_decay)
             if settings.input_decay:
@@ -95,9 +97,11 @@ class _Learner(base.Learner):
 
     def observe(self, steps: credit.Steps, random: np.random.Generator) -> None:
         if self._reward.is_advantage:
-            copies = steps.rewards / self._settings.reward_bytes + random.random(len(steps))
-            steps = steps.take(np.repeat(np.arange(len(steps)), copies.astype(np.int64)))
-        self._replay.add(steps, random)
+            weights = steps.rewards / self._settings.reward_bytes
+        else:
+            weights = np.ones(len(steps), np.float32)
+        weighted = dataclasses.replace(steps, rewards=weights)
+        self._replay.add(weighted.in_pieces(_LARGEST_WEIGHT), random)
 
     def update(self) -> dict[str, float]:
         return {"loss": self._train(), "replay_steps": len(self._replay)}

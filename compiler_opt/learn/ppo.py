@@ -266,9 +266,7 @@ class _MeasuredLearner(_Learner):
         won = self._labels.steps
         answers = self._answers(won.observations)
         leads = np.where(answers == won.actions, 1, -1) * won.rewards / self._settings.reward_bytes
-        pieces = np.ceil(abs(leads) / _LARGEST_ADVANTAGE).clip(1).astype(np.int64)
-        steps = credit.Steps(won.observations, answers, (leads / pieces).astype(np.float32))
-        return steps.take(np.repeat(np.arange(len(steps)), pieces))
+        return credit.Steps(won.observations, answers, leads).in_pieces(_LARGEST_ADVANTAGE)
 
     def _answers(self, observations: model.Integers) -> model.Booleans:
         return np.asarray(self._average.evaluate(observations)) > 0

@@ -65,8 +65,11 @@ def warning(policy: model.Policy, here: Use) -> str:
     """Returns one warning about all that differs and matters, or "". Unknowns never differ.
 
     A network's sense of size carries over between LLVM releases, and a tuning does not. A policy
-    that names `heuristic_stages` has been measured under LTO, whatever it was trained on.
+    that names `heuristic_stages` has been measured under LTO, whatever it was trained on. One
+    that has a scope acts only where it has been measured.
     """
+    if policy.scope:
+        return ""
     there, differences = policy.origin, []
     architectures = [store.architecture(there.triple), store.architecture(here.triple)]
     if all(architectures) and architectures[0] != architectures[1]:
@@ -85,11 +88,18 @@ def warning(policy: model.Policy, here: Use) -> str:
     )
 
 
-def lto_note(policy: model.Policy, mode: stages.LtoMode) -> str:
-    """Says which steps of an LTO build the policy leaves to the heuristic, if any."""
+def heuristic_note(policy: model.Policy, here: Use) -> str:
+    """Says which steps of a build the policy leaves to the heuristic, if any."""
+    if policy.tuning or not policy.network or here.lto is None or here.lto == "any":
+        return ""
     every_step = typing.get_args(stages.Step)
-    steps = [step for step in every_step if stages.stage(mode, step) in policy.heuristic_stages]
-    if not steps or policy.tuning:
+    steps = [s for s in every_step if not policy.acts_in(here.triple, stages.stage(here.lto, s))]
+    if len(steps) == len(every_step) and policy.scope:
+        return (
+            f"This policy has shown no gain for {store.architecture(here.triple)} in "
+            f"{_MODES[here.lto]}, so it leaves every call to clang's heuristic. {CURE}"
+        )
+    if not steps or policy.scope:
         return ""
     which = "both steps" if len(steps) == 2 else f"the {steps[0]} step"
-    return f"Under {_MODES[mode]}, this policy leaves {which} to clang's heuristic."
+    return f"Under {_MODES[here.lto]}, this policy leaves {which} to clang's heuristic."

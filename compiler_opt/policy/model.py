@@ -19,6 +19,8 @@ Booleans = npt.NDArray[np.bool_]
 # The code in which a policy decides: that built with -Os or -Oz, that built otherwise, or both.
 Level = Literal["size", "speed", "any"]
 
+Scope = Mapping[stages.Family, tuple[stages.AnyStage, ...]]
+
 INPUT_LIMIT = 6.0  # Normalised inputs are clipped to this many standard deviations.
 
 
@@ -204,6 +206,11 @@ class Policy:
         exclude: The functions and files that it leaves to clang, which only the plugin can see.
         waits_for_link: Whether a compile for full LTO leaves its calls to the link, which knows
             every caller. Only the plugin can do that.
+        favours_link: Whether, under full LTO, a compile inlines only where the heuristic would too,
+            and the link has an inliner like a compile's. That gains nearly as much as waiting, and
+            does no harm if the link lacks the plugin. Only the plugin can do it.
+        scope: If not empty, the families of processors that the network is for, and for each the
+            steps in which it acts. The heuristic stands in everywhere else.
     """
 
     network: Network | None = None
@@ -215,6 +222,19 @@ class Policy:
     profile: Mapping[str, float] = dataclasses.field(default_factory=dict)
     exclude: Exclusions = Exclusions()
     waits_for_link: bool = False
+    favours_link: bool = False
+    scope: Scope = dataclasses.field(default_factory=dict)
+
+    def acts_in(self, triple: str, stage: stages.Stage | None) -> bool:
+        """Returns whether the network decides in a step of LTO, or for None without LTO."""
+        steps = self.scope.get(stages.family(triple), ())
+        is_in_scope = not self.scope or (stage or "no-lto") in steps
+        return is_in_scope and stage not in self.heuristic_stages
+
+    def narrowed(self, triple: str) -> "Policy":
+        """Returns the policy without a scope, leaving the same steps of LTO on one target."""
+        left = tuple(stage for stage in stages.ALL if not self.acts_in(triple, stage))
+        return dataclasses.replace(self, scope={}, heuristic_stages=left)
 
     @property
     def features(self) -> tuple[str, ...]:

@@ -42,7 +42,9 @@ def to_json(policy: model.Policy) -> dict[str, Any]:
         "origin": dataclasses.asdict(policy.origin),
         "guard": policy.guard and dataclasses.asdict(policy.guard),
         "heuristic_stages": list(policy.heuristic_stages),
+        "scope": {family: list(steps) for family, steps in policy.scope.items()},
         "waits_for_link": policy.waits_for_link,
+        "favours_link": policy.favours_link,
         "exclude": {kind: list(patterns) for kind, patterns in vars(policy.exclude).items()},
         "profile": dict(policy.profile),
         "vocabulary": policy.vocabulary,
@@ -93,12 +95,14 @@ def from_json(path: Path, value: Any) -> model.Policy:
             network=None if value["network"] is None else _network(value["network"]),
             guard=None if value["guard"] is None else _record(model.Guard, value["guard"]),
             origin=_origin(value["origin"]),
-            heuristic_stages=tuple(map(_stage, value["heuristic_stages"])),
+            heuristic_stages=_each_of(stages.ALL, value["heuristic_stages"]),
             tuning=None if value["tuning"] is None else _tuning(value["tuning"]),
             vocabulary=_of_type(str, value["vocabulary"]),
             profile={name: _ratio(ratio) for name, ratio in value["profile"].items()},
             exclude=_exclusions(value["exclude"]),
             waits_for_link=_of_type(bool, value.get("waits_for_link", False)),
+            favours_link=_of_type(bool, value.get("favours_link", False)),
+            scope=_scope(value.get("scope", {})),
         )
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
@@ -139,10 +143,17 @@ def _of_type(kind: type[_Value], value: object) -> _Value:
     return value
 
 
-def _stage(name: stages.Stage) -> stages.Stage:
-    if name not in stages.ALL:
-        raise ValueError(f"{name!r:.60} is none of {', '.join(stages.ALL)}")
-    return name
+def _each_of(known: tuple[_Value, ...], names: list[_Value]) -> tuple[_Value, ...]:
+    for name in _of_type(list, names):
+        if name not in known:
+            raise ValueError(f"{name!r:.60} is none of {', '.join(map(str, known))}")
+    return tuple(names)
+
+
+def _scope(value: dict[stages.Family, list[stages.AnyStage]]) -> model.Scope:
+    steps: tuple[stages.AnyStage, ...] = ("no-lto", *stages.ALL)
+    families = _each_of(typing.get_args(stages.Family), list(_of_type(dict, value)))
+    return {family: _each_of(steps, value[family]) for family in families}
 
 
 def _ratio(value: float) -> float:

@@ -31,12 +31,18 @@ class Site(NamedTuple):
         """Returns whether an override with this key answers all that one with `other` does."""
         if self.occurrence >= 0:
             return self == other
-        return self.callee == other.callee and self.caller in ("", other.caller)
+        is_in_step = other.at_link or not self.at_link
+        return is_in_step and self.callee == other.callee and self.caller in ("", other.caller)
 
 
 def every_call(callee: str, caller: str = "") -> Site:
     """Returns the key of an override for all calls of `callee`, or all that `caller` makes."""
     return Site(caller, callee, -1)
+
+
+def every_call_at_link(callee: str) -> Site:
+    """Returns the key of an override for all calls of `callee` in the link step of LTO."""
+    return Site("", callee, -1, at_link=True)
 
 
 class Override(NamedTuple):

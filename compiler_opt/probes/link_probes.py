@@ -94,7 +94,8 @@ class Decisions:
             rows = [row for row, site in enumerate(trace.sites) if live[site.caller]]
             for row, inlined in zip(rows, trace.inlined[rows].tolist(), strict=True):
                 site = trace.sites[row]
-                for key in site.override_keys():
+                at_link = [tuning.every_call_at_link(site.callee)] * site.at_link
+                for key in (*site.override_keys(), *at_link):
                     self._covered[key].append(len(self.sites))
                 is_last = site.at_link or not build.link_traces
                 self.is_kept.append(not inlined and is_last and site.caller in live[site.caller])
@@ -110,10 +111,7 @@ class Decisions:
         values = np.concatenate(parts) if parts else np.zeros((0, 0), np.int64)
         self.observations = model.Observations(names, values)
         column = self.observations.column
-        is_discardable = column("callee_is_local") | column("callee_is_linkonce")
-        can_go = (is_discardable & ~column("callee_is_address_taken")).tolist()
-        # Under LTO the link step comes last, and knows best.
-        self._can_go = {site.callee: can for site, can in zip(self.sites, can_go, strict=True)}
+        self._can_go = _can_go(self.sites, self.observations)
         self._is_elsewhere = column("is_callee_avail_external").tolist()
         self._twins = collections.Counter((f.body, f.size) for f in build.functions.values())
         self._users: dict[str, set[str]] = collections.defaultdict(set)
@@ -205,3 +203,21 @@ def _bodies(build: linking.Build) -> dict[tuple[int, int], list[str]]:
     for name, function in build.functions.items():
         groups[function.body, function.size].append(name)
     return groups
+
+
+def _can_go(sites: Sequence[tuning.Site], seen: model.Observations) -> dict[str, bool]:
+    """Returns, for each callee, whether it leaves the binary once nothing calls it."""
+
+    def any_of(*kinds: str) -> model.Booleans:
+        found: model.Booleans = seen.select([f"callee_is_{kind}" for kind in kinds]).any(axis=1)
+        return found
+
+    is_free = ~any_of("address_taken")
+    can_go = (is_free & any_of("local", "linkonce")).tolist()
+    # Under LTO the link step comes last, and knows best.
+    found = {site.callee: can for site, can in zip(sites, can_go, strict=True)}
+    # ThinLTO must emit what other modules may call, but the linker drops it if none does.
+    in_thin_link = seen.column("in_thin_link") != 0
+    for rows, can in ((any_of("local", "weak", "hidden", "promoted"), True), (~is_free, False)):
+        found |= {sites[row].callee: can for row in np.flatnonzero(in_thin_link & rows).tolist()}
+    return found

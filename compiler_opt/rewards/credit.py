@@ -43,6 +43,12 @@ class Steps:
         """Returns the steps at these positions."""
         return Steps(*(column[rows] for column in vars(self).values()))
 
+    def in_pieces(self, largest: float) -> "Steps":
+        """Splits each step whose reward is over `largest` in size, so that no batch is swamped."""
+        pieces = np.ceil(abs(self.rewards) / largest).clip(1).astype(np.int64)
+        each = dataclasses.replace(self, rewards=(self.rewards / pieces).astype(np.float32))
+        return each.take(np.repeat(np.arange(len(self)), pieces))
+
 
 def concatenate(parts: Sequence[Steps], width: int) -> Steps:
     """Joins steps, which may be none, of `width` features."""

@@ -11,9 +11,9 @@ import gin
 import numpy as np
 
 from compiler_opt.advisor import advice
-from compiler_opt.builds import episodes
+from compiler_opt.builds import episodes, linking
 from compiler_opt.corpus import store
-from compiler_opt.inlining import features
+from compiler_opt.inlining import features, stages
 from compiler_opt.policy import model, tuning
 from compiler_opt.probes import flipping, link_probes, measuring, sharing
 from compiler_opt.rewards import credit
@@ -112,9 +112,10 @@ def _steps(
                 if trace.inlined[i] == (inline != is_unseen) and key.covers(trace.sites[i])
             ]
             firsts += won[:1]
-            others += [] if is_unseen else won[1:]
+            others += won[1:]
+        # A module's first call settles the matter, so it gets half, whichever answer won.
         groups = [group for group in (firsts, others) if group]
-        for group in groups:  # A module's first call settles the matter, so it gets half.
+        for group in groups[:1] if is_unseen else groups:
             chosen = random.permutation(len(group))[:_STEPS_FROM_A_GROUP].tolist()
             rows += [group[i][0].observations.values[group[i][1]] for i in chosen]
             actions += [inline] * len(chosen)
@@ -212,7 +213,9 @@ class LinkCredit(_Probing):
         planned, scopes = [], []
         for linker in batch.link():
             found = link_probes.Decisions(linker.first)
-            for chosen in flipping.pack(self._flips(found, batch), self.compiles):
+            for chosen in flipping.pack(
+                self.flips(found, batch.policy, batch.random), self.compiles
+            ):
                 planned.append(found.probe(linker, batch.policy, chosen))
                 scopes.append(_scope(found))
         parts, compiles, names = [], 0, batch.policy.features
@@ -223,11 +226,18 @@ class LinkCredit(_Probing):
                 compiles += len(probe.modules)
         return credit.Collected(credit.concatenate(parts, len(names)), compiles)
 
-    def _flips(self, found: link_probes.Decisions, batch: credit.Batch) -> Iterator[flipping.Flip]:
-        for row, as_group in self._draw(found, batch.policy, found.build.functions, batch.random):
+    def flips(
+        self, found: link_probes.Decisions, policy: model.Policy, random: np.random.Generator
+    ) -> Iterator[flipping.Flip]:
+        """Yields flips in the order to measure them, in the steps where the network decides."""
+        module = next(iter(found.build.episodes))
+        in_compile = policy.acts_in(module.triple, stages.stage(module.lto, "compile"))
+        in_link = policy.acts_in(module.triple, stages.stage(module.lto, "link"))
+        for row, as_group in self._draw(found, policy, found.build.functions, random):
             site = found.sites[row]
-            key = tuning.every_call(site.callee) if as_group else site
-            yield found.flip(key, not found.inlined[row])
+            if in_link if site.at_link else in_compile:
+                group = tuning.every_call(site.callee)._replace(at_link=not in_compile)
+                yield found.flip(group if as_group else site, not found.inlined[row])
 
 
 @gin.configurable
@@ -241,20 +251,29 @@ class EngineCredit(LinkCredit):
 
     def collect(self, batch: credit.Batch) -> credit.Collected:
         """See `Reward.collect`."""
-        parts, compiles, names = [], 0, batch.policy.features
-        for linker in batch.link():
-            build, found = linker.first, link_probes.Decisions(linker.first)
-            flips = list(dict.fromkeys(self._flips(found, batch)))
-            work = np.cumsum([min(measuring.work(build, f.reach), _SAMPLE_CODE) for f in flips])
-            count = np.searchsorted(work, self.compiles * measuring.work(build, build.functions))
-            measurer = measuring.Measurer(linker, found, batch.policy, _SAMPLE_CODE)
-            measured, asked = measurer.measure(batch.builder, flips[: count + 1], batch.is_late)
-            clear = {flip: g.bytes for flip, g in measured.items() if abs(g.bytes) > g.error}
-            parts.append(
-                _steps(build.traces, None, clear, _scope(found), names, self.caution, batch.random)
-            )
-            compiles += asked
-        return credit.Collected(credit.concatenate(parts, len(names)), compiles)
+        parts = [self.of_link(batch, linker) for linker in batch.link()]
+        steps = credit.concatenate([part.steps for part in parts], len(batch.policy.features))
+        return credit.Collected(steps, sum(part.compiles for part in parts))
+
+    def of_link(self, batch: credit.Batch, linker: linking.Linker) -> credit.Collected:
+        """Returns the steps of one of the batch's targets."""
+        found, names = link_probes.Decisions(linker.first), batch.policy.features
+        measured, asked = self.measure(batch, linker, found)
+        clear = {flip: g.bytes for flip, g in measured.items() if abs(g.bytes) > g.error}
+        traces, scope = linker.first.traces, _scope(found)
+        steps = _steps(traces, None, clear, scope, names, self.caution, batch.random)
+        return credit.Collected(steps, asked)
+
+    def measure(
+        self, batch: credit.Batch, linker: linking.Linker, found: link_probes.Decisions
+    ) -> tuple[dict[flipping.Flip, measuring.Growth], int]:
+        """Returns the growth of as many flips as the budget allows, and the compiles it took."""
+        build = found.build
+        flips = list(dict.fromkeys(self.flips(found, batch.policy, batch.random)))
+        work = np.cumsum([min(measuring.work(build, f.reach), _SAMPLE_CODE) for f in flips])
+        count = np.searchsorted(work, self.compiles * measuring.work(build, build.functions))
+        measurer = measuring.Measurer(linker, found, batch.policy, _SAMPLE_CODE)
+        return measurer.measure(batch.builder, flips[: count + 1], batch.is_late)
 
 
 def _scope(found: link_probes.Decisions) -> object:

@@ -47,3 +47,14 @@ def takes_value(clang: Path, option: str) -> bool:
     except errors.CommandError as error:
         said = error.stderr
     return f"argument to '{option}' is missing" in said
+
+
+def target(command: Sequence[str]) -> str:
+    """Returns the triple that a clang command compiles for, or "" if clang rejects the command."""
+    clang, *arguments = command
+    if "-cc1" in arguments and "-triple" in arguments[:-1]:
+        return arguments[arguments.index("-triple") + 1]
+    try:
+        return run(Path(clang), ["-print-target-triple", *arguments]).stdout.strip()
+    except errors.CommandError:
+        return ""

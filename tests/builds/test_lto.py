@@ -105,6 +105,48 @@ def test_a_policy_that_waits_decides_each_call_at_the_link(clang, tmp_path, cli)
         assert "large0" not in support.run(clang.home / "llvm-nm", tmp_path / "so").stdout
 
 
+@pytest.fixture
+def inlined_under_full_lto(clang, tmp_path, cli):
+    """Builds a source whose large functions the heuristic keeps.
+
+    Gives the compile's code, and the binaries of a link with the plugin and of one without.
+    """
+    small = "static int twice(int x) { return 2 * x; }\nint c(int x) { return twice(x); }\n"
+    text = support.small_source("a", 1) + small
+    source = support.write(tmp_path, {"a.c": text}) / "a.c"
+
+    def run(name, level="-O2", **changes):
+        policy = dataclasses.replace(support.POLICIES[name], favours_link=True, **changes)
+        policy_file.save(tmp_path / "p.json", policy)
+        flag, link_flag = (
+            cli("flags", "--policy", tmp_path / "p.json", *more).out.strip()
+            for more in ([], ["--link"])
+        )
+        common = [clang.path, "-flto", "-fPIC"]
+        compiled = support.run(*common, "-Oz", flag, "-S", "-emit-llvm", source, "-o-").stdout
+        support.run(*common, "-Oz", flag, "-c", source, "-o", tmp_path / "a.o")
+        link = [*common, level, "-fuse-ld=lld", "-nostdlib", "-shared", tmp_path / "a.o", "-o"]
+        support.run(*link, tmp_path / "ours", link_flag)
+        support.run(*link, tmp_path / "stock")
+        return compiled, (tmp_path / "ours").read_bytes(), (tmp_path / "stock").read_bytes()
+
+    return run
+
+
+def test_a_policy_that_favours_the_link_only_refuses_in_the_compile(inlined_under_full_lto):
+    heuristic, _, stock = inlined_under_full_lto("heuristic")
+    eager, ours, without_the_plugin = inlined_under_full_lto("always")
+    assert eager == heuristic != inlined_under_full_lto("never")[0]
+    assert without_the_plugin == stock
+    assert b"large0" in stock and b"large0" not in ours
+
+
+@pytest.mark.parametrize("changes", [{"level": "-O1"}, {"scope": {"other": ("full-link",)}}])
+def test_it_adds_no_inliner_to_a_link_where_it_has_no_say(changes, inlined_under_full_lto):
+    _, ours, stock = inlined_under_full_lto("always", **changes)
+    assert ours == stock
+
+
 def test_parallel_backends_give_one_binary(each_clang, tmp_path, policies, cli):
     sources = support.write(
         tmp_path / "src", {f"m{i}.c": support.small_source(f"m{i}", 2) for i in range(16)}

@@ -18,6 +18,13 @@ int through_wrapper(int x) { return wrapper(x); }
 inline int twice(int x) { return sink(x) * sink(-x); }
 int both(int x) { return twice(x) + twice(x + 1); }
 
+namespace far { struct Part { int other(); int test(int x); }; }
+inline int far::Part::test(int x) {
+  if (other()) { if (sink(x + 100000)) return 3; sink(1); return 4; }
+  return sink(2);
+}
+int part(far::Part p, int x) { return p.test(x) + x; }
+
 namespace lib { struct Item { int value; int own(); }; }
 int lib::Item::own() { return sink(value); }
 namespace std {
@@ -63,7 +70,41 @@ def test_what_a_name_tells_of_sharing(seen):
         (3, 1, 1, 0),
         (3, 0, 0, 0),
     ]
-    assert set(seen("peek", "module_definitions", "module_functions")) == {(4, 10)}
+    assert set(seen("peek", "module_definitions", "module_functions")) == {(5, 12)}
+
+
+def test_whether_the_body_dies(seen):
+    assert seen("twice", "body_can_die", "body_dies") == [(1, 0), (0, 0)]
+    assert set(seen("deep", "body_can_die", "body_dies")) == {(1, 1)}
+
+
+def test_a_class_that_is_defined_elsewhere(seen):
+    names = ("callee_scope_declarations", "callee_foreign_signature_types", "foreign_functions")
+    assert seen("4test", *names, "own_functions") == [(1, 1, 1, 5)]
+    assert set(seen("peek", *names)) == {(0, 0, 1)}
+
+
+def test_the_edges_of_a_body(seen):
+    names = ("saved_values", "returns_constants", "callee_wide_constants", "shared_arguments")
+    assert seen("4test", *names) == [(1, 2, 1, 1)]
+    assert seen("wrapperi", "ends_in_call", "saved_values") == [(1, 0)]
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_set"),
+    [
+        ("--target=x86_64-linux-gnu", {"for_x86", "has_unwind_tables"}),
+        ("--target=thumbv7m-none-eabi -flto=thin", {"for_arm", "in_thin_compile"}),
+        ("--target=riscv32-unknown-elf -flto", {"for_riscv", "in_full_compile"}),
+        ("--target=wasm32 -fno-pic", {"for_wasm"}),
+    ],
+)
+def test_the_build_is_described(flags, is_set, clang, small_sources, tmp_path):
+    corpus = support.extract(small_sources / "one.c", tmp_path / "corpus", *flags.split())
+    request = advice.Request(model.HEURISTIC)
+    seen = support.compiler(clang).run(store.load(corpus).modules[0], request).trace.observations
+    names = [name for name in seen.names if name.startswith(("for_", "in_", "has_unwind"))]
+    assert {name for name in names if seen.column(name).all()} == is_set
 
 
 def test_float_arithmetic_without_hardware_is_guessed_larger(each_clang, tmp_path):

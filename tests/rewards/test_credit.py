@@ -9,8 +9,8 @@ import pytest
 from compiler_opt.advisor import advice
 from compiler_opt.builds import building
 from compiler_opt.corpus import store
-from compiler_opt.policy import model
-from compiler_opt.probes import sharing
+from compiler_opt.policy import model, tuning
+from compiler_opt.probes import link_probes, sharing
 from compiler_opt.rewards import credit, probe_credit
 from compiler_opt.support import parallel
 from tests import support
@@ -94,3 +94,64 @@ def test_credit_from_the_link_names_the_known_answers(reward, clang, tmp_path):
     }
     assert len(set(steps.subjects)) == 2
     assert set(collect(1).subjects) == set(steps.subjects)
+
+
+# Only the link sees both calls of `helper`, and only the linker can drop its body.
+ACROSS = {
+    "helper.c": 'int sink(int);\n__attribute__((visibility("hidden"))) '
+    "int helper(int x) { return sink(x * 3) + sink(1); }\n",
+    "users.c": "int helper(int);\nint a(int x) { return helper(x); }\n"
+    "int b(int x) { return helper(x + 1) + 2; }\n" + support.small_source("c", 1),
+}
+
+
+@pytest.mark.parametrize("mode", ["thin", "full"])
+def test_under_lto_only_the_networks_step_is_labelled_and_truly(mode, clang, tmp_path):
+    sources = support.write(tmp_path / "src", ACROSS)
+    corpus = store.load(support.extract(sources, tmp_path / "corpus", f"-flto={mode}"))
+    builder = building.Builder(corpus, support.compiler(clang), parallel.LocalExecutor())
+    policy = dataclasses.replace(leaning(-1.0), heuristic_stages=(f"{mode}-compile",))
+    greedy, random = builder.compile(corpus.modules, policy), np.random.default_rng(0)
+    batch = credit.Batch(builder, policy, greedy, sharing.Ledger(), random, math.inf)
+    (linker,) = batch.link()
+    found = link_probes.Decisions(linker.first)
+    reward = probe_credit.EngineCredit(compiles=100, group_fraction=1.0)
+    measured, _ = reward.measure(batch, linker, found)
+
+    assert {site.at_link for site in found.sites} == {False, True}
+    assert {found.sites[row].at_link for flip in measured for row in flip.decisions} == {True}
+    assert any("helper" in key.callee for flip in measured for key in flip.answers)
+    builds = batch.rebuild([found.probe(linker, policy, [flip]) for flip in measured])
+    real = [build.sizes.linked - linker.first.sizes.linked for build in builds]
+    assert [growth.bytes for growth in measured.values()] == pytest.approx(real, rel=0.1, abs=12)
+
+
+@pytest.mark.parametrize("odds", [-1.0, 1.0])
+def test_a_first_call_weighs_the_same_whichever_answer_was_given(odds, clang, tmp_path):
+    lines = [line for line in support.small_source("a", 1).splitlines() if "large" not in line]
+    sources = support.write(tmp_path / "src", {"a.c": "\n".join(lines)})
+    corpus = store.load(support.extract(sources, tmp_path / "corpus"))
+    builder = building.Builder(corpus, support.compiler(clang), parallel.LocalExecutor())
+    network = dataclasses.replace(leaning(odds).network, features=("callee_calls", "calls_inlined"))
+    policy, random = model.Policy(network), np.random.default_rng(0)
+    greedy = builder.compile(corpus.modules, policy)
+    batch = credit.Batch(builder, policy, greedy, sharing.Ledger(), random, math.inf)
+    steps = probe_credit.EngineCredit(compiles=100, group_fraction=1.0).collect(batch).steps
+    first = np.flatnonzero(steps.observations[:, 0] == 2)[0]
+
+    def size(inline):
+        overrides = {tuning.every_call("small0@a.c"): inline}
+        episode = builder.compiler.run(corpus.modules[0], advice.Request(policy, overrides))
+        return batch.link()[0].link({episode.module: episode}, None).sizes.linked
+
+    assert steps.actions[first]
+    assert steps.rewards[first] == pytest.approx((size(False) - size(True)) / 2, abs=5)
+
+
+def test_pieces_add_up_to_their_step():
+    random = np.random.default_rng(0)
+    rewards = random.normal(0, 20, 200).astype("f4")
+    steps = credit.Steps(np.arange(200)[:, None], rewards > 0, rewards).in_pieces(8)
+    assert abs(steps.rewards).max() <= 8
+    totals = np.bincount(steps.observations[:, 0], steps.rewards)
+    np.testing.assert_allclose(totals, rewards, atol=1e-4)

@@ -1,9 +1,11 @@
 //===- Features.cpp - The features that only the plugin supplies ----------===//
 
 #include "Features.h"
+#include "Body.h"
+#include "common/Limits.h"
+#include "common/Queries.h"
 #include "llvm/ADT/SCCIterator.h"
 #include "llvm/Analysis/CallGraph.h"
-#include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 
@@ -11,14 +13,12 @@ using namespace llvm;
 
 namespace compiler_opt {
 
-static constexpr unsigned MaxInstructions = 400;
 static constexpr unsigned MaxUses = 64;
 static constexpr unsigned MaxWrapperInstructions = 16;
 static constexpr unsigned MaxLivenessDepth = 3;
 static constexpr unsigned MaxLivenessUses = 4;
 static constexpr int64_t MaxPaths = 1 << 16;
 static constexpr int64_t UnwindEntryBytes = 36;
-static constexpr int64_t EmulationBytes = 8; // Beyond guessBytes.
 
 void CallFeatures::forEach(
     function_ref<void(StringRef, const int64_t &)> Visit) const {
@@ -42,81 +42,13 @@ static const CallBase *asDirectCall(const Use &U) {
   return CB && CB->isCallee(&U) ? CB : nullptr;
 }
 
-static bool isFree(const Instruction &I) {
-  if (const auto *Intrinsic = dyn_cast<IntrinsicInst>(&I))
-    return Intrinsic->isAssumeLikeIntrinsic();
-  if (const auto *GEP = dyn_cast<GetElementPtrInst>(&I))
-    return GEP->hasAllConstantIndices();
-  if (I.isTerminator())
-    return I.getNumOperands() <= 1 && !isa<CallBase, ResumeInst>(I);
-  return isa<AllocaInst, BitCastInst, PtrToIntInst, IntToPtrInst, TruncInst,
-             FreezeInst, ExtractValueInst, InsertValueInst>(I);
-}
-
-static int64_t guessBytes(const Instruction &I) {
-  if (const auto *CB = dyn_cast<CallBase>(&I))
-    return 5 + 3 * CB->arg_size();
-  if (const auto *Switch = dyn_cast<SwitchInst>(&I))
-    return 6 + 5 * Switch->getNumCases();
-  if (const auto *Store = dyn_cast<StoreInst>(&I))
-    return isa<Constant>(Store->getValueOperand()) ? 6 : 4;
-  if (isa<LandingPadInst, ResumeInst>(I))
-    return 8;
-  if (isa<SelectInst>(I))
-    return 6;
-  return isa<LoadInst>(I) || I.getType()->isFPOrFPVectorTy() ? 4 : 3;
-}
-
-/// Without floating-point hardware, each operation is a library call.
-static int64_t countEmulatedOperations(const Instruction &I,
-                                       const TargetTransformInfo &TTI) {
-  const auto *Intrinsic = dyn_cast<IntrinsicInst>(&I);
-  bool IsTwo = Intrinsic && Intrinsic->getIntrinsicID() == Intrinsic::fmuladd;
-  if (!IsTwo && !isa<BinaryOperator, FCmpInst>(I))
-    return 0;
-  Type *Ty = I.getOperand(0)->getType();
-  if (!Ty->isFloatingPointTy() ||
-      TTI.getFPOpCost(Ty) != TargetTransformInfo::TCC_Expensive)
-    return 0;
-  return 1 + IsTwo;
-}
-
-static void describeBody(const Function &F, const TargetTransformInfo &TTI,
-                         FunctionFeatures &Out) {
-  unsigned Seen = 0;
-  for (const Instruction &I : instructions(F)) {
-    if (++Seen > MaxInstructions)
-      break;
-    Out.allocas += isa<AllocaInst>(I);
-    if (isFree(I))
-      continue;
-    ++Out.instructions;
-    int64_t Emulated = countEmulatedOperations(I, TTI);
-    Out.HasSoftFloat |= Emulated > 0;
-    Out.native_size += guessBytes(I) + EmulationBytes * Emulated;
-    Out.landing_pads += I.isEHPad();
-    Out.loads += isa<LoadInst>(I);
-    Out.stores += isa<StoreInst>(I);
-    Out.float_operations += I.getType()->isFPOrFPVectorTy();
-    Out.memory_intrinsics += isa<MemIntrinsic>(I);
-    for (const Value *Operand : I.operands())
-      if (isa<GlobalVariable, ConstantExpr, ConstantFP>(Operand)) {
-        ++Out.global_references;
-        Out.native_size += 4;
-      }
-    if (const auto *CB = dyn_cast<CallBase>(&I); CB && !isa<IntrinsicInst>(I)) {
-      const Function *Target = CB->getCalledFunction();
-      ++Out.calls;
-      Out.invokes += isa<InvokeInst>(CB);
-      Out.throwing_calls += !CB->doesNotThrow();
-      Out.calls_to_discardable += Target && Target->isDiscardableIfUnused();
-    }
-  }
-}
-
 static bool isWrapper(const Function &F) {
   return F.isDiscardableIfUnused() &&
          hasNItemsOrLess(instructions(F), MaxWrapperInstructions);
+}
+
+static bool isCleanup(const BasicBlock &Block) {
+  return Block.isEHPad() || isa<ResumeInst>(Block.getTerminator());
 }
 
 static void describeOtherCalls(const CallBase &CB, CallFeatures &Out) {
@@ -127,6 +59,8 @@ static void describeOtherCalls(const CallBase &CB, CallFeatures &Out) {
     const Function &From = *Other->getCaller();
     Out.calls_in_caller += &From == CB.getCaller();
     Out.calls_that_are_invokes += isa<InvokeInst>(Other);
+    Out.calls_in_cleanups += isCleanup(*Other->getParent());
+    Out.calls_with_constants += any_of(Other->args(), IsaPred<Constant>);
     Out.calls_from_linkonce += From.hasLinkOnceLinkage();
     auto Uses = firstOf(From.uses(), isWrapper(From) ? MaxUses : 1);
     Out.calls_through_wrappers +=
@@ -140,7 +74,7 @@ static void describeSite(const CallBase &CB, CallFeatures &Out) {
   const Instruction *Next =
       Invoke ? &Invoke->getNormalDest()->front() : CB.getNextNode();
   Out.is_invoke = Invoke != nullptr;
-  Out.is_in_cleanup = Block.isEHPad() || isa<ResumeInst>(Block.getTerminator());
+  Out.is_in_cleanup = isCleanup(Block);
   Out.is_before_unreachable = isa<UnreachableInst>(Block.getTerminator());
   Out.is_before_return = isa_and_nonnull<ReturnInst>(Next);
   Out.is_result_used = !CB.use_empty();
@@ -156,6 +90,8 @@ static void describeArguments(const CallBase &CB, CallFeatures &Out) {
     const Value *Actual = CB.getArgOperand(Formal.getArgNo());
     const Value *Base = Actual->stripInBoundsConstantOffsets();
     Out.unused_arguments += Formal.use_empty();
+    Out.shared_arguments +=
+        !isa<Constant, AllocaInst>(Actual) && !Actual->hasOneUse();
     Out.offset_arguments += Base != Actual;
     Out.global_arguments += isa<GlobalValue>(Base);
     Out.forwarded_arguments += isa<Argument>(Actual);
@@ -196,14 +132,42 @@ static void guessGrowth(const CallBase &CB, CallFeatures &Out) {
   const FunctionFeatures &Callee = Out.Callee;
   Out.growth_here = Callee.native_size - guessBytes(CB);
   Out.growth_everywhere = Out.growth_here * (Out.live_calls - Out.kept_calls);
-  if (CB.getCalledFunction()->isDiscardableIfUnused() && !Out.kept_calls &&
-      !Callee.is_address_taken)
+  bool CanGo = CB.getCalledFunction()->isDiscardableIfUnused() &&
+               !Out.kept_calls && !Callee.is_address_taken;
+  Out.body_can_die =
+      CanGo && !CB.getCalledFunction()->hasAvailableExternallyLinkage();
+  Out.body_dies = Out.body_can_die && Out.live_calls == 1;
+  if (CanGo)
     Out.growth_everywhere -=
         Callee.native_size + UnwindEntryBytes * Out.has_unwind_tables;
   Out.soft_float_growth = Callee.HasSoftFloat ? Out.growth_everywhere : 0;
 }
 
-FeatureExtractor::FeatureExtractor(Module &M, FunctionAnalysisManager &FAM)
+void FeatureExtractor::describeBuild(const Module &M, StringRef Stage) {
+  StringRef Family = familyOf(M);
+  Common.for_x86 = Family == "x86";
+  Common.for_aarch64 = Family == "aarch64";
+  Common.for_arm = Family == "arm";
+  Common.for_riscv = Family == "riscv";
+  Common.for_wasm = Family == "wasm";
+  Common.in_thin_compile = Stage == "thin-compile";
+  Common.in_thin_link = Stage == "thin-link";
+  Common.in_full_compile = Stage == "full-compile";
+  Common.in_full_link = Stage == "full-link";
+  if (Stage.ends_with("link"))
+    return;
+  Common.own_functions = Common.module_definitions;
+  for (const Function &F : M) {
+    if (!F.isDeclaration() || F.use_empty() || isStandard(F) ||
+        !F.getName().starts_with("_ZN"))
+      continue;
+    ++Common.foreign_functions;
+    ++DeclarationsInScope[Names.lookup(F.getName()).Scope];
+  }
+}
+
+FeatureExtractor::FeatureExtractor(Module &M, FunctionAnalysisManager &FAM,
+                                   StringRef Stage)
     : FAM(FAM) {
   CallGraph Graph(M);
   std::vector<const CallGraphNode *> BottomUp;
@@ -217,10 +181,10 @@ FeatureExtractor::FeatureExtractor(Module &M, FunctionAnalysisManager &FAM)
     History &From = Histories[F->getName()];
     const NameFacts &Name = Names.lookup(F->getName());
     From.InitialInstructions = F->getInstructionCount();
-    ++Functions;
+    ++Common.module_functions;
     ++Instantiations[Name.Routine];
     if (!F->isDiscardableIfUnused()) {
-      ++Definitions;
+      ++Common.module_definitions;
       ++DefinitionsInScope[Name.Scope];
     }
     if (!F->isDiscardableIfUnused() || F->hasAddressTaken()) {
@@ -237,12 +201,17 @@ FeatureExtractor::FeatureExtractor(Module &M, FunctionAnalysisManager &FAM)
       To.Paths = std::min(To.Paths + From.Paths, MaxPaths);
     }
   }
+  describeBuild(M, Stage);
 }
 
 FunctionFeatures FeatureExtractor::describe(Function &F) {
   FunctionFeatures Out;
   Out.is_local = F.hasLocalLinkage();
   Out.is_linkonce = F.hasLinkOnceLinkage();
+  Out.is_weak = F.hasWeakLinkage();
+  Out.is_hidden = F.hasHiddenVisibility();
+  Out.is_promoted = F.getName().contains(".llvm.");
+  Out.needs_unwind_entry = F.needsUnwindTableEntry();
   Out.is_nounwind = F.doesNotThrow();
   Out.is_noreturn = F.doesNotReturn();
   Out.has_inline_hint = F.hasFnAttribute(Attribute::InlineHint);
@@ -259,12 +228,17 @@ FunctionFeatures FeatureExtractor::describe(Function &F) {
   if (F.getName().starts_with("_Z")) {
     Out.name_length = F.getName().size();
     Out.scope_definitions = DefinitionsInScope.lookup(Name.Scope);
+    Out.scope_declarations = DeclarationsInScope.lookup(Name.Scope);
     Out.project_types = Name.ProjectTypes.size();
     for (const std::string &Type : Name.ProjectTypes)
       Out.own_types += DefinitionsInScope.contains(Type);
     Out.signature_types = Name.SignatureTypes.size();
-    for (const std::string &Type : Name.SignatureTypes)
-      Out.own_signature_types += DefinitionsInScope.lookup(Type);
+    for (const std::string &Type : Name.SignatureTypes) {
+      int64_t Here = DefinitionsInScope.lookup(Type);
+      Out.own_signature_types += Here;
+      Out.foreign_signature_types +=
+          !Here && DeclarationsInScope.contains(Type);
+    }
     Out.instantiations = Instantiations.lookup(Name.Routine);
     Out.value_types = Name.ValueTypes;
   }
@@ -286,12 +260,10 @@ FunctionFeatures FeatureExtractor::describe(Function &F) {
 CallFeatures FeatureExtractor::describe(CallBase &CB) {
   StringRef Callee = CB.getCalledFunction()->getName();
   StringRef Caller = CB.getCaller()->getName();
-  CallFeatures Out;
+  CallFeatures Out = Common;
   Out.Callee = describe(*CB.getCalledFunction());
   Out.Caller = describe(*CB.getCaller());
   Out.has_unwind_tables = CB.getCaller()->hasUWTable();
-  Out.module_definitions = Definitions;
-  Out.module_functions = Functions;
   if (const std::string &Scope = Names.lookup(Callee).Scope; !Scope.empty()) {
     Out.same_scope = Scope == Names.lookup(Caller).Scope;
     Out.common_name_prefix = std::mismatch(Callee.begin(), Callee.end(),
@@ -305,6 +277,7 @@ CallFeatures FeatureExtractor::describe(CallBase &CB) {
   Out.calls_refused = Past.Refused;
   Out.calls_in_all = Past.Inlined + Out.Callee.direct_calls;
   describeOtherCalls(CB, Out);
+  describeEdges(*CB.getCalledFunction(), Out);
   describeSite(CB, Out);
   describeArguments(CB, Out);
   countLiveCalls(CB, Out);

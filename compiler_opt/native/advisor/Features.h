@@ -32,7 +32,9 @@ struct CallFeatures {
 /// Computes CallFeatures for one module, in time that is bounded for each call.
 class FeatureExtractor {
 public:
-  FeatureExtractor(llvm::Module &M, llvm::FunctionAnalysisManager &FAM);
+  /// Stage is the step of an LTO build, or "".
+  FeatureExtractor(llvm::Module &M, llvm::FunctionAnalysisManager &FAM,
+                   llvm::StringRef Stage);
 
   /// Computes all but inlining_default.
   CallFeatures describe(llvm::CallBase &CB);
@@ -48,6 +50,7 @@ private:
     int64_t Refused = 0;
   };
 
+  void describeBuild(const llvm::Module &M, llvm::StringRef Stage);
   FunctionFeatures describe(llvm::Function &F);
   void countLiveCalls(const llvm::CallBase &CB, CallFeatures &Out) const;
 
@@ -56,10 +59,11 @@ private:
   /// By name, since a deleted function's address may be used again.
   llvm::StringMap<History> Histories;
   llvm::StringMap<int64_t> DefinitionsInScope;
+  llvm::StringMap<int64_t> DeclarationsInScope;
   llvm::StringMap<int64_t> Instantiations;
   llvm::ValueMap<const llvm::Value *, bool> RefusedCalls;
-  int64_t Definitions = 0;
-  int64_t Functions = 0;
+  /// The features that are the same for every call of the module.
+  CallFeatures Common;
 };
 
 } // namespace compiler_opt

@@ -1,7 +1,7 @@
 //===- LinkInliner.h - An inliner for calls that waited ---------*- C++ -*-===//
 //
 // Full LTO's own inliner simplifies nothing between two inlinings, as it
-// expects the compiles to have done most of them. Where those left every call
+// expects the compiles to have done most of them. Where those left calls
 // to the link, it would see each callee with the locals and dead code of all
 // that went into it. So the link gets an inliner like a compile's, ahead of its
 // own.
@@ -11,6 +11,7 @@
 #ifndef COMPILER_OPT_LINK_INLINER_H
 #define COMPILER_OPT_LINK_INLINER_H
 
+#include "common/Limits.h"
 #include "common/Queries.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Transforms/IPO/FunctionAttrs.h"
@@ -57,21 +58,44 @@ private:
   llvm::DefaultInlineAdvisor Clang;
 };
 
+/// Runs some passes on the modules or functions for which a condition holds.
+template <typename Unit>
+struct OnlyIfPass : llvm::PassInfoMixin<OnlyIfPass<Unit>> {
+  using Condition = std::function<bool(const Unit &)>;
+
+  OnlyIfPass(Condition Holds, llvm::PassManager<Unit> Passes)
+      : Holds(std::move(Holds)), Passes(std::move(Passes)) {}
+
+  llvm::PreservedAnalyses run(Unit &IR, llvm::AnalysisManager<Unit> &AM) {
+    return Holds(IR) ? Passes.run(IR, AM) : llvm::PreservedAnalyses::all();
+  }
+
+  Condition Holds;
+  llvm::PassManager<Unit> Passes;
+};
+
+/// Code that Bounds leaves to clang is not simplified again.
 inline void addLinkInliner(llvm::PassBuilder &Builder,
                            llvm::ModulePassManager &Passes,
-                           llvm::OptimizationLevel Level) {
+                           llvm::OptimizationLevel Level, const Limits &Bounds,
+                           OnlyIfPass<llvm::Module>::Condition IsWanted) {
   using namespace llvm;
   ModuleInlinerWrapperPass Inliner(
       getInlineParams(Level.getSpeedupLevel(), Level.getSizeLevel()),
       /*MandatoryFirst=*/true,
       {ThinOrFullLTOPhase::FullLTOPostLink, InlinePass::CGSCCInliner});
-  Inliner.getPM().addPass(createCGSCCToFunctionPassAdaptor(
+  Inliner.getPM().addPass(createCGSCCToFunctionPassAdaptor(OnlyIfPass<Function>(
+      [&Bounds](const Function &F) {
+        return Bounds.isAtLevel(F) && !Bounds.excludes(F);
+      },
       Builder.buildFunctionSimplificationPipeline(OptimizationLevel::Oz,
-                                                  ThinOrFullLTOPhase::None)));
+                                                  ThinOrFullLTOPhase::None))));
   Inliner.getPM().addPass(PostOrderFunctionAttrsPass());
-  Passes.addPass(GlobalOptPass());
-  Passes.addPass(std::move(Inliner));
-  Passes.addPass(CloseCallsPass());
+  ModulePassManager All;
+  All.addPass(GlobalOptPass());
+  All.addPass(std::move(Inliner));
+  All.addPass(CloseCallsPass());
+  Passes.addPass(OnlyIfPass<Module>(std::move(IsWanted), std::move(All)));
 }
 
 } // namespace compiler_opt

@@ -27,8 +27,14 @@ namespace {
 /// As compiler_opt.inlining.features.EMBEDDING_SCALE.
 constexpr float EmbeddingScale = 16;
 
-bool leavesToHeuristic(const Policy &P, StringRef Stage) {
-  return !P.Net || is_contained(P.HeuristicStages, Stage);
+bool leavesToHeuristic(const Policy &P, const Module &M, StringRef Stage) {
+  return !P.Net || is_contained(P.HeuristicStages, Stage) ||
+         !P.Bounds.hasInScope(M, Stage);
+}
+
+bool favoursLink(const Policy &P, const Module &M) {
+  return P.FavoursLink && P.Bounds.isAtLevel(M) &&
+         !leavesToHeuristic(P, M, "full-link");
 }
 
 class PolicyAdvisor final : public SafeAdvisor {
@@ -52,16 +58,18 @@ public:
     TunedFile File =
         P.Tuned ? P.Tuned->fileAt(Source) : Tuning().fileAt(Source);
     // Before a second pass, the network decides too little to be left out.
-    UsesHeuristic =
-        (MayDefer ? !P.Net : leavesToHeuristic(P, Stage)) || File.UsesHeuristic;
+    UsesHeuristic = (MayDefer ? !P.Net : leavesToHeuristic(P, M, Stage)) ||
+                    File.UsesHeuristic;
     WaitsForLink = P.WaitsForLink && Stage == "full-compile";
+    OnlyRefuses = Stage == "full-compile" && favoursLink(P, M);
     if ((ReadsExtended && !UsesHeuristic) || isTracing())
-      Extractor.emplace(M, FAM);
+      Extractor.emplace(M, FAM, Stage);
     if (P.Tuned || isTracing())
       Ids.emplace(M, File.Key, Stage.ends_with("compile"));
     if (SecondPass::Linked && !Job.Questions.empty())
       Listener = SecondPass::Linked->watch(
-          M, *Ids, Stage == "full-link" && !P.WaitsForLink);
+          M, *Ids,
+          Stage == "full-link" && !P.WaitsForLink && !favoursLink(P, M));
   }
 
   ~PolicyAdvisor() override {
@@ -126,7 +134,7 @@ private:
   }
 
   Decision askPolicy(bool ClangInlines) {
-    if (UsesHeuristic)
+    if (UsesHeuristic || (OnlyRefuses && !ClangInlines))
       return {ClangInlines, "heuristic"};
     if (P.GrowthGuard && P.GrowthGuard->refuses(*CostEstimate, *CalleeUsers,
                                                 Extended.soft_float_growth))
@@ -199,6 +207,7 @@ private:
   const bool MayDefer;
   bool UsesHeuristic = false;
   bool WaitsForLink = false;
+  bool OnlyRefuses = false;
   std::mt19937 Random;
 
   /// Every feature on offer, LLVM's own first, and where its value is.
@@ -260,7 +269,7 @@ InlineAdvisor *createAdvisor(Module &M, FunctionAnalysisManager &FAM,
     Safety::prepareForLink(M, P.Bounds);
   bool MayDefer = isMeasuring(Job) && SecondPass::Linked->begin(M, Stage, P);
   if (!P.Bounds.isAtLevel(M) ||
-      (leavesToHeuristic(P, Stage) && !P.Tuned && !P.WaitsForLink &&
+      (leavesToHeuristic(P, M, Stage) && !P.Tuned && !P.WaitsForLink &&
        !MayDefer && Job.TraceFolder.empty()))
     return new DefaultInlineAdvisor(M, FAM, Params, Context);
   if (!Job.VocabularyPath.empty())
@@ -278,9 +287,14 @@ void registerAdvisor(PassBuilder &Builder) {
   Builder.registerFullLinkTimeOptimizationEarlyEPCallback(
       [&Builder](ModulePassManager &Passes, OptimizationLevel Level) {
         const Request &Job = loadedRequest().first;
-        if (Job.ThePolicy.WaitsForLink ||
-            (isMeasuring(Job) && !Job.ThePolicy.Tuned))
-          addLinkInliner(Builder, Passes, Level);
+        const Policy &P = Job.ThePolicy;
+        bool HasWaited = P.WaitsForLink || (isMeasuring(Job) && !P.Tuned);
+        // A link below -O2 does not inline, and need not unless calls waited.
+        bool Inlines = Level.getSpeedupLevel() >= 2;
+        addLinkInliner(Builder, Passes, Level, P.Bounds,
+                       [=, &P](const Module &M) {
+                         return HasWaited || (Inlines && favoursLink(P, M));
+                       });
       });
   if (SecondPass::Linked)
     SecondPass::Linked->registerWith(Builder);

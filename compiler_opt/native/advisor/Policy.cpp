@@ -93,6 +93,7 @@ static bool fromJSON(const json::Value &V, Policy &Out, json::Path P) {
   return O && O.map("network", Out.Net) && O.map("guard", Out.GrowthGuard) &&
          O.mapOptional("heuristic_stages", Out.HeuristicStages) &&
          O.mapOptional("waits_for_link", Out.WaitsForLink) &&
+         O.mapOptional("favours_link", Out.FavoursLink) &&
          O.map("tuning", Out.Tuned) && fromJSON(V, Out.Bounds, P);
 }
 

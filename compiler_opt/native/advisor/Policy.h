@@ -62,6 +62,9 @@ struct Policy {
   std::vector<std::string> HeuristicStages;
   /// Whether a compile for full LTO leaves its calls to the link.
   bool WaitsForLink = false;
+  /// Whether such a compile inlines only where the heuristic would too, and the
+  /// link has an inliner like a compile's.
+  bool FavoursLink = false;
   std::optional<Tuning> Tuned;
   Limits Bounds;
 };

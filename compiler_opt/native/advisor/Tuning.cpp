@@ -11,6 +11,8 @@ static bool appliesTo(const Override &O, const Site &S) {
   auto IsFresh = [&](const Identity &Id) {
     return O.Bodies.empty() || StringRef(O.Bodies).contains(Id.Body);
   };
+  if (O.AtLink && !S.AtLink)
+    return false;
   if (O.Occurrence >= 0 &&
       (O.Occurrence != S.Occurrence || O.AtLink != S.AtLink))
     return false;

@@ -23,6 +23,26 @@ bool Limits::isAtLevel(const Module &M) const {
       M, [&](const Function &F) { return !F.isDeclaration() && isAtLevel(F); });
 }
 
+StringRef familyOf(const Module &M) {
+  Triple Target(M.getTargetTriple());
+  if (Target.isX86())
+    return "x86";
+  if (Target.isAArch64())
+    return "aarch64";
+  if (Target.isARM() || Target.isThumb())
+    return "arm";
+  if (Target.isRISCV())
+    return "riscv";
+  return Target.isWasm() ? "wasm" : "other";
+}
+
+bool Limits::hasInScope(const Module &M, StringRef Stage) const {
+  auto Steps = Scope.find(familyOf(M).str());
+  if (Steps == Scope.end())
+    return Scope.empty();
+  return is_contained(Steps->second, Stage.empty() ? "no-lto" : Stage);
+}
+
 static bool matches(const std::string &Pattern, const std::string &Text) {
   return fnmatch(Pattern.c_str(), Text.c_str(), 0) == 0;
 }
@@ -73,7 +93,8 @@ bool fromJSON(const json::Value &V, Limits &Out, json::Path P) {
     json::ObjectMapper O(*Found, P.field(Part));
     return O && O.mapOptional(Field, Place);
   };
-  return Read("origin", "level", Out.Level) &&
+  return Whole.mapOptional("scope", Out.Scope) &&
+         Read("origin", "level", Out.Level) &&
          Read("exclude", "functions", Out.ExcludedFunctions) &&
          Read("exclude", "files", Out.ExcludedFiles) &&
          Read("guard", "max_frame_growth", Out.MaxFrameGrowth) &&

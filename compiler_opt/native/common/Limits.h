@@ -5,6 +5,7 @@
 
 #include "llvm/IR/Module.h"
 #include "llvm/Support/JSON.h"
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,6 +16,9 @@ struct Limits {
   /// The code that the policy was made for: "size" for -Os and -Oz, "speed" for
   /// the other levels, or "any".
   std::string Level = "size";
+  /// If not empty, the families of processors that the network is for, and for
+  /// each the steps in which it acts.
+  std::map<std::string, std::vector<std::string>> Scope;
   /// Shell patterns for what is left to clang.
   std::vector<std::string> ExcludedFunctions, ExcludedFiles;
   /// The most bytes of locals that may move into a frame where clang would not
@@ -24,6 +28,8 @@ struct Limits {
   bool isAtLevel(const llvm::Function &F) const;
   /// Returns whether any function that M defines is at the policy's level.
   bool isAtLevel(const llvm::Module &M) const;
+  /// Stage is the step of an LTO build, or "".
+  bool hasInScope(const llvm::Module &M, llvm::StringRef Stage) const;
   bool excludes(const llvm::Function &F) const;
   bool excludes(const llvm::Module &M) const;
   std::optional<int64_t> maxFrameGrowth(const llvm::Module &M) const;
@@ -31,6 +37,9 @@ struct Limits {
 
 /// Reads the limits out of a whole policy.
 bool fromJSON(const llvm::json::Value &, Limits &, llvm::json::Path);
+
+/// Returns the family of processors that M is for, as stages.family does.
+llvm::StringRef familyOf(const llvm::Module &M);
 
 /// Returns the absolute path of the file that M was compiled from.
 std::string sourcePath(const llvm::Module &M);

@@ -100,7 +100,8 @@ wrapGetAdvisor(Module &M, ModuleAnalysisManager &MAM,
   StringRef Stage = stageName(CurrentContext.LTOPhase);
   if (Stage.ends_with("compile"))
     Safety::prepareForLink(M, S.Bounds);
-  if (!S.Bounds.isAtLevel(M) || is_contained(S.HeuristicStages, Stage))
+  if (!S.Bounds.isAtLevel(M) || is_contained(S.HeuristicStages, Stage) ||
+      !S.Bounds.hasInScope(M, Stage))
     return std::make_unique<DefaultInlineAdvisor>(M, FAM, CurrentParams,
                                                   CurrentContext);
   if (!S.Vocabulary.empty())

@@ -1,0 +1,95 @@
+"""Measuring a policy by real links, and choosing where it has shown a gain."""
+
+import dataclasses
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent import futures
+
+from benchmarks import harness, projects
+from benchmarks.shipping import cases
+from compiler_opt.builds import building, compare
+from compiler_opt.inlining import stages
+from compiler_opt.policy import model
+
+PLATFORMS: dict[stages.Family, str] = {
+    "x86": "x86-64",
+    "aarch64": "aarch64",
+    "arm": "thumb",
+    "riscv": "riscv32",
+    "wasm": "wasm32",
+}
+_STEPS: dict[stages.LtoMode, tuple[stages.AnyStage, ...]] = {
+    "none": ("no-lto",),
+    "thin": ("thin-compile", "thin-link"),
+    "full": ("full-compile", "full-link"),
+}
+
+_NEED_AN_OPERATING_SYSTEM = ("hunspell", "ninja-build", "libuv1")
+_LEAST_GAIN = 0.001  # Of the mean.
+_MOST_LOSS = 0.01  # Of any one project.
+
+
+class Judge:
+    """Builds cases with one policy after another, and with the heuristic only once."""
+
+    def __init__(self, bench: harness.Bench) -> None:
+        self._bench = bench
+        self._builders: dict[cases.Case, building.Builder] = {}
+
+    def compare(
+        self, policy: model.Policy, wanted: Sequence[cases.Case]
+    ) -> dict[cases.Case, compare.Comparison]:
+        """Returns each case's builds with the heuristic and with `policy`."""
+        for case in wanted:
+            if case not in self._builders:
+                self._builders[case] = cases.builder(self._bench, cases.corpus(self._bench, case))
+        with futures.ThreadPoolExecutor(self._bench.jobs) as pool:
+            found = pool.map(lambda case: self._builders[case].evaluate(policy), wanted)
+            return dict(zip(wanted, found, strict=True))
+
+    def ratios(self, policy: model.Policy, wanted: Sequence[cases.Case]) -> dict[cases.Case, float]:
+        """Returns each case's linked size with `policy`, divided by the heuristic's."""
+        return {c: found.linked_vs_heuristic for c, found in self.compare(policy, wanted).items()}
+
+
+def for_validation(
+    family: stages.Family = "x86", mode: stages.LtoMode = "none"
+) -> list[cases.Case]:
+    """Returns the cases that judge a policy in one kind of build."""
+    return [
+        cases.Case(project.name, PLATFORMS[family], mode)
+        for project in projects.with_role("validation")
+        if family == "x86" or project.name not in _NEED_AN_OPERATING_SYSTEM
+    ]
+
+
+def mean(ratios: Mapping[cases.Case, float], language: str) -> str:
+    """Returns the mean change of one language's projects."""
+    return harness.mean(
+        ratio for c, ratio in ratios.items() if projects.BY_NAME[c.project].language == language
+    )
+
+
+def scoped(
+    bench: harness.Bench,
+    judge: Judge,
+    name: str,
+    policy: model.Policy,
+    families: Iterable[stages.Family],
+    modes: Sequence[stages.LtoMode],
+) -> model.Policy:
+    """Returns `policy` with a scope of those kinds of build in which it gains, and shows why."""
+    scope: dict[stages.Family, tuple[stages.AnyStage, ...]] = {}
+    rows: list[list[object]] = [["Target", "LTO", "C++", "C", "Worst project", "It acts"]]
+    for family in families:
+        scope[family] = ()
+        for mode in modes:
+            ratios = judge.ratios(policy, for_validation(family, mode))
+            worst = max(ratios.values())
+            gains = statistics.geometric_mean(ratios.values()) < 1 - _LEAST_GAIN
+            acts = gains and worst < 1 + _MOST_LOSS
+            scope[family] += _STEPS[mode] * acts
+            changes = (mean(ratios, "C++"), mean(ratios, "C"), harness.percent(worst))
+            rows.append([PLATFORMS[family], mode, *changes, "Yes" if acts else "No"])
+    bench.show(f"The {name} policy on the validation projects", rows)
+    return dataclasses.replace(policy, scope=scope)
