@@ -25,6 +25,7 @@ from benchmarks import (
     tuning,
 )
 from benchmarks.products import catalog, suites
+from benchmarks.shipping import label_check, policies, scoring, trials
 from compiler_opt.support import errors, parallel, storage
 from compiler_opt.toolchain import llvm
 
@@ -32,9 +33,13 @@ PARTS: dict[str, Callable[[harness.Bench], None]] = {
     "prepare": sizes.prepare,
     "own-project": training.own_project,
     "progress": training.progress,
+    "demonstrations": training.demonstrations,
     "leveldb": builds.leveldb_works,
     "shipped": sizes.shipped,
-    "reproduce": general.reproduce,
+    "reproduce": policies.reproduce,
+    "curve": trials.curve,
+    "recipes": trials.recipes,
+    "labels": label_check.labels,
     "module-reward": general.module_reward,
     "rivals": sizes.rivals,
     "warm-start": training.warm_start,
@@ -46,7 +51,8 @@ PARTS: dict[str, Callable[[harness.Bench], None]] = {
     "kernel": kernel.kernel,
     "run-time": builds.run_time,
     "launcher": builds.launcher,
-    "lto": sizes.lto,
+    "lto": scoring.lto,
+    "platforms": scoring.platforms,
     "measure": measuring.libraries,
     "measure-products": measuring.products,
     "measure-predictions": measuring.predictions,
@@ -117,6 +123,9 @@ def main() -> None:
         default=parallel.default_jobs(),
         help="compiles at a time, for tuning, products and the kernel",
     )
+    parser.add_argument(
+        "--runs_at_once", metavar="N", type=int, default=1, help="for own-project and progress"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
@@ -128,6 +137,7 @@ def main() -> None:
         arguments.products,
         arguments.minutes,
         arguments.jobs,
+        arguments.runs_at_once,
     )
     os.environ["COMPILER_OPT_CLANG"] = str(bench.clang.path)
     print(f"{bench.clang.banner}, {os.cpu_count()} cores")

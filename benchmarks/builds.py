@@ -28,7 +28,7 @@ def _cmake_build(bench: harness.Bench, name: str, flag: str, options: str) -> Pa
 
 def leveldb_works(bench: harness.Bench) -> None:
     """Builds leveldb with `own-project`'s policy, then writes, reopens and reads a database."""
-    flag = bench.flag(bench.work / "scratch/own/leveldb")
+    flag = bench.flag(bench.work / "scratch/own/leveldb-0")
     build = _cmake_build(
         bench, "leveldb", flag, f"{projects.BY_NAME['leveldb'].cmake} BUILD_SHARED_LIBS=ON"
     )

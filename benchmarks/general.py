@@ -1,45 +1,29 @@
-"""Training policies for unseen code, on the training and validation projects."""
+"""`general.gin` with one reward a module, as a rival to the shipped policy."""
 
 from pathlib import Path
 
 from benchmarks import harness, projects
 from compiler_opt.policy import location
 
-_HEADER = ["Run", "Compiles", "Core-minutes", "Validation projects, linked", "Policy"]
-
-
-def _folder(bench: harness.Bench, name: str) -> Path:
-    return bench.work / "scratch/general" / name
-
-
-def _train(bench: harness.Bench, name: str, *options: object) -> list[object]:
-    corpora = map(bench.corpus, projects.with_role("training", "validation"))
-    out = bench.fresh(f"general/{name}")
-    done = bench.run(
-        "train", *corpora, "--out", out, "--minutes", 240, "--gin_file", "general.gin", *options
-    )
-    best = min(judgement["linked_vs_heuristic"] for judgement in done.value["history"])
-    cost = (done.value["compiles"], f"{done.core_minutes:.0f}")
-    return [name, *cost, harness.percent(best), out / location.FILE_NAME]
-
-
-def reproduce(bench: harness.Bench) -> None:
-    """Trains the two shipped policies from nothing."""
-    first = _train(bench, "extended")
-    steps = harness.params(f"Training.steps_from={str(_folder(bench, 'extended'))!r}")
-    second = _train(bench, "llvm", "--gin_file", "general_llvm.gin", *steps)
-    bench.show("Training the shipped policies", [_HEADER, first, second])
+_RUN = "general/module-reward"
 
 
 def module_reward(bench: harness.Bench) -> None:
-    """Trains on one reward a module, with the shipped policy's projects and number of compiles."""
-    row = _train(bench, "module-reward", "--gin_file", "module_reward.gin")
-    bench.show("Training with one reward a module", [_HEADER, row])
+    """Trains on one reward a module, on the training and validation projects."""
+    corpora = map(bench.corpus, projects.with_role("training", "validation"))
+    held = [project.name for project in projects.with_role("validation")]
+    options = ["--minutes", 240, "--gin_file", "general.gin", "--gin_file", "module_reward.gin"]
+    options += harness.params(f"Training.validation_projects={held}")
+    done = bench.run("train", *corpora, "--out", bench.fresh(_RUN), *options)
+    best = min(judgement["linked_vs_heuristic"] for judgement in done.value["history"])
+    header = ["Compiles", "Core-minutes", "Validation projects, linked"]
+    row = [done.value["compiles"], f"{done.core_minutes:.0f}", harness.percent(best)]
+    bench.show("Training with one reward a module", [header, row])
 
 
 def module_reward_policy(bench: harness.Bench) -> Path:
     """Returns the policy of `module_reward`, which is run first if it never finished."""
-    run = _folder(bench, "module-reward")
+    run = bench.work / "scratch" / _RUN
     if not (run / "summary.json").exists():
         module_reward(bench)
     return run / location.FILE_NAME

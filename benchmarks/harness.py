@@ -52,6 +52,7 @@ class Bench:
     products: Sequence[str] = ()
     minutes: float = 5
     jobs: int = 1
+    runs_at_once: int = 1
 
     def chosen(self, default: Iterable[str]) -> list[projects.Project]:
         """Returns the projects to measure."""

@@ -44,15 +44,13 @@ def prepare(bench: harness.Bench) -> None:
     bench.show("Projects", rows)
 
 
-def measure(
-    bench: harness.Bench, named: dict[str, model.Decider], variant: str = "", cflags: str = ""
-) -> Results:
+def measure(bench: harness.Bench, named: dict[str, model.Decider]) -> Results:
     """Returns the heuristic's and each policy's sizes for each test project."""
     results: Results = {name: {} for name in named}
-    for project in bench.test_projects("C++" if variant else None):
+    for project in bench.test_projects():
         for name, policy in named.items():
             route: Route = "plugin" if isinstance(policy, model.Policy) else "channel"
-            found = builder(bench, bench.corpus(project, variant, cflags), route).evaluate(policy)
+            found = builder(bench, bench.corpus(project), route).evaluate(policy)
             results[name][project] = (found.baseline, found.policy)
     return results
 
@@ -123,10 +121,3 @@ def trim(bench: harness.Bench) -> None:
         found = built.evaluate(trim_policy.create(settings, built))
         sizes[project] = (found.baseline, found.policy)
     show(bench, "Inline, then trim", {"`--policy trim`": sizes})
-
-
-def lto(bench: harness.Bench) -> None:
-    """The shipped policy on the C++ test projects, against the heuristic under the same LTO."""
-    policy = loading.load(location.shipped("extended"))
-    for mode in ("thin", "full"):
-        show(bench, f"-flto={mode}", measure(bench, {"Shipped": policy}, mode, f"-flto={mode}"))

@@ -2,36 +2,48 @@
 
 import statistics
 from collections.abc import Mapping, Sequence
+from concurrent import futures
 
 from benchmarks import harness, projects, sizes
 
+_OWN_PROJECTS = ("benchmark", "leveldb", "muparser")
+
 
 def _train(
-    bench: harness.Bench, project: projects.Project, minutes: float, seed: int
+    bench: harness.Bench, project: projects.Project, minutes: float, seed: int, *more: str
 ) -> harness.Outcome:
     """Trains on one project's compile database, from a clone of the heuristic."""
     database = projects.configure(project, bench.work, bench.clang)
+    out = bench.fresh(f"own/{project.name}-{seed}")
     options = ["--minutes", minutes, "--seed", seed, "--jobs", bench.jobs, *harness.FROM_NOTHING]
-    return bench.run("train", database, "--out", bench.fresh(f"own/{project.name}"), *options)
+    return bench.run("train", database, "--out", out, *options, *more)
 
 
 def own_project(bench: harness.Bench) -> None:
     """Five minutes of training on each of three libraries, over --seeds."""
-    rows: list[list[object]] = [
-        ["Project", "Linked, mean", "Best seed", "Worst seed", "Held-out modules", "Compiles"]
-    ]
-    every = []
-    for project in bench.chosen(["benchmark", "leveldb", "muparser"]):
-        runs = [_train(bench, project, 5, seed) for seed in range(bench.seeds)]
+    header = ["Project", "Linked, mean", "Best seed", "Worst seed", "Held-out modules"]
+    rows: list[list[object]] = [[*header, "Compiles", "Core-minutes"]]
+    chosen, every = bench.chosen(_OWN_PROJECTS), []
+    with futures.ThreadPoolExecutor(bench.runs_at_once) as pool:
+        for project in chosen:
+            projects.configure(project, bench.work, bench.clang)
+        jobs = [[pool.submit(_train, bench, p, 5, n) for n in range(bench.seeds)] for p in chosen]
+    for project, started in zip(chosen, jobs, strict=True):
+        runs = [job.result() for job in started]
         ratios, held_out = [run.ratio() for run in runs], [run.value["held_out"] for run in runs]
         unseen = harness.mean(h["policy"]["linked"] / h["baseline"]["linked"] for h in held_out)
         spread = map(harness.percent, (min(ratios), max(ratios)))
-        compiles = round(statistics.mean(run.value["compiles"] for run in runs))
-        rows.append([project.name, harness.mean(ratios), *spread, unseen, compiles])
+        rows.append([project.name, harness.mean(ratios), *spread, unseen, *_cost(runs)])
         every += ratios
     bench.show(
-        "Training on one project", [*rows, ["**Geometric mean**", harness.mean(every), *[""] * 4]]
+        "Training on one project", [*rows, ["**Geometric mean**", harness.mean(every), *[""] * 5]]
     )
+
+
+def _cost(runs: Sequence[harness.Outcome]) -> list[object]:
+    """Returns the mean number of compiles, and of core-minutes."""
+    compiles = statistics.mean(run.value["compiles"] for run in runs)
+    return [round(compiles), f"{statistics.mean(run.core_minutes for run in runs):.1f}"]
 
 
 def progress(bench: harness.Bench) -> None:
@@ -40,13 +52,30 @@ def progress(bench: harness.Bench) -> None:
     Nothing in a run depends on its budget, so a shorter one is the start of a longer one.
     """
     (project,), marks, found = bench.chosen(["muparser"])[:1], (1, 5, 30), []
-    for seed in range(bench.seeds):
-        history = _train(bench, project, marks[-1], seed).value["history"]
-        judged = [(one["seconds"] / 60, one["linked_vs_heuristic"]) for one in history]
+    projects.configure(project, bench.work, bench.clang)
+    with futures.ThreadPoolExecutor(bench.runs_at_once) as pool:
+        runs = list(pool.map(lambda n: _train(bench, project, marks[-1], n), range(bench.seeds)))
+    rows: list[list[object]] = [["Seed", *(f"{m} min" for m in marks), "Compiles", "Core-minutes"]]
+    for seed, run in enumerate(runs):
+        judged = [(one["seconds"] / 60, one["linked_vs_heuristic"]) for one in run.value["history"]]
         found.append([min(r for at, r in judged if at <= max(m, judged[0][0])) for m in marks])
-    rows = [[seed, *map(harness.percent, ratios)] for seed, ratios in enumerate(found)]
-    rows.append(["**Geometric mean**", *map(harness.mean, zip(*found, strict=True))])
-    bench.show(f"Longer runs on {project.name}", [["Seed", *(f"{m} min" for m in marks)], *rows])
+        rows.append([seed, *map(harness.percent, found[-1]), *_cost([run])])
+    rows.append(["**Geometric mean**", *map(harness.mean, zip(*found, strict=True)), "", ""])
+    bench.show(f"Longer runs on {project.name}", rows)
+
+
+def demonstrations(bench: harness.Bench) -> None:
+    """Two minutes of `tune`, and then three of training that begin by cloning what it found."""
+    rows: list[list[object]] = [["Project", "Tuned", "Its clone", "After PPO"]]
+    for project in bench.chosen(["muparser"]):
+        database = projects.configure(project, bench.work, bench.clang)
+        tuned = bench.fresh("demonstration") / "tuned.json"
+        search = bench.run("tune", database, "--out", tuned, "--minutes", 2, "--jobs", bench.jobs)
+        lesson = harness.params(f"Training.demonstrations=[{str(tuned)!r}]")
+        run = _train(bench, project, 3, bench.seeds, *lesson)
+        ratios = (search.ratio(), run.value["history"][0]["linked_vs_heuristic"], run.ratio())
+        rows.append([project.name, *map(harness.percent, ratios)])
+    bench.show("Cloning a search", rows)
 
 
 def _short_runs(
@@ -68,10 +97,8 @@ def _short_runs(
             for seed in range(bench.seeds)
         ]
         ratios = [one.ratio() for one in done]
-        compiles = statistics.mean(one.value["compiles"] for one in done)
-        cost = statistics.mean(one.core_minutes for one in done)
         spread = map(harness.percent, (min(ratios), max(ratios)))
-        rows.append([name, harness.mean(ratios), *spread, round(compiles), f"{cost:.1f}"])
+        rows.append([name, harness.mean(ratios), *spread, *_cost(done)])
     bench.show(title, rows)
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent import futures
 
 from benchmarks import harness, projects
@@ -24,7 +24,7 @@ _STEPS: dict[stages.LtoMode, tuple[stages.AnyStage, ...]] = {
     "full": ("full-compile", "full-link"),
 }
 
-_NEED_AN_OPERATING_SYSTEM = ("hunspell", "ninja-build", "libuv1")
+_NEED_AN_OPERATING_SYSTEM = ("hunspell", "libuv1", "log4cpp", "ninja-build")
 _LEAST_GAIN = 0.001  # Of the mean.
 _MOST_LOSS = 0.01  # Of any one project.
 
@@ -75,13 +75,12 @@ def scoped(
     judge: Judge,
     name: str,
     policy: model.Policy,
-    families: Iterable[stages.Family],
     modes: Sequence[stages.LtoMode],
 ) -> model.Policy:
     """Returns `policy` with a scope of those kinds of build in which it gains, and shows why."""
     scope: dict[stages.Family, tuple[stages.AnyStage, ...]] = {}
     rows: list[list[object]] = [["Target", "LTO", "C++", "C", "Worst project", "It acts"]]
-    for family in families:
+    for family in PLATFORMS:
         scope[family] = ()
         for mode in modes:
             ratios = judge.ratios(policy, for_validation(family, mode))

@@ -54,8 +54,13 @@ def weighted(labelled: labelling.Labelled) -> credit.Steps:
     return dataclasses.replace(labelled.steps, rewards=labelled.steps.rewards * scale)
 
 
-def fit(recipe: Recipe, labels: Sequence[labelling.Labelled], seed: int = 0) -> model.Network:
-    """Returns a new network that has learned the labels."""
+def fit(
+    recipe: Recipe,
+    labels: Sequence[labelling.Labelled],
+    seed: int = 0,
+    start: model.Network | None = None,
+) -> model.Network:
+    """Returns a network that has learned the labels: a new one, or else `start`."""
     on_offer, random = labels[0].names, np.random.default_rng(seed)
     default = on_offer.index(features.DEFAULT_DECISION)
     measured = credit.concatenate([weighted(one) for one in labels], len(on_offer))
@@ -67,7 +72,7 @@ def fit(recipe: Recipe, labels: Sequence[labelling.Labelled], seed: int = 0) -> 
     names = recipe.architecture.feature_names(on_offer)
     seen = model.Observations(on_offer, steps.observations).select(names)
     tf_setup.load().random.set_seed(seed)
-    first = recipe.architecture.create(names, seen, random)
+    first = start or recipe.architecture.create(names, seen, random)
     learner = recipe.algorithm.start(first, labelling.REWARD, random)
     learner.observe(dataclasses.replace(steps, observations=seen), random)
     learner.update()

@@ -32,9 +32,7 @@ def collect(bench: harness.Bench) -> list[labelling.Labelled]:
     # Much of labelling is Python, so each job is a process.
     with futures.ProcessPoolExecutor(bench.jobs, multiprocessing.get_context("spawn")) as pool:
         for begin, end in itertools.pairwise((0, *ROUND_ENDS)):
-            if not policy_path(bench, begin).exists():
-                policy_file.save(policy_path(bench, begin), _policy(bench, labels, begin))
-            policy = policy_file.load(policy_path(bench, begin))
+            policy = _kept_policy(bench, labels, begin)
             indices = [index for index in range(begin, end) if index in plan]
             jobs = [
                 pool.submit(labelling.label, bench, plan[index], policy, index, paths[index])
@@ -45,6 +43,7 @@ def collect(bench: harness.Bench) -> list[labelling.Labelled]:
                 job.result()
             labels += [labelling.load(paths[index]) for index in indices]
             print(f"Labelled {len(labels)} of {len(plan)} cases.", flush=True)
+    _kept_policy(bench, labels, ROUND_ENDS[-1])
     return labels
 
 
@@ -70,6 +69,15 @@ def _plan(bench: harness.Bench) -> dict[int, cases.Case]:
     with futures.ThreadPoolExecutor(bench.jobs) as pool:
         list(pool.map(extract, sorted({case.project for case in plan.values()})))
     return plan
+
+
+def _kept_policy(
+    bench: harness.Bench, labels: list[labelling.Labelled], cases_before: int
+) -> model.Policy:
+    path = policy_path(bench, cases_before)
+    if not path.exists():
+        policy_file.save(path, _policy(bench, labels, cases_before))
+    return policy_file.load(path)
 
 
 def _policy(

@@ -85,7 +85,8 @@ def _archives_for(policy: model.Policy, triple: str | None, clang: str | None) -
 def _left_behind(policy: model.Policy, kind: location.ExportFormat) -> list[str]:
     """Says which parts of the policy this kind of export cannot carry."""
     notes = []
-    if "full-link" not in policy.heuristic_stages:
+    in_scope = not policy.scope or any("full-link" in steps for steps in policy.scope.values())
+    if in_scope and "full-link" not in policy.heuristic_stages:
         notes.append("LLVM never asks a model in the link step of full LTO; the plugin acts there.")
     if kind == "clang":
         return notes
@@ -93,6 +94,12 @@ def _left_behind(policy: model.Policy, kind: location.ExportFormat) -> list[str]
         notes.append(
             f"This format cannot carry the policy's heuristic_stages ({', '.join(stages)}). "
             "Leave the model's flag out of those steps."
+        )
+    if policy.scope:
+        builds = (f"{family} ({', '.join(on)})" for family, on in policy.scope.items() if on)
+        notes.append(
+            "This format cannot carry the policy's scope. Give the model's flag only to these "
+            f"processors and steps: {', '.join(builds)}."
         )
     rules = (
         "This format holds the model alone: it acts at every optimisation level, and without "

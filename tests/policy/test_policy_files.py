@@ -17,6 +17,8 @@ TUNED = dataclasses.replace(
     heuristic_stages=("full-link",),
     exclude=model.Exclusions(("isr_*",), ("crypto/*.c",)),
     profile={"Call insts": 0.5},
+    favours_link=True,
+    scope={"arm": ("no-lto", "full-link"), "wasm": ()},
     tuning=tuning.Tuning(
         {"a.c": tuning.File(True, "f00d", False)},
         {

@@ -1,0 +1,41 @@
+"""Making the shipped policies from nothing."""
+
+import dataclasses
+
+from benchmarks import harness, projects
+from benchmarks.shipping import cases, choosing, fitting, labelling, rounds
+from compiler_opt.analysis import profile
+from compiler_opt.learn import networks
+from compiler_opt.policy import model, policy_file
+from compiler_opt.support import parallel
+
+LLVM = fitting.Recipe(networks.Architecture("llvm"))
+
+
+def reproduce(bench: harness.Bench) -> None:
+    """Trains the two shipped policies from nothing."""
+    started = labelling.core_seconds()
+    labels, judge = rounds.collect(bench), choosing.Judge(bench)
+    extended = policy_file.load(rounds.policy_path(bench, rounds.ROUND_ENDS[-1]))
+    guard = dataclasses.replace(rounds.GUARD, max_soft_float_growth=None)  # It needs the plugin.
+    asked = [one for one in labels if one.case.lto != "full"]  # LLVM asks no model in that link.
+    llvm = model.Policy(fitting.fit(LLVM, asked), guard)
+    made = {
+        "extended": choosing.scoped(bench, judge, "extended", extended, ("none", "thin", "full")),
+        "llvm": choosing.scoped(bench, judge, "llvm", llvm, ("none", "thin")),
+    }
+    origin, mix = model.Origin(bench.clang.major), _profile(bench)
+    for name, policy in made.items():
+        path = bench.work / "results" / f"{name}.json"
+        policy_file.save(path, dataclasses.replace(policy, origin=origin, profile=mix))
+        print(f"Wrote {path}, for compiler_opt/policy/shipped/.")
+    print(f"This took {(labelling.core_seconds() - started) / 60:.0f} core-minutes.")
+
+
+def _profile(bench: harness.Bench) -> dict[str, float]:
+    """Returns the mean of the training projects' profiles, so that each counts the same."""
+    executor = parallel.LocalExecutor(bench.jobs)
+    corpora = (cases.corpus(bench, cases.Case(p.name)) for p in projects.with_role("training"))
+    mixes = [profile.of_modules(bench.clang, one.modules[:3], executor) for one in corpora]
+    keys = sorted({key for mix in mixes for key in mix})
+    return {key: round(sum(mix.get(key, 0) for mix in mixes) / len(mixes), 4) for key in keys}
