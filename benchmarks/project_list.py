@@ -270,12 +270,12 @@ PROJECTS = (
         flags="-Isrc -I{}/lib -std=c++11 -Wno-register",
     ),
     Project(
-        "log4cpp",
+        "id3lib3.8.3",
         "C++",
         _V,
-        configure=True,
-        sources=r"src/\w+\.cpp",
-        flags="-DHAVE_CONFIG_H -Iinclude -I{}/include -std=c++14",
+        sources=r"src/(?!globals)\w+\.cpp",
+        flags="-DHAVE_SYS_PARAM_H -DHAVE_UNISTD_H -DID3D_NOTICE(x)= -DID3D_WARNING(x)= "
+        "-I{0}/include -I{0}/include/id3 -std=c++14",
     ),
     Project("uchardet", "C++", _V, "BUILD_STATIC=OFF CHECK_SSE2=OFF", "libuchardet"),
     Project("yaml-cpp", "C++", _V, "YAML_CPP_BUILD_TESTS=OFF YAML_CPP_BUILD_TOOLS=OFF", "yaml-cpp"),

@@ -1,15 +1,18 @@
 """Measuring a policy by real links, and choosing where it has shown a gain."""
 
 import dataclasses
+import json
 import statistics
 from collections.abc import Mapping, Sequence
 from concurrent import futures
+from pathlib import Path
 
 from benchmarks import harness, projects
 from benchmarks.shipping import cases
-from compiler_opt.builds import building, compare
+from compiler_opt.builds import building
 from compiler_opt.inlining import stages
-from compiler_opt.policy import model
+from compiler_opt.policy import model, policy_file
+from compiler_opt.support import storage
 
 PLATFORMS: dict[stages.Family, str] = {
     "x86": "x86-64",
@@ -24,32 +27,40 @@ _STEPS: dict[stages.LtoMode, tuple[stages.AnyStage, ...]] = {
     "full": ("full-compile", "full-link"),
 }
 
-_NEED_AN_OPERATING_SYSTEM = ("hunspell", "libuv1", "log4cpp", "ninja-build")
+# These need an operating system, or another library's headers.
+HOST_ONLY = ("hunspell", "id3lib3.8.3", "libuv1", "libvorbis", "ninja-build")
+
 _LEAST_GAIN = 0.001  # Of the mean.
 _MOST_LOSS = 0.01  # Of any one project.
 
 
 class Judge:
-    """Builds cases with one policy after another, and with the heuristic only once."""
+    """Builds cases with one policy after another, and with the heuristic only once.
 
-    def __init__(self, bench: harness.Bench) -> None:
-        self._bench = bench
+    Given a folder, it keeps its verdicts there, so that a part that was stopped can go on.
+    """
+
+    def __init__(self, bench: harness.Bench, folder: Path | None = None) -> None:
+        self._bench, self._folder = bench, folder or bench.fresh("verdicts")
         self._builders: dict[cases.Case, building.Builder] = {}
-
-    def compare(
-        self, policy: model.Policy, wanted: Sequence[cases.Case]
-    ) -> dict[cases.Case, compare.Comparison]:
-        """Returns each case's builds with the heuristic and with `policy`."""
-        for case in wanted:
-            if case not in self._builders:
-                self._builders[case] = cases.builder(self._bench, cases.corpus(self._bench, case))
-        with futures.ThreadPoolExecutor(self._bench.jobs) as pool:
-            found = pool.map(lambda case: self._builders[case].evaluate(policy), wanted)
-            return dict(zip(wanted, found, strict=True))
 
     def ratios(self, policy: model.Policy, wanted: Sequence[cases.Case]) -> dict[cases.Case, float]:
         """Returns each case's linked size with `policy`, divided by the heuristic's."""
-        return {c: found.linked_vs_heuristic for c, found in self.compare(policy, wanted).items()}
+        folder = self._folder / storage.digest(json.dumps(policy_file.to_json(policy)))
+
+        def ratio(case: cases.Case) -> float:
+            path = folder / f"{case}.json"
+            if not path.exists():
+                storage.write_json(path, self._builder(case).evaluate(policy).linked_vs_heuristic)
+            return float(path.read_text())
+
+        with futures.ThreadPoolExecutor(self._bench.jobs) as pool:
+            return dict(zip(wanted, pool.map(ratio, wanted), strict=True))
+
+    def _builder(self, case: cases.Case) -> building.Builder:
+        if case not in self._builders:
+            self._builders[case] = cases.builder(self._bench, cases.corpus(self._bench, case))
+        return self._builders[case]
 
 
 def for_validation(
@@ -59,7 +70,7 @@ def for_validation(
     return [
         cases.Case(project.name, PLATFORMS[family], mode)
         for project in projects.with_role("validation")
-        if family == "x86" or project.name not in _NEED_AN_OPERATING_SYSTEM
+        if family == "x86" or project.name not in HOST_ONLY
     ]
 
 

@@ -15,7 +15,7 @@ LLVM = fitting.Recipe(networks.Architecture("llvm"))
 def reproduce(bench: harness.Bench) -> None:
     """Trains the two shipped policies from nothing."""
     started = labelling.core_seconds()
-    labels, judge = rounds.collect(bench), choosing.Judge(bench)
+    labels, judge = rounds.collect(bench), rounds.judge(bench)
     extended = policy_file.load(rounds.policy_path(bench, rounds.ROUND_ENDS[-1]))
     guard = dataclasses.replace(rounds.GUARD, max_soft_float_growth=None)  # It needs the plugin.
     asked = [one for one in labels if one.case.lto != "full"]  # LLVM asks no model in that link.

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import harness
-from benchmarks.shipping import cases, labelling
+from benchmarks.shipping import cases, choosing, labelling
 from compiler_opt.inlining import features
 from compiler_opt.policy import model, policy_file
 from compiler_opt.support import errors
@@ -20,7 +20,7 @@ GUARD = model.Guard(
     max_bare_metal_frame_growth=64,
 )
 
-ROUND_ENDS = (12, 30, 60, 110, 180, 270)  # In cases.
+ROUND_ENDS = (12, 30, 60, 110, 180)  # In cases.
 _CASES_BEFORE_BOTH_STEPS = 110  # Until then, the heuristic compiles for an LTO link.
 
 
@@ -45,6 +45,11 @@ def collect(bench: harness.Bench) -> list[labelling.Labelled]:
             print(f"Labelled {len(labels)} of {len(plan)} cases.", flush=True)
     _kept_policy(bench, labels, ROUND_ENDS[-1])
     return labels
+
+
+def judge(bench: harness.Bench) -> choosing.Judge:
+    """Returns a judge whose verdicts are kept with the labels."""
+    return choosing.Judge(bench, bench.work / "labels/verdicts")
 
 
 def policy_path(bench: harness.Bench, cases_before: int) -> Path:

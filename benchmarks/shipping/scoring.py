@@ -7,6 +7,8 @@ from benchmarks.shipping import cases, choosing
 from compiler_opt.inlining import stages
 from compiler_opt.policy import location, policy_file
 
+_HOST = choosing.PLATFORMS["x86"]
+
 
 def _show(
     bench: harness.Bench, title: str, builds: Mapping[str, tuple[str, stages.LtoMode]]
@@ -15,6 +17,8 @@ def _show(
     rows = [["Linked size", *builds]]
     for language in ("C++", "C"):
         names = [project.name for project in bench.test_projects(language)]
+        if any(platform != _HOST for platform, _ in builds.values()):
+            names = [name for name in names if name not in choosing.HOST_ONLY]
         columns = [
             list(judge.ratios(policy, [cases.Case(name, *build) for name in names]).values())
             for build in builds.values()
@@ -26,11 +30,10 @@ def _show(
 
 def lto(bench: harness.Bench) -> None:
     """The shipped policy on the test projects, against the heuristic under the same LTO."""
-    host = choosing.PLATFORMS["x86"]
-    _show(bench, "LTO", {"ThinLTO": (host, "thin"), "Full LTO": (host, "full")})
+    _show(bench, "LTO", {"ThinLTO": (_HOST, "thin"), "Full LTO": (_HOST, "full")})
 
 
 def platforms(bench: harness.Bench) -> None:
     """The shipped policy on the test projects, compiled for other processors."""
-    others = [name for family, name in choosing.PLATFORMS.items() if family != "x86"]
+    others = [name for name in choosing.PLATFORMS.values() if name != _HOST]
     _show(bench, "Other platforms", {name: (name, "none") for name in others})

@@ -12,7 +12,7 @@ _HEADER = ("C++, x86-64", "C, x86-64", "C++, Thumb", "Worst project")
 
 
 def _cells(judge: choosing.Judge, network: model.Network | None) -> list[str]:
-    policy = model.Policy(network, rounds.GUARD)
+    policy = model.Policy(network, rounds.GUARD, favours_link=True)
     host = judge.ratios(policy, choosing.for_validation("x86"))
     small = judge.ratios(policy, choosing.for_validation("arm"))
     means = [choosing.mean(host, "C++"), choosing.mean(host, "C"), choosing.mean(small, "C++")]
@@ -22,7 +22,7 @@ def _cells(judge: choosing.Judge, network: model.Network | None) -> list[str]:
 def recipes(bench: harness.Bench) -> None:
     """Four ways to fit the shipped policy's labels."""
     gin_config.parse(["default.gin"], [])  # For PPO's agent.
-    labels, judge, usual = rounds.collect(bench), choosing.Judge(bench), fitting.Recipe()
+    labels, judge, usual = rounds.collect(bench), rounds.judge(bench), fitting.Recipe()
     steps, size = fitting.CLONING.steps, fitting.CLONING.replay_capacity
     regression = dqn.DQN(steps, fitting.CLONING.batch_size, replay_capacity=size)
     refining = ppo.PPO(steps // 4, learning_rate=5e-4, replay_capacity=size)
@@ -43,7 +43,7 @@ def recipes(bench: harness.Bench) -> None:
 
 def curve(bench: harness.Bench) -> None:
     """The network after each round of labelling, and the plot of that."""
-    labels, judge = rounds.collect(bench), choosing.Judge(bench)
+    labels, judge = rounds.collect(bench), rounds.judge(bench)
     policies = {end: policy_file.load(rounds.policy_path(bench, end)) for end in rounds.ROUND_ENDS}
     networks = {end: policy.network for end, policy in policies.items()}
     rows = [[*_cost(labels[:end]), *_cells(judge, network)] for end, network in networks.items()]
