@@ -20,7 +20,7 @@ GUARD = model.Guard(
     max_bare_metal_frame_growth=64,
 )
 
-ROUND_ENDS = (12, 30, 60, 110, 180)  # In cases.
+ROUND_ENDS = (12, 30, 60, 110, 180, 270)  # In cases.
 _CASES_BEFORE_BOTH_STEPS = 110  # Until then, the heuristic compiles for an LTO link.
 
 
