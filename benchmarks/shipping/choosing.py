@@ -86,12 +86,13 @@ def scoped(
     judge: Judge,
     name: str,
     policy: model.Policy,
+    families: Sequence[stages.Family],
     modes: Sequence[stages.LtoMode],
 ) -> model.Policy:
     """Returns `policy` with a scope of those kinds of build in which it gains, and shows why."""
     scope: dict[stages.Family, tuple[stages.AnyStage, ...]] = {}
     rows: list[list[object]] = [["Target", "LTO", "C++", "C", "Worst project", "It acts"]]
-    for family in PLATFORMS:
+    for family in families:
         scope[family] = ()
         for mode in modes:
             ratios = judge.ratios(policy, for_validation(family, mode))

@@ -6,7 +6,7 @@ from benchmarks import harness, plot
 from benchmarks.shipping import choosing, fitting, labelling, rounds
 from compiler_opt.learn import dqn, ppo
 from compiler_opt.policy import model, policy_file
-from compiler_opt.support import gin_config
+from compiler_opt.train import settings
 
 _HEADER = ("C++, x86-64", "C, x86-64", "C++, Thumb", "Worst project")
 
@@ -21,7 +21,7 @@ def _cells(judge: choosing.Judge, network: model.Network | None) -> list[str]:
 
 def recipes(bench: harness.Bench) -> None:
     """Four ways to fit the shipped policy's labels."""
-    gin_config.parse(["default.gin"], [])  # For PPO's agent.
+    settings.Settings.parse([], [], "")  # It binds the parameters of PPO's agent.
     labels, judge, usual = rounds.collect(bench), rounds.judge(bench), fitting.Recipe()
     steps, size = fitting.CLONING.steps, fitting.CLONING.replay_capacity
     regression = dqn.DQN(steps, fitting.CLONING.batch_size, replay_capacity=size)

@@ -68,9 +68,10 @@ def launch(
 
     from compiler_opt.advisor import advice, channel_route
     from compiler_opt.policy import loading
-    from compiler_opt.toolchain import llvm
+    from compiler_opt.toolchain import driver, llvm
 
-    request = advice.Request(loading.load(policy_name, "llvm"))
+    triple = "" if policy_name else driver.target([compiler, *words])
+    request = advice.Request(loading.load(policy_name, "llvm", triple))
     # Other launchers are left out: a cache cannot know what the channel would have answered.
     host = channel_route.ChannelAdvisor(llvm.find(compiler).major).host
     _, status = host([compiler, *extra, *words], request, _CHANNEL_TIMEOUT, log=None)

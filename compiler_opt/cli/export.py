@@ -5,13 +5,21 @@ import typing
 from pathlib import Path
 
 from compiler_opt.cli import options
+from compiler_opt.inlining import stages
 from compiler_opt.policy import location
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's arguments."""
     add = parser.add_argument
-    add("policy", metavar="POLICY", nargs="?", help="the policy (default: the shipped `llvm` one)")
+    which = parser.add_mutually_exclusive_group().add_argument
+    which("policy", metavar="POLICY", nargs="?", help="the policy (default: a shipped `llvm` one)")
+    which(
+        "--processor",
+        choices=[family for family in typing.get_args(stages.Family) if family != "other"],
+        default="x86",
+        help="take the shipped policy for code that runs on this (default: x86)",
+    )
     add("--format", choices=typing.get_args(location.ExportFormat), required=True)
     add("--out", metavar="DIR", type=Path, required=True, help="the folder to write")
     add("--target_triple", metavar="TRIPLE", help="for aot: where the LLVM that you build will run")
@@ -21,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Exports a policy for one of LLVM's own model runners."""
-    path = location.resolve(arguments.policy, "llvm")
+    path = location.resolve(arguments.policy, "llvm", arguments.processor)
     from compiler_opt.export import formats
 
     out = arguments.out.absolute()

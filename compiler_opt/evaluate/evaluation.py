@@ -100,7 +100,8 @@ def evaluate(
     with session.start(dataclasses.replace(setup, records_frames=True)) as builder:
         if callable(policy):
             decider = policy(builder)
-        decider = decider or loading.load(None, builder.compiler.advisor.feature_set)
+        feature_set = builder.compiler.advisor.feature_set
+        decider = decider or loading.load(None, feature_set, builder.corpus.triple)
         warnings = _warn_of_fit(decider, builder)
         seconds = {"extracting": time.monotonic() - started}
         comparison = builder.evaluate(decider)

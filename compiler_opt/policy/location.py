@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from compiler_opt.inlining import features
+from compiler_opt.inlining import features, stages
 from compiler_opt.support import errors, storage
 
 ExportFormat = Literal["savedmodel", "tflite", "aot", "clang"]
@@ -17,15 +17,23 @@ MAX_BYTES = 1 << 26
 _SHIPPED = Path(__file__).with_name("shipped")
 
 
-def shipped(feature_set: features.FeatureSet) -> Path:
-    """Returns the policy that comes with the package for a feature set."""
-    return _SHIPPED / f"{feature_set}.json"
+def shipped(feature_set: features.FeatureSet, family: stages.Family = "x86") -> Path:
+    """Returns the policy that comes with the package for a feature set and a kind of processor.
+
+    LLVM's own features do not tell the target, so one policy on them cannot serve all.
+    """
+    is_apart = feature_set == "llvm" and family != "x86"
+    return _SHIPPED / ("llvm-others.json" if is_apart else f"{feature_set}.json")
 
 
-def resolve(name: str | Path | None, feature_set: features.FeatureSet = "extended") -> Path:
+def resolve(
+    name: str | Path | None,
+    feature_set: features.FeatureSet = "extended",
+    family: stages.Family = "x86",
+) -> Path:
     """Returns the policy file or foreign model that `name` means; for None, a shipped policy."""
     if name is None:
-        return shipped(feature_set)
+        return shipped(feature_set, family)
     path = Path(name)
     if (path / FILE_NAME).exists():
         return path / FILE_NAME

@@ -131,9 +131,11 @@ def _first_policy(
     """
     given, megabytes = teachers.start, settings.schedule.survey_megabytes
     first = model.Policy(origin=collector.builder.origin, vocabulary=teachers.vocabulary)
+    is_named = settings.training.warm_start != "shipped"
+    if not is_named:  # Only now is the target known.
+        given = loading.load(None, settings.architecture.feature_set, first.origin.triple)
     first = settings.training.guarded(first, given)
     if isinstance(given, model.Policy) and given.network and not teachers.vocabulary:
-        is_named = settings.training.warm_start != "shipped"
         if is_named or settings.architecture.fits(given.network):
             first = dataclasses.replace(first, network=given.network, vocabulary=given.vocabulary)
     seen, _ = _survey(collector, first, megabytes, random)

@@ -134,8 +134,15 @@ def test_an_aot_export_names_its_files_and_what_it_cannot_carry(tmp_path, cli):
     assert "class InlinerSizeModel" in header
     code = Path(options["-DLLVM_OVERRIDE_MODEL_OBJECT_INLINERSIZEMODEL"]).read_bytes()
     assert code[18] == 183  # EM_AARCH64
-    for lost in ("heuristic_stages (full-compile)", "safety rules", "-finline-max-stacksize"):
+    for lost in ("scope", "steps: x86 (no-lto", "safety rules", "-finline-max-stacksize"):
         assert lost in done.err
+
+
+def test_export_takes_the_shipped_policy_of_a_processor(tmp_path, cli):
+    words = ["--processor", "arm", "--format", "savedmodel", "--out", tmp_path]
+    said = cli("export", *words).err
+    assert "arm (no-lto" in said
+    assert "x86" not in said
 
 
 @pytest.mark.parametrize(

@@ -120,8 +120,13 @@ def test_only_a_mismatch_that_matters_is_warned_of_and_once():
     )
 
 
-def test_evaluate_warns_of_another_target(cli, small_sources):
-    assert cli("evaluate", small_sources, "--cflags=--target=wasm32").err.count("Warning") == 1
+def test_evaluate_warns_of_another_target(cli, small_sources, tmp_path):
+    policy = dataclasses.replace(
+        support.POLICIES["random"], origin=model.Origin(22, "x86_64-linux")
+    )
+    policy_file.save(tmp_path / "p.json", policy)
+    words = [small_sources, "--cflags=--target=wasm32", "--policy", tmp_path / "p.json"]
+    assert cli("evaluate", *words).err.count("Warning") == 1
 
 
 @pytest.mark.parametrize("feature_set", ["llvm", "extended"])

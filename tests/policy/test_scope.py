@@ -6,7 +6,7 @@ import json
 import pytest
 
 from compiler_opt.inlining import stages
-from compiler_opt.policy import model, policy_file
+from compiler_opt.policy import location, model, policy_file
 from tests import support
 
 TRIPLES = {
@@ -78,3 +78,18 @@ def test_a_mistaken_scope_is_named(scope, said, save, cli):
     path = save({})
     path.write_text(json.dumps(json.loads(path.read_text()) | {"scope": scope}))
     assert said in cli("flags", "--policy", path, status=2).err
+
+
+@pytest.mark.parametrize("feature_set", ["llvm", "extended"])
+@pytest.mark.parametrize("family", TRIPLES)
+def test_a_shipped_policy_acts_for_each_family_that_it_knows(family, feature_set):
+    policy = policy_file.load(location.shipped(feature_set, family))
+    assert policy.feature_set == feature_set
+    assert policy.acts_in(TRIPLES[family], None) == (family != "other")
+
+
+def test_the_channel_takes_the_shipped_policy_of_the_target(cli_json, small_sources):
+    words = ["evaluate", small_sources, f"--cflags=--target={TRIPLES['arm']}", "--route", "channel"]
+    chosen, named = cli_json(*words), cli_json(*words, "--policy", location.shipped("llvm", "arm"))
+    assert chosen["policy"] == named["policy"]
+    assert not any("no gain" in warning for warning in chosen["warnings"])
