@@ -68,7 +68,7 @@ def warning(policy: model.Policy, here: Use) -> str:
     that names `heuristic_stages` has been measured under LTO, whatever it was trained on. One
     that has a scope acts only where it has been measured.
     """
-    if policy.scope:
+    if policy.scope and not policy.tuning:
         return ""
     there, differences = policy.origin, []
     architectures = [store.architecture(there.triple), store.architecture(here.triple)]

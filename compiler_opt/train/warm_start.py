@@ -136,7 +136,8 @@ def _first_policy(
         given = loading.load(None, settings.architecture.feature_set, first.origin.triple)
     first = settings.training.guarded(first, given)
     if isinstance(given, model.Policy) and given.network and not teachers.vocabulary:
-        if is_named or settings.architecture.fits(given.network):
+        fits = is_named or settings.architecture.fits(given.network)
+        if fits:
             first = dataclasses.replace(first, network=given.network, vocabulary=given.vocabulary)
     seen, _ = _survey(collector, first, megabytes, random)
 
