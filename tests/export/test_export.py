@@ -138,6 +138,13 @@ def test_an_aot_export_names_its_files_and_what_it_cannot_carry(tmp_path, cli):
         assert lost in done.err
 
 
+def test_an_export_names_the_heuristic_stages_that_it_cannot_carry(tmp_path, cli):
+    policy = dataclasses.replace(support.POLICIES["random"], heuristic_stages=("full-compile",))
+    policy_file.save(tmp_path / "p.json", policy)
+    done = cli("export", tmp_path / "p.json", "--format", "savedmodel", "--out", tmp_path / "out")
+    assert "heuristic_stages (full-compile)" in done.err
+
+
 def test_export_takes_the_shipped_policy_of_a_processor(tmp_path, cli):
     words = ["--processor", "arm", "--format", "savedmodel", "--out", tmp_path]
     said = cli("export", *words).err
