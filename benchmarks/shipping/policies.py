@@ -18,16 +18,15 @@ _LLVM_FOR_X86 = dataclasses.replace(
     algorithm=dataclasses.replace(fitting.CLONING, steps=4000, weight_decay=1e-3, input_decay=2e-4),
     caution=1.0,
 )
-_LLVM_GUARD = dataclasses.replace(
-    rounds.GUARD, max_soft_float_growth=None
-)  # That needs the plugin.
+# The limit on soft float needs the plugin.
+_LLVM_GUARD = dataclasses.replace(rounds.GUARD, max_soft_float_growth=None)
 
 
 def reproduce(bench: harness.Bench) -> None:
     """Trains the shipped policies from nothing."""
     started = labelling.core_seconds()
     labels, judge = rounds.collect(bench), rounds.judge(bench)
-    extended = policy_file.load(rounds.policy_path(bench, rounds.ROUND_ENDS[-1]))
+    extended = rounds.policy_after(bench, labels, rounds.ROUND_ENDS[-1])
     every = list(choosing.PLATFORMS)
     made = {"extended": choosing.scoped(bench, judge, "extended", extended, every, _MODES)}
     # LLVM's features tell neither the target nor whether there are unwind tables.

@@ -3,7 +3,6 @@
 import itertools
 import multiprocessing
 from concurrent import futures
-from pathlib import Path
 
 import numpy as np
 
@@ -32,7 +31,7 @@ def collect(bench: harness.Bench) -> list[labelling.Labelled]:
     # Much of labelling is Python, so each job is a process.
     with futures.ProcessPoolExecutor(bench.jobs, multiprocessing.get_context("spawn")) as pool:
         for begin, end in itertools.pairwise((0, *ROUND_ENDS)):
-            policy = _kept_policy(bench, labels, begin)
+            policy = policy_after(bench, labels, begin)
             indices = [index for index in range(begin, end) if index in plan]
             jobs = [
                 pool.submit(labelling.label, bench, plan[index], policy, index, paths[index])
@@ -43,7 +42,6 @@ def collect(bench: harness.Bench) -> list[labelling.Labelled]:
                 job.result()
             labels += [labelling.load(paths[index]) for index in indices]
             print(f"Labelled {len(labels)} of {len(plan)} cases.", flush=True)
-    _kept_policy(bench, labels, ROUND_ENDS[-1])
     return labels
 
 
@@ -52,9 +50,14 @@ def judge(bench: harness.Bench) -> choosing.Judge:
     return choosing.Judge(bench, bench.work / "labels/verdicts")
 
 
-def policy_path(bench: harness.Bench, cases_before: int) -> Path:
-    """Returns where the policy of the round that follows so many cases is kept."""
-    return bench.work / "labels" / f"policy-{cases_before}.json"
+def policy_after(
+    bench: harness.Bench, labels: list[labelling.Labelled], cases_before: int
+) -> model.Policy:
+    """Returns the policy that the labels of so many cases give. It is fitted only once."""
+    path = bench.work / "labels" / f"policy-{cases_before}.json"
+    if not path.exists():
+        policy_file.save(path, _policy(bench, labels, cases_before))
+    return policy_file.load(path)
 
 
 def _plan(bench: harness.Bench) -> dict[int, cases.Case]:
@@ -74,15 +77,6 @@ def _plan(bench: harness.Bench) -> dict[int, cases.Case]:
     with futures.ThreadPoolExecutor(bench.jobs) as pool:
         list(pool.map(extract, sorted({case.project for case in plan.values()})))
     return plan
-
-
-def _kept_policy(
-    bench: harness.Bench, labels: list[labelling.Labelled], cases_before: int
-) -> model.Policy:
-    path = policy_path(bench, cases_before)
-    if not path.exists():
-        policy_file.save(path, _policy(bench, labels, cases_before))
-    return policy_file.load(path)
 
 
 def _policy(

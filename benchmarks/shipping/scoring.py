@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 
 from benchmarks import harness
+from benchmarks.platforms import HOST
 from benchmarks.shipping import cases, choosing
 from compiler_opt.inlining import stages
 from compiler_opt.policy import location, policy_file
-
-_HOST = choosing.PLATFORMS["x86"]
 
 
 def _show(
@@ -17,7 +16,7 @@ def _show(
     rows = [["Linked size", *builds]]
     for language in ("C++", "C"):
         names = [project.name for project in bench.test_projects(language)]
-        if any(platform != _HOST for platform, _ in builds.values()):
+        if any(platform != HOST for platform, _ in builds.values()):
             names = [name for name in names if name not in choosing.HOST_ONLY]
         columns = [
             list(judge.ratios(policy, [cases.Case(name, *build) for name in names]).values())
@@ -30,10 +29,10 @@ def _show(
 
 def lto(bench: harness.Bench) -> None:
     """The shipped policy on the test projects, against the heuristic under the same LTO."""
-    _show(bench, "LTO", {"ThinLTO": (_HOST, "thin"), "Full LTO": (_HOST, "full")})
+    _show(bench, "LTO", {"ThinLTO": (HOST, "thin"), "Full LTO": (HOST, "full")})
 
 
 def platforms(bench: harness.Bench) -> None:
     """The shipped policy on the test projects, compiled for other processors."""
-    others = [name for name in choosing.PLATFORMS.values() if name != _HOST]
+    others = [name for name in choosing.PLATFORMS.values() if name != HOST]
     _show(bench, "Other platforms", {name: (name, "none") for name in others})

@@ -5,7 +5,7 @@ import dataclasses
 from benchmarks import harness, plot
 from benchmarks.shipping import choosing, fitting, labelling, rounds
 from compiler_opt.learn import dqn, ppo
-from compiler_opt.policy import model, policy_file
+from compiler_opt.policy import model
 from compiler_opt.train import settings
 
 _HEADER = ("C++, x86-64", "C, x86-64", "C++, Thumb", "Worst project")
@@ -26,7 +26,7 @@ def recipes(bench: harness.Bench) -> None:
     steps, size = fitting.CLONING.steps, fitting.CLONING.replay_capacity
     regression = dqn.DQN(steps, fitting.CLONING.batch_size, replay_capacity=size)
     refining = ppo.PPO(steps // 4, learning_rate=5e-4, replay_capacity=size)
-    cloned = fitting.fit(usual, labels)
+    cloned = rounds.policy_after(bench, labels, rounds.ROUND_ENDS[-1]).network
     networks = {
         "Cloning the answers that won": cloned,
         "That, and then PPO": fitting.fit(
@@ -44,9 +44,10 @@ def recipes(bench: harness.Bench) -> None:
 def curve(bench: harness.Bench) -> None:
     """The network after each round of labelling, and the plot of that."""
     labels, judge = rounds.collect(bench), rounds.judge(bench)
-    policies = {end: policy_file.load(rounds.policy_path(bench, end)) for end in rounds.ROUND_ENDS}
-    networks = {end: policy.network for end, policy in policies.items()}
-    rows = [[*_cost(labels[:end]), *_cells(judge, network)] for end, network in networks.items()]
+    rows = [
+        [*_cost(labels[:end]), *_cells(judge, rounds.policy_after(bench, labels, end).network)]
+        for end in rounds.ROUND_ENDS
+    ]
     bench.show("More data", [["Cases", "Flips", "Core-minutes", *_HEADER], *rows])
     lines = {
         name: [float(row[3 + column].rstrip("%")) for row in rows]

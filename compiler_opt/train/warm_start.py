@@ -25,7 +25,8 @@ class Teachers:
     """What a new run's settings name, opened.
 
     Attributes:
-        start: The warm start; None stands for random weights.
+        start: The warm start. None stands for random weights, or for the shipped policy, which is
+            chosen once the target is known.
         demonstrations: Recorded decisions, and policies whose decisions are still to be recorded.
         vocabulary: The text of the IR2Vec vocabulary, or "".
     """
@@ -39,8 +40,8 @@ def open_teachers(settings: Settings) -> Teachers:
     """Reads the files that the settings name, so that a bad one is refused at once."""
     name, architecture = settings.training.warm_start, settings.architecture
     start: model.Decider | None = model.HEURISTIC if name == "heuristic" else None
-    if name not in ("heuristic", "random"):
-        start = loading.load(None if name == "shipped" else name, architecture.feature_set)
+    if name not in ("heuristic", "random", "shipped"):
+        start = loading.load(name)
     demonstrations: list[Demonstration | model.Policy] = [
         training_log.read(p) if training_log.is_log(p) else policy_file.load(location.resolve(p))
         for p in map(Path, settings.training.demonstrations)
@@ -132,7 +133,7 @@ def _first_policy(
     given, megabytes = teachers.start, settings.schedule.survey_megabytes
     first = model.Policy(origin=collector.builder.origin, vocabulary=teachers.vocabulary)
     is_named = settings.training.warm_start != "shipped"
-    if not is_named:  # Only now is the target known.
+    if not is_named:
         given = loading.load(None, settings.architecture.feature_set, first.origin.triple)
     first = settings.training.guarded(first, given)
     if isinstance(given, model.Policy) and given.network and not teachers.vocabulary:
