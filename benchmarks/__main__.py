@@ -32,6 +32,7 @@ from compiler_opt.toolchain import llvm
 PARTS: dict[str, Callable[[harness.Bench], None]] = {
     "prepare": sizes.prepare,
     "own-project": training.own_project,
+    "own-project-extended": training.own_project_extended,
     "progress": training.progress,
     "demonstrations": training.demonstrations,
     "leveldb": builds.leveldb_works,

@@ -5,19 +5,21 @@ import os
 import re
 import resource
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
 from benchmarks import debian, harness
 from benchmarks.products import building, catalog
+from benchmarks.shipping import cases
 from compiler_opt.builds import session
+from compiler_opt.inlining import stages
 from compiler_opt.policy import loading, model, policy_file
 from compiler_opt.toolchain import process
 
 _Result = TypeVar("_Result")
 
-_MODES = {"No LTO": "", "ThinLTO": "-flto=thin", "Full LTO": "-flto=full"}
+_MODES: dict[str, stages.LtoMode] = {"No LTO": "none", "ThinLTO": "thin", "Full LTO": "full"}
 _PICOLIBC = "-nostdlibinc -isystem /usr/lib/picolibc/{}/include"
 _TARGETS = {
     "x86-64": "--target=x86_64-linux-gnu",
@@ -47,11 +49,6 @@ def _timed(job: Callable[[], _Result]) -> tuple[_Result, float]:
     return result, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def _with_lto(flags: Sequence[str], lto: str) -> tuple[str, ...]:
-    bitcode = ("-emit-llvm-bc" if flag == "-emit-obj" else flag for flag in flags)
-    return (*bitcode, lto) if lto else tuple(flags)
-
-
 def libraries(bench: harness.Bench) -> None:
     """`--measure` on the test projects, against the heuristic with the same LTO."""
     ratios: dict[str, dict[str, list[float]]] = {"C++": {}, "C": {}}
@@ -60,10 +57,7 @@ def libraries(bench: harness.Bench) -> None:
         found = ratios[project.language][project.name] = []
         with session.start(setup) as builder:
             for lto in _MODES.values():
-                modules = tuple(
-                    dataclasses.replace(module, flags=_with_lto(module.flags, lto))
-                    for module in builder.corpus.modules
-                )
+                modules = tuple(cases.with_lto(builder.corpus.modules, lto))
                 corpus = dataclasses.replace(builder.corpus, modules=modules, links={})
                 comparison = builder.with_corpus(corpus).evaluate(loading.load(None))
                 found.append(comparison.linked_vs_heuristic)

@@ -19,25 +19,39 @@ def _train(
     return bench.run("train", database, "--out", out, *options, *more)
 
 
-def own_project(bench: harness.Bench) -> None:
+def _seeded_runs(
+    bench: harness.Bench, chosen: Sequence[projects.Project], minutes: float, *more: str
+) -> list[list[harness.Outcome]]:
+    """Returns a run for each project and seed, made --runs_at_once at a time."""
+    for project in chosen:
+        projects.configure(project, bench.work, bench.clang)
+    with futures.ThreadPoolExecutor(bench.runs_at_once) as pool:
+        jobs = [
+            [pool.submit(_train, bench, p, minutes, seed, *more) for seed in range(bench.seeds)]
+            for p in chosen
+        ]
+    return [[job.result() for job in some] for some in jobs]
+
+
+def own_project(bench: harness.Bench, features: str = "llvm") -> None:
     """Five minutes of training on each of three libraries, over --seeds."""
     header = ["Project", "Linked, mean", "Best seed", "Worst seed", "Held-out modules"]
     rows: list[list[object]] = [[*header, "Compiles", "Core-minutes"]]
     chosen, every = bench.chosen(_OWN_PROJECTS), []
-    with futures.ThreadPoolExecutor(bench.runs_at_once) as pool:
-        for project in chosen:
-            projects.configure(project, bench.work, bench.clang)
-        jobs = [[pool.submit(_train, bench, p, 5, n) for n in range(bench.seeds)] for p in chosen]
-    for project, started in zip(chosen, jobs, strict=True):
-        runs = [job.result() for job in started]
+    options = harness.params(f"Architecture.features={features!r}")
+    for project, runs in zip(chosen, _seeded_runs(bench, chosen, 5, *options), strict=True):
         ratios, held_out = [run.ratio() for run in runs], [run.value["held_out"] for run in runs]
         unseen = harness.mean(h["policy"]["linked"] / h["baseline"]["linked"] for h in held_out)
         spread = map(harness.percent, (min(ratios), max(ratios)))
         rows.append([project.name, harness.mean(ratios), *spread, unseen, *_cost(runs)])
         every += ratios
-    bench.show(
-        "Training on one project", [*rows, ["**Geometric mean**", harness.mean(every), *[""] * 5]]
-    )
+    rows.append(["**Geometric mean**", harness.mean(every), *[""] * 5])
+    bench.show(f"Training on one project, with the {features} features", rows)
+
+
+def own_project_extended(bench: harness.Bench) -> None:
+    """The same, with the features that only the plugin has."""
+    own_project(bench, "extended")
 
 
 def _cost(runs: Sequence[harness.Outcome]) -> list[object]:
@@ -52,9 +66,7 @@ def progress(bench: harness.Bench) -> None:
     Nothing in a run depends on its budget, so a shorter one is the start of a longer one.
     """
     (project,), marks, found = bench.chosen(["muparser"])[:1], (1, 5, 30), []
-    projects.configure(project, bench.work, bench.clang)
-    with futures.ThreadPoolExecutor(bench.runs_at_once) as pool:
-        runs = list(pool.map(lambda n: _train(bench, project, marks[-1], n), range(bench.seeds)))
+    (runs,) = _seeded_runs(bench, [project], marks[-1])
     rows: list[list[object]] = [["Seed", *(f"{m} min" for m in marks), "Compiles", "Core-minutes"]]
     for seed, run in enumerate(runs):
         judged = [(one["seconds"] / 60, one["linked_vs_heuristic"]) for one in run.value["history"]]
@@ -105,7 +117,10 @@ def _short_runs(
 def learners(bench: harness.Bench) -> None:
     """Each learner on one small library, at an equal number of compiles, over --seeds."""
     files = ("default.gin", "module_reward.gin", "dqn.gin", "es.gin", "best_of.gin")
-    _short_runs(bench, "Learners", {name: ["--gin_file", name] for name in files})
+    runs = {name: ["--gin_file", name] for name in files}
+    for name in ("default.gin", "dqn.gin"):
+        runs[name] += harness.BY_PROBES
+    _short_runs(bench, "Learners", runs)
 
 
 def warm_start(bench: harness.Bench) -> None:
@@ -119,8 +134,5 @@ def warm_start(bench: harness.Bench) -> None:
 def embeddings(bench: harness.Bench) -> None:
     """The default learner as in `learners`, with IR2Vec."""
     if path := sizes.reference("seedEmbeddingVocab75D.json"):
-        _short_runs(
-            bench,
-            "IR2Vec",
-            {"default.gin, IR2Vec": harness.params(f"Architecture.vocabulary='{path}'")},
-        )
+        options = [*harness.params(f"Architecture.vocabulary='{path}'"), *harness.BY_PROBES]
+        _short_runs(bench, "IR2Vec", {"default.gin, IR2Vec": options})

@@ -29,10 +29,11 @@ def corpus(bench: harness.Bench, case: Case) -> store.Corpus:
     variant = "" if case.platform == platforms.HOST else case.platform
     project = projects.BY_NAME[case.project]
     found = store.load(bench.corpus(project, variant, platforms.FLAGS[case.platform]))
-    return dataclasses.replace(found, modules=tuple(_with_lto(found.modules, case.lto)))
+    return dataclasses.replace(found, modules=tuple(with_lto(found.modules, case.lto)))
 
 
-def _with_lto(modules: Iterable[store.Module], mode: stages.LtoMode) -> Iterable[store.Module]:
+def with_lto(modules: Iterable[store.Module], mode: stages.LtoMode) -> Iterable[store.Module]:
+    """Yields modules that were extracted without LTO, as if they had been built with `mode`."""
     output = ("-emit-obj",) if mode == "none" else ("-emit-llvm-bc", f"-flto={mode}", "-flto-unit")
     for module in modules:
         at = module.flags.index("-emit-obj")

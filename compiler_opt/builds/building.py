@@ -241,8 +241,9 @@ class Builder:
     ) -> dict[store.Target, linking.Linker | errors.CommandError]:
         """Links each target that has some of `compiled`. In a real link the heuristic fills in."""
         done, members = {episode.module: episode for episode in compiled}, {}
-        everything = {_GIVEN: list(self.corpus.modules)}
-        for target, modules in (everything if self.link_command else self.corpus.members).items():
+        given = {_GIVEN: list(self.corpus.modules)}
+        everything = given if self.link_command else self.corpus.members
+        for target, modules in everything.items():
             if some := [module for module in modules if module in done]:
                 members[target] = some if self._kind(target) == "model" else modules
         others = [
@@ -266,7 +267,8 @@ class Builder:
             if kind == "build":
                 return linker([real_link.of_build(self.corpus.links[target], modules, self.clang)])
             may_be_program = is_whole and not target.assumed
-            plans = model_link.plan(list(episodes_of.values()), self._marks, may_be_program)
+            is_part = not is_whole and len(modules) < len(everything[target])
+            plans = model_link.plan([*episodes_of.values()], self._marks, may_be_program, is_part)
             try:
                 return linker(plans)
             except errors.CommandError:

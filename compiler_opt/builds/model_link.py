@@ -58,7 +58,10 @@ def marks(clang: Path, module: store.Module) -> Marks:
 
 
 def plan(
-    compiled: Sequence[episodes.Episode], marked: Mapping[store.Module, Marks], may_be_program: bool
+    compiled: Sequence[episodes.Episode],
+    marked: Mapping[store.Module, Marks],
+    may_be_program: bool,
+    is_part: bool = False,
 ) -> list[link_jobs.Plan]:
     """Works out how to link a target's objects.
 
@@ -68,6 +71,7 @@ def plan(
         compiled: The objects.
         marked: The marks of their modules.
         may_be_program: Whether a `main` makes this a program, which exports nothing else.
+        is_part: Whether the target has more objects, which may use the hidden symbols of these.
     """
     groups: list[tuple[list[store.Module], dict[str, bool]]] = []
     for episode in compiled:
@@ -81,8 +85,8 @@ def plan(
     plans = []
     for modules, symbols in groups:
         mains = [name for name in _MAINS if may_be_program and name in symbols]
-        # A static library may be built with every symbol hidden.
-        exported = [name for name, is_visible in symbols.items() if is_visible] or list(symbols)
+        exported = [name for name, is_visible in symbols.items() if is_visible or is_part]
+        exported = exported or list(symbols)  # A static library may hide every symbol.
         exported += [name for module in modules for name in marked[module].weak]
         scripts = _scripts(list(dict.fromkeys(mains or exported)), [marked[m] for m in modules])
         plans.append(_plan(modules, scripts, _is_wasm(compiled[0].data)))

@@ -210,8 +210,11 @@ class LinkCredit(_Probing):
 
     def collect(self, batch: credit.Batch) -> credit.Collected:
         """See `Reward.collect`."""
+        return self._probe(batch, batch.link())
+
+    def _probe(self, batch: credit.Batch, linkers: Sequence[linking.Linker]) -> credit.Collected:
         planned, scopes = [], []
-        for linker in batch.link():
+        for linker in linkers:
             found = link_probes.Decisions(linker.first)
             for chosen in flipping.pack(
                 self.flips(found, batch.policy, batch.random), self.compiles
@@ -246,12 +249,14 @@ class EngineCredit(LinkCredit):
     """Asks the measuring engine about each flip, so no flip needs a build or blurs another.
 
     The engine generates as much code as `compiles` builds would. It takes it that the policy keeps
-    its other answers. It needs the plugin.
+    its other answers. A target of which it tells nothing is probed. It needs the plugin.
     """
 
     def collect(self, batch: credit.Batch) -> credit.Collected:
         """See `Reward.collect`."""
-        parts = [self.of_link(batch, linker) for linker in batch.link()]
+        by_link = {linker: self.of_link(batch, linker) for linker in batch.link()}
+        silent = [linker for linker, part in by_link.items() if not len(part.steps)]
+        parts = [*by_link.values(), self._probe(batch, silent)]
         steps = credit.concatenate([part.steps for part in parts], len(batch.policy.features))
         return credit.Collected(steps, sum(part.compiles for part in parts))
 
@@ -271,7 +276,9 @@ class EngineCredit(LinkCredit):
         build = found.build
         flips = list(dict.fromkeys(self.flips(found, batch.policy, batch.random)))
         work = np.cumsum([min(measuring.work(build, f.reach), _SAMPLE_CODE) for f in flips])
-        count = np.searchsorted(work, self.compiles * measuring.work(build, build.functions))
+        drawn = {episode.module for episode in batch.greedy}  # A real link holds the others too.
+        own = [n for n in build.functions if build.link_traces or build.homes.get(n) in drawn]
+        count = np.searchsorted(work, self.compiles * measuring.work(build, own))
         measurer = measuring.Measurer(linker, found, batch.policy, _SAMPLE_CODE)
         return measurer.measure(batch.builder, flips[: count + 1], batch.is_late)
 

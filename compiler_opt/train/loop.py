@@ -34,12 +34,14 @@ class Loop:
         state: checkpoint.Checkpoint,
         collector: collecting.Collector,
         settings: Settings,
+        reward: credit.Reward,
         seed: int,
     ) -> None:
         self._run = run
         self._state = state
         self._collector = collector
         self._settings = settings
+        self._reward = reward
         self._seed = seed
         self._started = time.monotonic() - state.seconds
         self._writer = tf.summary.create_file_writer(str(run / "tensorboard"))
@@ -126,7 +128,7 @@ class Loop:
             return None
         random = np.random.default_rng(self._seed)
         try:
-            learner = training.algorithm.start(state.current.network, training.reward, random)
+            learner = training.algorithm.start(state.current.network, self._reward, random)
             if state.learner:
                 learner.restore(state.learner)
         except (TypeError, ValueError) as error:

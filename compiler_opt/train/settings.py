@@ -28,7 +28,7 @@ class Training:
             have the `Architecture` that is asked for.
         demonstrations: Tuned policies and LLVM's training logs, whose decisions are cloned first.
         algorithm: Goes on from the warm start; None stops after it.
-        reward: How decisions are valued.
+        reward: How decisions are valued. None takes the one that suits the build.
         guard: The policy's guard, or None. A limit that is not set is the warm start's.
         exclude_functions: Patterns for functions to leave to clang, beside the warm start's.
         exclude_files: The same for source files.
@@ -46,7 +46,7 @@ class Training:
     warm_start: str = "shipped"
     demonstrations: Sequence[str] = ()
     algorithm: base.Algorithm | None = None
-    reward: credit.Reward = dataclasses.field(default_factory=probe_credit.ProbeCredit)
+    reward: credit.Reward | None = None
     guard: model.Guard | None = None
     exclude_functions: Sequence[str] = ()
     exclude_files: Sequence[str] = ()

@@ -7,11 +7,22 @@ from pathlib import Path
 
 import gin
 
-from compiler_opt.builds import building, session
+from compiler_opt.builds import session
 from compiler_opt.inlining import features
+from compiler_opt.native import plugins
 from compiler_opt.rewards import credit, probe_credit
 from compiler_opt.support import console, errors, storage
-from compiler_opt.train import checkpoint, collecting, loop, record, splitting, summary, warm_start
+from compiler_opt.toolchain import llvm
+from compiler_opt.train import (
+    checkpoint,
+    collecting,
+    crediting,
+    loop,
+    record,
+    splitting,
+    summary,
+    warm_start,
+)
 from compiler_opt.train.settings import Settings
 
 _EXTRACTION_PART = 0.4  # Of the time budget, at most.
@@ -50,13 +61,17 @@ def train(job: Job) -> summary.Summary:
         settings = Settings.parse(job.gin_files, job.gin_params, earlier_config)
         start = stored or warm_start.open_teachers(settings)
         with session.start(_setup(job, settings), run / "corpus") as builder:
-            settings = _fitted(settings, builder)
+            clang, modules = builder.clang, builder.corpus.modules
+            _check_clang(settings, clang)
+            reward = crediting.choose(builder, settings)
+            started = job.started + _prepare(reward, clang)
+            console.note(f"Training on {len(modules)} modules with clang {clang.version}.")
             record.write(run, job.setup.inputs, seed, gin.config_str())
             split = splitting.split(builder.corpus, settings, stored.held_out if stored else None)
             collector = collecting.Collector(builder, split)
             state = warm_start.begin(collector, settings, start, seed)
-            learning = loop.Loop(run, state, collector, settings, seed)
-            stop = learning.run(job.started, budget)
+            learning = loop.Loop(run, state, collector, settings, reward, seed)
+            stop = learning.run(started, budget)
             if not isinstance(stop, KeyboardInterrupt):
                 learning.check_whole()
             result = summary.conclude(run, state, collector, learning, stop is not None)
@@ -82,33 +97,17 @@ def _setup(job: Job, settings: Settings) -> session.Setup:
     )
 
 
-def _fitted(settings: Settings, builder: building.Builder) -> Settings:
-    """Returns the settings as they must be for this corpus and clang, or says why they cannot."""
-    clang, training = builder.clang, settings.training
+def _check_clang(settings: Settings, clang: llvm.Clang) -> None:
     if settings.architecture.vocabulary and clang.major < features.FIRST_LLVM_WITH_EMBEDDINGS:
         raise errors.InputError(
             f"IR2Vec needs clang {features.FIRST_LLVM_WITH_EMBEDDINGS} or later, and this is "
             f"{clang.version}. Name one with --clang, or leave out Architecture.vocabulary."
         )
-    if (reason := _why_objects_mislead(builder, training.reward)) and not training.reward.links:
-        console.note(f"{reason}, so credit is read from its links, by LinkCredit.")
-        training = dataclasses.replace(training, reward=probe_credit.LinkCredit())
-    if training.reward.links and builder.compiler.advisor.feature_set == "llvm":
-        raise errors.InputError(
-            "Credit from links, which LTO needs, takes the plugin route. "
-            "`compiler-opt doctor` says how to get it."
-        )
-    console.note(f"Training on {len(builder.corpus.modules)} modules with clang {clang.version}.")
-    return dataclasses.replace(settings, training=training)
 
 
-def _why_objects_mislead(builder: building.Builder, reward: credit.Reward) -> str:
-    """Says why the sizes in objects are not those that count, or returns ""."""
-    corpus = builder.corpus
-    if corpus.lto != "none":
-        return "The build uses LTO"
-    if not reward.is_advantage or builder.compiler.advisor.route == "channel":
-        return ""
-    if corpus.links or builder.link_command:
-        return "The build's link is known"
-    return "The linker shortens RISC-V code" if corpus.triple.startswith("riscv") else ""
+def _prepare(reward: credit.Reward, clang: llvm.Clang) -> float:
+    """Builds the engine if this is its first use, and returns the seconds that it took."""
+    started = time.monotonic()
+    if isinstance(reward, probe_credit.EngineCredit):
+        plugins.plugin(clang, "measure")
+    return time.monotonic() - started

@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from compiler_opt.builds import building
+from compiler_opt.corpus import store
+from compiler_opt.support import parallel
 from tests import support
 
 BODY = " ".join(f"port[{n}] = port[{n + 1}] * 33;" for n in range(20))
@@ -73,3 +76,16 @@ def test_two_architectures_or_configurations_are_never_added_up(tmp_path, cli, c
     mixed = database("mixed.json", "", *(f"{arm} -DCMAKE_INTDIR={c}" for c in ("Debug", "Release")))
     assert cli_json("evaluate", mixed)["baseline"] == cli_json("evaluate", device)["baseline"]
     assert "cannot be added up" in cli("evaluate", host, device, status=2).err
+
+
+def test_a_part_of_a_library_keeps_what_only_the_rest_uses(clang, tmp_path):
+    hidden = '__attribute__((visibility("hidden"))) void inner()'
+    texts = {
+        "inner.cpp": f"extern volatile int port[];\nint visible;\n{hidden} {{ {BODY} }}\n",
+        "outer.cpp": f"{hidden};\nvoid outer() {{ inner(); }}\n",
+    }
+    corpus = store.load(support.extract(support.write(tmp_path / "src", texts), tmp_path / "c"))
+    builder = building.Builder(corpus, support.compiler(clang), parallel.LocalExecutor())
+    inner = [module for module in corpus.modules if "inner" in module.name]
+    (linker,) = builder.baseline_of(inner, is_whole=False).values()
+    assert list(linker.first.functions) == ["_Z5innerv"]

@@ -155,3 +155,20 @@ def test_pieces_add_up_to_their_step():
     assert abs(steps.rewards).max() <= 8
     totals = np.bincount(steps.observations[:, 0], steps.rewards)
     np.testing.assert_allclose(totals, rewards, atol=1e-4)
+
+
+def test_probes_stand_in_where_inlining_has_doubled_the_file(clang, tmp_path):
+    body = " + ".join(f"sink(x + {n})" for n in range(30))
+    text = f"int sink(int);\nstatic int large(int x) {{ return {body}; }}\n"
+    text += "".join(f"int user{n}(int x) {{ return large(x) ^ {n}; }}\n" for n in range(8))
+    sources = support.write(tmp_path / "src", {"a.c": text})
+    corpus = store.load(support.extract(sources, tmp_path / "corpus"))
+    builder = building.Builder(corpus, support.compiler(clang), parallel.LocalExecutor())
+    policy, random = leaning(1.0), np.random.default_rng(0)
+    greedy = builder.compile(corpus.modules, policy)
+    batch = credit.Batch(builder, policy, greedy, sharing.Ledger(), random, math.inf)
+    reward = probe_credit.EngineCredit(group_fraction=1.0)
+
+    assert not len(reward.of_link(batch, batch.link()[0]).steps)
+    steps = reward.collect(batch).steps
+    assert steps.rewards[~steps.actions].sum() > 200
