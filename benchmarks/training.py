@@ -118,8 +118,7 @@ def learners(bench: harness.Bench) -> None:
     """Each learner on one small library, at an equal number of compiles, over --seeds."""
     files = ("default.gin", "module_reward.gin", "dqn.gin", "es.gin", "best_of.gin")
     runs = {name: ["--gin_file", name] for name in files}
-    for name in ("default.gin", "dqn.gin"):
-        runs[name] += harness.BY_PROBES
+    runs["default.gin"] += harness.BY_PROBES
     _short_runs(bench, "Learners", runs)
 
 

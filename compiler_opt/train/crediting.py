@@ -3,10 +3,11 @@
 import gin
 
 from compiler_opt.builds import building
+from compiler_opt.learn import ppo
 from compiler_opt.rewards import credit, probe_credit
 from compiler_opt.support import console, errors
 from compiler_opt.train import sampling
-from compiler_opt.train.settings import Schedule, Settings
+from compiler_opt.train.settings import Settings
 
 # A model link holds only an iteration's modules. With less of a target than this, it misjudges
 # which shared functions survive, and ProbeCredit's reckoning over all modules does better.
@@ -15,7 +16,7 @@ _LEAST_PART_LINKED = 0.5
 
 def choose(builder: building.Builder, settings: Settings) -> credit.Reward:
     """Returns the reward for this corpus and clang: the one that is named, if it suits them."""
-    reward = settings.training.reward or _default(builder, settings.schedule)
+    reward = settings.training.reward or _default(builder, settings)
     if not reward.links and (reason := _why_objects_mislead(builder, reward)):
         console.note(f"{reason}, so credit is read from its links, by LinkCredit.")
         reward = probe_credit.LinkCredit()
@@ -27,15 +28,16 @@ def choose(builder: building.Builder, settings: Settings) -> credit.Reward:
     return reward
 
 
-def _default(builder: building.Builder, schedule: Schedule) -> credit.Reward:
-    """Returns the engine's credit where it is exact, unless the settings are made for probes."""
+def _default(builder: building.Builder, settings: Settings) -> credit.Reward:
+    """Gives PPO the engine's credit where that is exact, unless the settings are for probes."""
     corpus = builder.corpus
     largest = max(map(sampling.megabytes, corpus.members.values()))
-    is_small = _LEAST_PART_LINKED * largest <= schedule.iteration_megabytes
+    is_small = _LEAST_PART_LINKED * largest <= settings.schedule.iteration_megabytes
     sees_link = corpus.links or builder.link_command or is_small
     is_exact = sees_link and corpus.lto == "none" and not corpus.triple.startswith("riscv")
     wants_probes = any(map(gin.get_bindings, (probe_credit.ProbeCredit, probe_credit.LinkCredit)))
-    if is_exact and not wants_probes and builder.compiler.advisor.route == "plugin":
+    suits_settings = isinstance(settings.training.algorithm, ppo.PPO) and not wants_probes
+    if is_exact and suits_settings and builder.compiler.advisor.route == "plugin":
         return probe_credit.EngineCredit()
     return probe_credit.ProbeCredit()
 

@@ -16,6 +16,7 @@ from tests import support
     [
         ("", "plugin", [], "EngineCredit"),
         ("", "plugin", ["Schedule.iteration_megabytes=1e-4"], "ProbeCredit"),
+        ("", "plugin", ["Training.algorithm=@Cloning()"], "ProbeCredit"),
         ("", "channel", [], "ProbeCredit"),
         ("", "plugin", ["ProbeCredit.compiles=5"], "ProbeCredit"),
         ("", "plugin", ["Training.reward=@ProbeCredit()"], "ProbeCredit"),
