@@ -158,6 +158,7 @@ def side_by_side(bench: harness.Bench) -> None:
     theirs = _watch(command, rest, newest_of_theirs, log, trainer.source, trainer.env)
     command = [*harness.COMMAND, "train", str(corpus), "--out", str(work / "ours"), *clang]
     command += ["--jobs", str(bench.jobs), "--minutes", "1000", *harness.FROM_NOTHING]
+    command += harness.BY_PROBES  # Like theirs, it then learns from whole compiles.
     ours = _watch(command, marks, best_of_ours, work / "ours.log")
     rows = [["Core-minutes", "ml-compiler-opt", "compiler-opt"]]
     rows += [[f"{cloning:.1f}, its clone of the heuristic", change(clone), ""]]
