@@ -33,8 +33,8 @@ def _default(builder: building.Builder, settings: Settings) -> credit.Reward:
     corpus = builder.corpus
     largest = max(map(sampling.megabytes, corpus.members.values()))
     is_small = _LEAST_PART_LINKED * largest <= settings.schedule.iteration_megabytes
-    sees_link = corpus.links or builder.link_command or is_small
-    is_exact = sees_link and corpus.lto == "none" and not corpus.triple.startswith("riscv")
+    sees_link = _knows_link(builder) or is_small
+    is_exact = sees_link and corpus.lto == "none" and not _linker_shortens_code(builder)
     wants_probes = any(map(gin.get_bindings, (probe_credit.ProbeCredit, probe_credit.LinkCredit)))
     suits_settings = isinstance(settings.training.algorithm, ppo.PPO) and not wants_probes
     if is_exact and suits_settings and builder.compiler.advisor.route == "plugin":
@@ -44,11 +44,18 @@ def _default(builder: building.Builder, settings: Settings) -> credit.Reward:
 
 def _why_objects_mislead(builder: building.Builder, reward: credit.Reward) -> str:
     """Says why the sizes in objects are not those that count, or returns ""."""
-    corpus = builder.corpus
-    if corpus.lto != "none":
+    if builder.corpus.lto != "none":
         return "The build uses LTO"
     if not reward.is_advantage or builder.compiler.advisor.route == "channel":
         return ""
-    if corpus.links or builder.link_command:
+    if _knows_link(builder):
         return "The build's link is known"
-    return "The linker shortens RISC-V code" if corpus.triple.startswith("riscv") else ""
+    return "The linker shortens RISC-V code" if _linker_shortens_code(builder) else ""
+
+
+def _knows_link(builder: building.Builder) -> bool:
+    return bool(builder.corpus.links or builder.link_command)
+
+
+def _linker_shortens_code(builder: building.Builder) -> bool:
+    return builder.corpus.triple.startswith("riscv")
