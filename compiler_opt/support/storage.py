@@ -9,13 +9,15 @@ import stat
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from compiler_opt.support import errors
 
 MAX_FILE_BYTES = 1 << 30
 PARTIAL_SUFFIX = ".partial"
 _SEAL = "seal.json"
+
+_Value = TypeVar("_Value")
 
 
 def cache_dir() -> Path:
@@ -67,20 +69,18 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
         raise errors.InputError(f"{path}: {error.strerror}. Check the path.") from None
 
 
-def decode(path: Path, data: bytes) -> str:
-    """Decodes UTF-8, -16 or -32. Other bytes survive, as they do in file names."""
-    try:
-        return data.decode(json.detect_encoding(data), "surrogateescape")
-    except UnicodeDecodeError:
-        raise errors.InputError(f"{path}: not a text file. Save it as UTF-8.") from None
+def decode(path: Path, data: bytes, on_error: str = "surrogateescape") -> str:
+    """Decodes UTF-8. By default other bytes survive, as they must in a build's file names."""
+    with contextlib.suppress(UnicodeDecodeError):
+        if b"\0" not in data:
+            return data.decode("utf-8-sig", on_error)
+    raise errors.InputError(f"{path}: not UTF-8 text. Check the path, or save the file as UTF-8.")
 
 
 def parse_json(path: Path, text: str, cure: str) -> Any:
     """Parses the JSON `text` that came from `path`; `cure` ends the message if it is bad."""
     if not text.strip():
         raise errors.InputError(f"{path}: the file is empty. {cure}")
-    if text.lstrip().startswith("<"):
-        raise errors.InputError(f"{path}: this is a web page or XML, not JSON. {cure}")
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
@@ -95,7 +95,25 @@ def parse_json(path: Path, text: str, cure: str) -> Any:
 
 def read_json(path: Path, cure: str, limit: int = MAX_FILE_BYTES) -> Any:
     """Reads a JSON file; `cure` ends the message if it is bad."""
-    return parse_json(path, decode(path, read_bytes(path, limit)), cure)
+    return parse_json(path, decode(path, read_bytes(path, limit), "strict"), cure)
+
+
+def read_as(path: Path, kind: type[_Value], cure: str, limit: int = MAX_FILE_BYTES) -> _Value:
+    """Reads a JSON file as `kind`, which is any type that msgspec can check."""
+    return convert(path, read_json(path, cure, limit), kind, cure)
+
+
+def convert(path: Path, value: object, kind: type[_Value], cure: str) -> _Value:
+    """Returns parsed JSON from `path` as `kind`. Use it after `check_version`, where there is one.
+
+    msgspec's own parser is not used, as it refuses the escapes of file names that are not UTF-8.
+    """
+    import msgspec  # `cc` never needs it.
+
+    try:
+        return msgspec.convert(value, kind)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise errors.InputError(f"{path}: damaged, or of another kind ({error}). {cure}") from None
 
 
 def check_version(path: Path, found: object, newest: int) -> None:

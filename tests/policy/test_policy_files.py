@@ -39,7 +39,7 @@ def test_a_policy_survives_its_file(tmp_path):
     ("damage", "cause"),
     [
         (lambda text: text[: len(text) // 2], "cut off"),
-        (lambda text: "<html>Sign in</html>", "web page"),
+        (lambda text: "<html>Sign in</html>", "not JSON"),
         (lambda text: "\x80\x04cos\nsystem\n", "not JSON"),
         (lambda text: text.replace('"version": 2', '"version": 99'), "Upgrade"),
         (lambda text: text.replace('"bias": "', '"bias": "AAAAAA'), "damaged"),

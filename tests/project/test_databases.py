@@ -97,7 +97,6 @@ def test_same_corpus_whatever_the_spelling(project, corpus_of):
         [entry(project, directory=".")],
         [entry(project, output="../a.o")],
         text.encode("utf-8-sig"),
-        text.encode("utf-16"),
         text.replace("\n", "\r\n").encode(),
         f"{json.dumps(entry(project))},\n".encode(),
     ):
@@ -226,7 +225,7 @@ def test_each_other_entry_is_skipped_with_its_reason(project, corpus_of):
         ("", "empty"),
         ("[]", "no commands"),
         ('[{"directory": "/", "file": "a', "cut off"),
-        ("<!DOCTYPE html>", "web page"),
+        ("<!DOCTYPE html>", "not JSON"),
         ("[" * 100_000, "nests too deeply"),
         ('[{"directory": "/", "file": "a.c"}]', "neither"),
         (r'[{"directory": "C:\\src", "file": "a.c", "command": "cl /c a.c"}]', "Windows"),
