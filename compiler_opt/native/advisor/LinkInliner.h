@@ -11,6 +11,7 @@
 #ifndef COMPILER_OPT_LINK_INLINER_H
 #define COMPILER_OPT_LINK_INLINER_H
 
+#include "common/Compat.h"
 #include "common/Limits.h"
 #include "common/Queries.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -81,14 +82,14 @@ inline void addLinkInliner(llvm::PassBuilder &Builder,
                            OnlyIfPass<llvm::Module>::Condition IsWanted) {
   using namespace llvm;
   ModuleInlinerWrapperPass Inliner(
-      getInlineParams(Level.getSpeedupLevel(), Level.getSizeLevel()),
+      inlineParams(Level),
       /*MandatoryFirst=*/true,
       {ThinOrFullLTOPhase::FullLTOPostLink, InlinePass::CGSCCInliner});
   Inliner.getPM().addPass(createCGSCCToFunctionPassAdaptor(OnlyIfPass<Function>(
       [&Bounds](const Function &F) {
         return Bounds.isAtLevel(F) && !Bounds.excludes(F);
       },
-      Builder.buildFunctionSimplificationPipeline(OptimizationLevel::Oz,
+      Builder.buildFunctionSimplificationPipeline(levelOfOz(),
                                                   ThinOrFullLTOPhase::None))));
   Inliner.getPM().addPass(PostOrderFunctionAttrsPass());
   ModulePassManager All;

@@ -290,7 +290,7 @@ void registerAdvisor(PassBuilder &Builder) {
         const Policy &P = Job.ThePolicy;
         bool HasWaited = P.WaitsForLink || (isMeasuring(Job) && !P.Tuned);
         // A link below -O2 does not inline, and need not unless calls waited.
-        bool Inlines = Level.getSpeedupLevel() >= 2;
+        bool Inlines = speedupLevel(Level) >= 2;
         addLinkInliner(Builder, Passes, Level, P.Bounds,
                        [=, &P](const Module &M) {
                          return HasWaited || (Inlines && favoursLink(P, M));

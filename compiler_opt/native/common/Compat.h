@@ -6,6 +6,9 @@
 #include "llvm/Analysis/InlineModelFeatureMaps.h"
 #include "llvm/Analysis/MLInlineAdvisor.h"
 #include "llvm/Config/llvm-config.h"
+#include "llvm/Passes/OptimizationLevel.h"
+#include "llvm/Support/DataExtractor.h"
+#include "llvm/Target/TargetOptions.h"
 #if LLVM_VERSION_MAJOR >= 22
 #include "llvm/Analysis/IR2Vec.h"
 #include "llvm/Plugins/PassPlugin.h"
@@ -35,6 +38,52 @@ inline const auto &forTargetMachine(const llvm::Triple &Target) {
   return Target;
 #else
   return Target.str();
+#endif
+}
+
+/// Returns the level of -Oz's pipeline. From LLVM 23, that is -O2's, whose
+/// passes read each function's minsize attribute.
+inline llvm::OptimizationLevel levelOfOz() {
+#if LLVM_VERSION_MAJOR >= 23
+  return llvm::OptimizationLevel::O2;
+#else
+  return llvm::OptimizationLevel::Oz;
+#endif
+}
+
+/// Returns the N of -ON; -Os and -Oz give 2.
+inline unsigned speedupLevel(llvm::OptimizationLevel Level) {
+#if LLVM_VERSION_MAJOR >= 23
+  return static_cast<unsigned>(Level);
+#else
+  return Level.getSpeedupLevel();
+#endif
+}
+
+inline llvm::InlineParams inlineParams(llvm::OptimizationLevel Level) {
+#if LLVM_VERSION_MAJOR >= 23
+  return llvm::getInlineParamsFromOptLevel(speedupLevel(Level));
+#else
+  return llvm::getInlineParams(speedupLevel(Level), Level.getSizeLevel());
+#endif
+}
+
+/// Returns the name of the file that -fstack-usage writes.
+inline std::string &stackUsageFile(llvm::TargetOptions &Options) {
+#if LLVM_VERSION_MAJOR >= 23
+  return Options.StackUsageFile;
+#else
+  return Options.StackUsageOutput;
+#endif
+}
+
+/// Returns a reader of Data, for anything but addresses.
+inline llvm::DataExtractor extractorOf(llvm::StringRef Data,
+                                       bool IsLittleEndian) {
+#if LLVM_VERSION_MAJOR >= 23
+  return {Data, IsLittleEndian};
+#else
+  return {Data, IsLittleEndian, /*AddressSize=*/0};
 #endif
 }
 

@@ -3,6 +3,7 @@
 #include "Engine.h"
 #include "BodyHash.h"
 #include "Scratch.h"
+#include "common/Compat.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
@@ -49,7 +50,7 @@ Engine::Engine(const TargetMachine &Real, bool AsFullLink)
   Builder.crossRegisterProxies(LAM, FAM, CGAM, MAM);
   if (!AsFullLink)
     Simplify = Builder.buildFunctionSimplificationPipeline(
-        OptimizationLevel::Oz, ThinOrFullLTOPhase::None);
+        levelOfOz(), ThinOrFullLTOPhase::None);
   cantFail(Builder.parsePassPipeline(Simplify,
                                      AsFullLink ? FullLinkPasses : LatePasses));
 }

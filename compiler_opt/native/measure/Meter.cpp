@@ -68,8 +68,8 @@ Size countELF(const object::ObjectFile &File, const Function &F) {
   for (object::ELFSectionRef Section : File.sections()) {
     StringRef Name = cantFail(Section.getName());
     auto Contents = [&] {
-      return DataExtractor(cantFail(Section.getContents()),
-                           File.isLittleEndian(), File.getBytesInAddress());
+      return extractorOf(cantFail(Section.getContents()),
+                         File.isLittleEndian());
     };
     uint64_t Flags = Section.getFlags();
     if (Name == ".stack_sizes") {
@@ -118,7 +118,7 @@ Meter::Meter(const TargetMachine &Real) : Library(Real.getTargetTriple()) {
   Options.EmitStackSizeSection = true;
   Options.DisableIntegratedAS = false;
   Options.EmitAddrsig = false;
-  Options.StackUsageOutput.clear();
+  stackUsageFile(Options).clear();
   Options.MCOptions.SplitDwarfFile.clear();
   Machine.reset(Real.getTarget().createTargetMachine(
       forTargetMachine(Real.getTargetTriple()), Real.getTargetCPU(),
