@@ -107,8 +107,13 @@ std::unique_ptr<InlineAdvice> SafeAdvisor::getAdviceImpl(CallBase &CB) {
   // MLInlineAdvisor would refuse the odd calls, where clang may not.
   Function &Caller = *CB.getCaller();
   if (!isLeftToClang(Caller) && &Caller != CB.getCalledFunction() &&
-      isReached(CB, FAM))
+      isReached(CB, FAM)) {
+    // LLVM's features walk the callee twice, and a ruling needs none of them.
+    if (Rules.isCostlyToRead(*CB.getCalledFunction()) &&
+        !CB.hasFnAttr(Attribute::AlwaysInline))
+      return getAdviceFromModel(CB, getCallerORE(CB));
     return FeatureAdvisor::getAdviceImpl(CB);
+  }
   std::unique_ptr<InlineAdvice> Given = Clang.getAdvice(CB);
   // Clang does not know what we added to the callee's frame.
   if (Given->isInliningRecommended() && !CB.hasFnAttr(Attribute::AlwaysInline))

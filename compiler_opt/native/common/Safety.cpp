@@ -21,6 +21,7 @@ static constexpr uint64_t MaxGrowthOnCycle = 64;
 /// given this many bytes, and a quarter of the limit, below
 /// -Wframe-larger-than.
 static constexpr uint64_t SpillBytes = 128;
+static constexpr unsigned ManyCalls = 32, LargeCalleeInstructions = 1000;
 
 /// Returns the bytes of F's local variables that are in memory.
 static uint64_t bytesOfLocals(const Function &F) {
@@ -82,6 +83,15 @@ StringRef Safety::protects(const Function &F) const {
   return Bounds.isAtLevel(F) ? Kept.reason(F) : "other optimisation levels";
 }
 
+bool Safety::isCostlyToRead(const Function &F) const {
+  // It stays so. If clang inlines most calls, the last must not keep the body.
+  if (CostlyToRead.contains(F.getName()))
+    return true;
+  return F.hasNUsesOrMore(ManyCalls) &&
+         !hasAtMost(F, LargeCalleeInstructions) &&
+         CostlyToRead.insert(F.getName()).second;
+}
+
 bool Safety::isHot(CallBase &CB) const {
   Function &Caller = *CB.getCaller();
   auto *PSI = FAM.getResult<ModuleAnalysisManagerFunctionProxy>(Caller)
@@ -97,6 +107,8 @@ std::optional<Ruling> Safety::rule(CallBase &CB, bool ClangInlines) const {
       return Ruling{ClangInlines, Why};
   if (std::optional<Ruling> Made = ruleOnFrames(CB, ClangInlines))
     return Made;
+  if (isCostlyToRead(Callee))
+    return Ruling{ClangInlines, "large functions with many calls"};
   if (StringRef Why = dependenceInBody(Callee); !Why.empty())
     return Ruling{ClangInlines, Why};
   if (ClangInlines &&

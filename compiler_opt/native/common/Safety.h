@@ -36,6 +36,10 @@ public:
   /// Returns why F must stay as clang makes it, or "" if it need not.
   llvm::StringRef protects(const llvm::Function &F) const;
 
+  /// Returns whether F is so large, and has or had so many calls, that reading
+  /// it for each of them would take quadratic time. All of them get a ruling.
+  bool isCostlyToRead(const llvm::Function &F) const;
+
   /// Returns the answer for a direct call of a defined function, if a rule
   /// fixes it. A pass that runs after clang's inliner gives false for
   /// ClangInlines, and leaves alone every call that gets a ruling.
@@ -59,6 +63,7 @@ private:
   std::optional<int64_t> MaxFrameGrowth;
   KeptFunctions Kept;
   llvm::StringSet<> OnCycle;
+  mutable llvm::StringSet<> CostlyToRead;
   /// The bytes of each function's locals that are where they are through us.
   llvm::StringMap<uint64_t> Added;
 };
