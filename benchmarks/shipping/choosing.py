@@ -11,7 +11,7 @@ from benchmarks import harness, projects
 from benchmarks.shipping import cases
 from compiler_opt.builds import building
 from compiler_opt.inlining import stages
-from compiler_opt.policy import model, policy_file
+from compiler_opt.policy import model, policy_file, roles
 from compiler_opt.support import storage
 
 PLATFORMS: dict[stages.Family, str] = {
@@ -89,18 +89,19 @@ def scoped(
     families: Sequence[stages.Family],
     modes: Sequence[stages.LtoMode],
 ) -> model.Policy:
-    """Returns `policy` with a scope of those kinds of build in which it gains, and shows why."""
-    scope: dict[stages.Family, tuple[stages.AnyStage, ...]] = {}
+    """Returns `policy` with roles only in those kinds of build in which it gains, and shows why."""
+    table: dict[roles.Key, roles.Row] = {"default": roles.IDLE}
     rows: list[list[object]] = [["Target", "LTO", "C++", "C", "Worst project", "It acts"]]
     for family in families:
-        scope[family] = ()
+        table[family] = roles.IDLE
         for mode in modes:
             ratios = judge.ratios(policy, for_validation(family, mode))
             worst = max(ratios.values())
             gains = statistics.geometric_mean(ratios.values()) < 1 - _LEAST_GAIN
             acts = gains and worst < 1 + _MOST_LOSS
-            scope[family] += _STEPS[mode] * acts
+            for stage in _STEPS[mode] * acts:
+                table[family] = table[family].giving(policy.roles["default"].at(stage), stage)
             changes = (mean(ratios, "C++"), mean(ratios, "C"), harness.percent(worst))
             rows.append([PLATFORMS[family], mode, *changes, "Yes" if acts else "No"])
     bench.show(f"The {name} policy on the validation projects", rows)
-    return dataclasses.replace(policy, scope=scope)
+    return dataclasses.replace(policy, roles=table)

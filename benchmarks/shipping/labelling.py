@@ -11,7 +11,7 @@ from benchmarks import harness
 from benchmarks.shipping import cases
 from compiler_opt.corpus import store
 from compiler_opt.inlining import stages
-from compiler_opt.policy import model
+from compiler_opt.policy import model, roles
 from compiler_opt.probes import sharing
 from compiler_opt.rewards import credit, probe_credit
 from compiler_opt.support import storage
@@ -67,7 +67,7 @@ def start(bench: harness.Bench, case: cases.Case, policy: model.Policy, seed: in
     greedy = builder.compile(sample.modules, policy)
     for episode in greedy:
         ledger.record(episode)
-    policy = dataclasses.replace(policy, heuristic_stages=COMPILE_STAGES)
+    policy = dataclasses.replace(policy, roles=roles.everywhere("heuristic", *COMPILE_STAGES))
     return credit.Batch(builder, policy, greedy, ledger, random, math.inf)
 
 

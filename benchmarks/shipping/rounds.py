@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks import harness
 from benchmarks.shipping import cases, choosing, labelling
 from compiler_opt.inlining import features
-from compiler_opt.policy import model, policy_file
+from compiler_opt.policy import model, policy_file, roles
 from compiler_opt.support import errors
 
 GUARD = model.Guard(
@@ -86,8 +86,10 @@ def _policy(
 
     network = fitting.fit(fitting.Recipe(), labels) if labels else _heuristic(bench)
     if cases_before < _CASES_BEFORE_BOTH_STEPS:
-        return model.Policy(network, GUARD, heuristic_stages=labelling.COMPILE_STAGES)
-    return model.Policy(network, GUARD, favours_link=True)
+        return model.Policy(
+            network, GUARD, roles=roles.everywhere("heuristic", *labelling.COMPILE_STAGES)
+        )
+    return model.Policy(network, GUARD, roles=roles.everywhere("veto", "full-compile"))
 
 
 def _heuristic(bench: harness.Bench) -> model.Network:

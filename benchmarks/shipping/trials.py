@@ -5,14 +5,14 @@ import dataclasses
 from benchmarks import harness, plot
 from benchmarks.shipping import choosing, fitting, labelling, rounds
 from compiler_opt.learn import dqn, ppo
-from compiler_opt.policy import model
+from compiler_opt.policy import model, roles
 from compiler_opt.train import settings
 
 _HEADER = ("C++, x86-64", "C, x86-64", "C++, Thumb", "Worst project")
 
 
 def _cells(judge: choosing.Judge, network: model.Network | None) -> list[str]:
-    policy = model.Policy(network, rounds.GUARD, favours_link=True)
+    policy = model.Policy(network, rounds.GUARD, roles=roles.everywhere("veto", "full-compile"))
     host = judge.ratios(policy, choosing.for_validation("x86"))
     small = judge.ratios(policy, choosing.for_validation("arm"))
     means = [choosing.mean(host, "C++"), choosing.mean(host, "C"), choosing.mean(small, "C++")]

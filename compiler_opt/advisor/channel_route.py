@@ -57,9 +57,10 @@ class ChannelAdvisor:
                 )
             level = request.policy.origin.level
             stage = stages.stage(arguments.lto_of(command), "compile")
-            if request.policy.scope and not request.policy.acts_in(driver.target(words), stage):
-                return advice.NO_DECISIONS, _run_alone(command, timeout, log)
-            if stage in request.policy.heuristic_stages:
+            is_by_family = request.policy.names_families
+            if not request.policy.acts_in(driver.target(words) if is_by_family else "", stage):
+                if is_by_family:
+                    return advice.NO_DECISIONS, _run_alone(command, timeout, log)
                 request = dataclasses.replace(request, policy=model.HEURISTIC)
         if {level, fit.level_of([words])} == {"size", "speed"}:
             return advice.NO_DECISIONS, _run_alone(command, timeout, log)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from compiler_opt.export import embedded, saved_model
-from compiler_opt.inlining import features
+from compiler_opt.inlining import features, stages
 from compiler_opt.policy import fit, foreign, location, model, policy_file
 from compiler_opt.support import console, errors, storage
 from compiler_opt.toolchain import archives, llvm, process
@@ -85,20 +85,17 @@ def _archives_for(policy: model.Policy, triple: str | None, clang: str | None) -
 def _left_behind(policy: model.Policy, kind: location.ExportFormat) -> list[str]:
     """Says which parts of the policy this kind of export cannot carry."""
     notes = []
-    in_scope = not policy.scope or any("full-link" in steps for steps in policy.scope.values())
-    if in_scope and "full-link" not in policy.heuristic_stages:
+    if any(row.full_link != "heuristic" for row in policy.roles.values()):
         notes.append("LLVM never asks a model in the link step of full LTO; the plugin acts there.")
     if kind == "clang":
         return notes
-    if stages := [stage for stage in policy.heuristic_stages if stage != "full-link"]:
+    steps: tuple[stages.AnyStage, ...] = ("no-lto", "thin-compile", "thin-link", "full-compile")
+    asked = {k: [s for s in steps if row.at(s) == "network"] for k, row in policy.roles.items()}
+    if any(len(some) < len(steps) for some in asked.values()):
+        names = {"default": "all others" if policy.names_families else "all"}
+        builds = (f"{names.get(key, key)} ({', '.join(on)})" for key, on in asked.items() if on)
         notes.append(
-            f"This format cannot carry the policy's heuristic_stages ({', '.join(stages)}). "
-            "Leave the model's flag out of those steps."
-        )
-    if policy.scope:
-        builds = (f"{family} ({', '.join(on)})" for family, on in policy.scope.items() if on)
-        notes.append(
-            "This format cannot carry the policy's scope. Give the model's flag only to these "
+            "This format cannot carry the policy's roles. Give the model's flag only to these "
             f"processors and steps: {', '.join(builds)}."
         )
     rules = (

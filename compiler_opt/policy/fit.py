@@ -65,16 +65,17 @@ def warning(policy: model.Policy, here: Use) -> str:
     """Returns one warning about all that differs and matters, or "". Unknowns never differ.
 
     A network's sense of size carries over between LLVM releases, and a tuning does not. A policy
-    that names `heuristic_stages` has been measured under LTO, whatever it was trained on. One
-    that has a scope acts only where it has been measured.
+    that leaves steps of LTO to the heuristic has been measured under LTO, whatever it was trained
+    on. One whose roles name processors acts only where it has been measured.
     """
-    if policy.scope and not policy.tuning:
+    if policy.names_families and not policy.tuning:
         return ""
     there, differences = policy.origin, []
     architectures = [store.architecture(there.triple), store.architecture(here.triple)]
     if all(architectures) and architectures[0] != architectures[1]:
         differences.append(", not ".join(architectures))
-    knows_lto = policy.heuristic_stages and there.lto == "none" and not policy.tuning
+    leaves_steps = not all(policy.acts_in(here.triple, stage) for stage in stages.ALL)
+    knows_lto = leaves_steps and there.lto == "none" and not policy.tuning
     if here.lto and there.lto != here.lto and not knows_lto:
         differences.append(f"{_MODES.get(there.lto, there.lto)}, not {_MODES[here.lto]}")
     if policy.tuning and there.llvm and there.llvm != here.llvm:
@@ -94,12 +95,12 @@ def heuristic_note(policy: model.Policy, here: Use) -> str:
         return ""
     every_step = typing.get_args(stages.Step)
     steps = [s for s in every_step if not policy.acts_in(here.triple, stages.stage(here.lto, s))]
-    if len(steps) == len(every_step) and policy.scope:
+    if len(steps) == len(every_step) and policy.names_families:
         return (
             f"This policy has shown no gain for {store.architecture(here.triple)} in "
             f"{_MODES[here.lto]}, so it leaves every call to clang's heuristic. {CURE}"
         )
-    if not steps or policy.scope:
+    if not steps or policy.names_families:
         return ""
     which = "both steps" if len(steps) == 2 else f"the {steps[0]} step"
     return f"Under {_MODES[here.lto]}, this policy leaves {which} to clang's heuristic."

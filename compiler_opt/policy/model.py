@@ -9,6 +9,7 @@ import numpy.typing as npt
 
 from compiler_opt.inlining import features, stages
 from compiler_opt.inlining.features import FeatureSet
+from compiler_opt.policy.roles import Row, Table, everywhere, row
 from compiler_opt.policy.tuning import Tuning
 from compiler_opt.support import errors, validation
 
@@ -18,8 +19,6 @@ Booleans = npt.NDArray[np.bool_]
 
 # The code in which a policy decides: that built with -Os or -Oz, that built otherwise, or both.
 Level = Literal["size", "speed", "any"]
-
-Scope = Mapping[stages.Family, tuple[stages.AnyStage, ...]]
 
 INPUT_LIMIT = 6.0  # Normalised inputs are clipped to this many standard deviations.
 
@@ -199,42 +198,39 @@ class Policy:
         network: Without one, it follows clang's heuristic.
         guard: Can overrule the network.
         origin: What it was trained with.
-        heuristic_stages: The steps of an LTO build in which the heuristic stands in.
+        roles: Who decides, for each family of processors and each stage of a compile.
         tuning: Fixed answers for one project, which only the plugin applies.
         vocabulary: The text of the IR2Vec vocabulary, if the network reads embeddings.
         profile: The instruction mix of the code that it was trained on.
         exclude: The functions and files that it leaves to clang, which only the plugin can see.
-        waits_for_link: Whether a compile for full LTO leaves its calls to the link, which knows
-            every caller. Only the plugin can do that.
-        favours_link: Whether, under full LTO, a compile inlines only where the heuristic would too,
-            and the link has an inliner like a compile's. That gains nearly as much as waiting, and
-            does no harm if the link lacks the plugin. Only the plugin can do it.
-        scope: If not empty, the families of processors that the network is for, and for each the
-            steps in which it acts. The heuristic stands in everywhere else.
     """
 
     network: Network | None = None
     guard: Guard | None = None
     origin: Origin = Origin()
-    heuristic_stages: tuple[stages.Stage, ...] = ()
+    roles: Table = dataclasses.field(default_factory=everywhere)
     tuning: Tuning | None = None
     vocabulary: str = ""
     profile: Mapping[str, float] = dataclasses.field(default_factory=dict)
     exclude: Exclusions = Exclusions()
-    waits_for_link: bool = False
-    favours_link: bool = False
-    scope: Scope = dataclasses.field(default_factory=dict)
+
+    def row(self, triple: str) -> Row:
+        """Returns who decides for a target."""
+        return row(self.roles, triple)
 
     def acts_in(self, triple: str, stage: stages.Stage | None) -> bool:
-        """Returns whether the network decides in a step of LTO, or for None without LTO."""
-        steps = self.scope.get(stages.family(triple), ())
-        is_in_scope = not self.scope or (stage or "no-lto") in steps
-        return is_in_scope and stage not in self.heuristic_stages
+        """Returns whether the network has a say in a step of LTO, or for None without LTO."""
+        here = self.row(triple)
+        return (here.cannot_wait if here.at(stage) == "link" else here.at(stage)) != "heuristic"
 
-    def narrowed(self, triple: str) -> "Policy":
-        """Returns the policy without a scope, leaving the same steps of LTO on one target."""
-        left = tuple(stage for stage in stages.ALL if not self.acts_in(triple, stage))
-        return dataclasses.replace(self, scope={}, heuristic_stages=left)
+    def with_row(self, only: Row) -> "Policy":
+        """Returns the policy with the same roles for every processor."""
+        return dataclasses.replace(self, roles={"default": only})
+
+    @property
+    def names_families(self) -> bool:
+        """Whether its roles differ by processor, as they do once it has been measured on each."""
+        return len(self.roles) > 1
 
     @property
     def features(self) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from compiler_opt.analysis import profile
-from compiler_opt.policy import loading, location, model, policy_file
+from compiler_opt.policy import loading, location, model, policy_file, roles
 from compiler_opt.rewards import credit, training_log
 from compiler_opt.support import console, errors, storage
 from compiler_opt.train import checkpoint, collecting, splitting
@@ -108,7 +108,7 @@ def begin(
     tf.random.set_seed(seed)
     first = dataclasses.replace(
         _first_policy(collector, settings, start, random),
-        heuristic_stages=tuple(settings.training.heuristic_stages),
+        roles=roles.everywhere("heuristic", *settings.training.heuristic_stages),
         profile=profile.of_modules(builder.clang, split.training, builder.executor),
     )
     return checkpoint.Checkpoint(first, first, list(map(splitting.key, split.held_out)))

@@ -6,7 +6,7 @@ import time
 from compiler_opt.builds import building, stacks
 from compiler_opt.corpus import store
 from compiler_opt.inlining import stages
-from compiler_opt.policy import model, tuning
+from compiler_opt.policy import model, roles, tuning
 from compiler_opt.support import console, errors
 from compiler_opt.tune import candidates, stack_limit
 
@@ -21,7 +21,7 @@ def choose(
     if not state and not builder.faults.as_list():  # As when it outgrows the flash.
         console.note("The project does not link with the policy. Starting from the heuristic.")
         first = dataclasses.replace(
-            first, network=None, tuning=tuning.Tuning(earlier.files), waits_for_link=False
+            _not_waiting(first), network=None, tuning=tuning.Tuning(earlier.files)
         )
     state = state or _build(builder, first, heuristic, None)
     state = _with_file_keys(builder, state)
@@ -43,8 +43,7 @@ def choose(
     plain = dataclasses.replace(
         state.policy,
         tuning=tuning.Tuning(state.tuned.files),
-        heuristic_stages=stages.ALL,
-        waits_for_link=False,
+        roles=roles.everywhere("heuristic", *stages.ALL),
     )
     everything = {episode.trace.source for episode in state.episodes()}
     return _with_heuristic_in(builder, dataclasses.replace(state, policy=plain), everything)
@@ -121,18 +120,27 @@ def _waiting(builder: building.Builder, state: candidates.Candidate) -> candidat
     """Under full LTO, has the network decide every call at the link, if the plugin gets there."""
     if not all(linker.takes_plugin for linker in builder.baseline.values()):
         return None
-    if state.policy.waits_for_link:
+    row = state.policy.roles["default"]
+    if row.full_compile == "link":
         return state
-    left = tuple(stage for stage in state.policy.heuristic_stages if not stage.startswith("full"))
-    policy = dataclasses.replace(state.policy, heuristic_stages=left, waits_for_link=True)
+    policy = state.policy.with_row(
+        row.giving("link", "full-compile").giving("network", "full-link")
+    )
     return candidates.build(builder, policy, state, lambda _: True)
+
+
+def _not_waiting(policy: model.Policy) -> model.Policy:
+    row = policy.roles["default"]
+    if row.full_compile != "link":
+        return policy
+    return policy.with_row(row.giving(row.cannot_wait, "full-compile"))
 
 
 def _eager(builder: building.Builder, state: candidates.Candidate) -> candidates.Candidate:
     """Has the compiles inline as usual."""
-    if not state.policy.waits_for_link or builder.corpus.lto != "full":
+    policy = _not_waiting(state.policy)
+    if policy is state.policy or builder.corpus.lto != "full":
         return state
-    policy = dataclasses.replace(state.policy, waits_for_link=False)
     return candidates.build(builder, policy, state, lambda _: True) or state
 
 
@@ -142,9 +150,13 @@ def _best_stages(
     """Under LTO, tries network and heuristic at each of the two steps."""
 
     def toggled(old: candidates.Candidate, step: stages.Step) -> candidates.Candidate:
-        changed = {stage for mode in modes if (stage := stages.stage(mode, step))}
-        left = changed.symmetric_difference(old.policy.heuristic_stages)
-        policy = dataclasses.replace(old.policy, heuristic_stages=tuple(sorted(left)))
+        row = old.policy.roles["default"]
+        row = dataclasses.replace(
+            row, early_inliner=row.early_inliner or row.full_compile == "veto"
+        )
+        for stage in {found for mode in modes if (found := stages.stage(mode, step))}:
+            row = row.giving("network" if row.at(stage) == "heuristic" else "heuristic", stage)
+        policy = old.policy.with_row(row)
         return candidates.build(builder, policy, old, lambda _: step == "compile") or old
 
     options = [state, toggled(state, "compile")]

@@ -60,7 +60,8 @@ def tune(
         / sum(episode.module.work for episode in heuristic.episodes())
     )
     choose_by = now + builder.baseline_seconds + _START_PART * (deadline - now)
-    policy = dataclasses.replace(policy.narrowed(builder.corpus.triple), origin=builder.origin)
+    row = policy.row(builder.corpus.triple).giving("network", "no-lto")  # Each file then chooses.
+    policy = dataclasses.replace(policy.with_row(row), origin=builder.origin)
     state = start.choose(builder, policy, choose_by, gauge)
     if not any(trace.sites for trace in state.traces()):
         raise errors.InputError(

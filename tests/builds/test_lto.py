@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 
 from compiler_opt.binary import readers
-from compiler_opt.policy import policy_file
+from compiler_opt.policy import policy_file, roles
 from tests import support
 
 MODES = ["thin", "full"]
@@ -51,7 +51,9 @@ def test_evaluate_gives_the_size_of_a_real_lto_build(
             == result[side]["linked"]
         )
 
-    unlinked = dataclasses.replace(support.POLICIES["always"], heuristic_stages=(f"{mode}-link",))
+    unlinked = dataclasses.replace(
+        support.POLICIES["always"], roles=roles.everywhere("heuristic", f"{mode}-link")
+    )
     policy_file.save(tmp_path / "p.json", unlinked)
     left = cli_json(*command, tmp_path / "p.json")
     assert left["policy"] == left["baseline"]
@@ -95,7 +97,10 @@ def test_the_policy_reaches_a_webassembly_link(each_clang, mode, tmp_path, polic
 def test_a_policy_that_waits_decides_each_call_at_the_link(clang, tmp_path, cli):
     source = support.write(tmp_path, {"a.c": support.small_source("a", 1)}) / "a.c"
     for waits in (False, True):
-        policy = dataclasses.replace(support.POLICIES["always"], waits_for_link=waits)
+        policy = dataclasses.replace(
+            support.POLICIES["always"],
+            roles=roles.everywhere("link" if waits else "network", "full-compile"),
+        )
         policy_file.save(tmp_path / "p.json", policy)
         flag = cli("flags", "--policy", tmp_path / "p.json").out.strip()
         for lto in ("-flto", "-fno-lto"):
@@ -115,8 +120,9 @@ def inlined_under_full_lto(clang, tmp_path, cli):
     text = support.small_source("a", 1) + small
     source = support.write(tmp_path, {"a.c": text}) / "a.c"
 
-    def run(name, level="-O2", **changes):
-        policy = dataclasses.replace(support.POLICIES[name], favours_link=True, **changes)
+    def run(name, level="-O2", family="default"):
+        table = {"default": roles.IDLE, family: roles.Row(full_compile="veto")}
+        policy = dataclasses.replace(support.POLICIES[name], roles=table)
         policy_file.save(tmp_path / "p.json", policy)
         flag, link_flag = (
             cli("flags", "--policy", tmp_path / "p.json", *more).out.strip()
@@ -141,7 +147,7 @@ def test_a_policy_that_favours_the_link_only_refuses_in_the_compile(inlined_unde
     assert b"large0" in stock and b"large0" not in ours
 
 
-@pytest.mark.parametrize("changes", [{"level": "-O1"}, {"scope": {"other": ("full-link",)}}])
+@pytest.mark.parametrize("changes", [{"level": "-O1"}, {"family": "other"}])
 def test_it_adds_no_inliner_to_a_link_where_it_has_no_say(changes, inlined_under_full_lto):
     _, ours, stock = inlined_under_full_lto("always", **changes)
     assert ours == stock

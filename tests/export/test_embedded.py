@@ -11,7 +11,7 @@ from compiler_opt import api
 from compiler_opt.advisor import deploy
 from compiler_opt.binary import readers
 from compiler_opt.cli import main
-from compiler_opt.policy import model, policy_file
+from compiler_opt.policy import model, policy_file, roles
 from compiler_opt.support import errors
 from compiler_opt.toolchain import archives, llvm
 from tests import support
@@ -42,7 +42,10 @@ def exported(clang, small_corpus, tmp_path_factory):
     params = [*support.QUICK[1::2], "Schedule.iterations=4", "ProbeCredit.group_fraction=1.0"]
     api.train(small_corpus, folder / "run", gin_params=params)
     path = folder / "run/policy.json"
-    extras = {"exclude": model.Exclusions(("two_*",)), "heuristic_stages": ("full-compile",)}
+    extras = {
+        "exclude": model.Exclusions(("two_*",)),
+        "roles": roles.everywhere("heuristic", "full-compile"),
+    }
     policy_file.save(path, dataclasses.replace(policy_file.load(path), **extras))
     assert main.main(["export", str(path), "--format", "clang", "--out", str(folder / "out")]) == 0
     moved = (folder / "out").rename(folder / "a new place")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from compiler_opt.inlining import config, features
-from compiler_opt.policy import model, policy_file, tuning
+from compiler_opt.policy import model, policy_file, roles, tuning
 from compiler_opt.support import errors
 from tests import support
 
@@ -134,15 +134,17 @@ def test_an_aot_export_names_its_files_and_what_it_cannot_carry(tmp_path, cli):
     assert "class InlinerSizeModel" in header
     code = Path(options["-DLLVM_OVERRIDE_MODEL_OBJECT_INLINERSIZEMODEL"]).read_bytes()
     assert code[18] == 183  # EM_AARCH64
-    for lost in ("scope", "steps: x86 (no-lto", "safety rules", "-finline-max-stacksize"):
+    for lost in ("roles", "steps: x86 (no-lto", "safety rules", "-finline-max-stacksize"):
         assert lost in done.err
 
 
-def test_an_export_names_the_heuristic_stages_that_it_cannot_carry(tmp_path, cli):
-    policy = dataclasses.replace(support.POLICIES["random"], heuristic_stages=("full-compile",))
+def test_an_export_names_the_roles_that_it_cannot_carry(tmp_path, cli):
+    policy = dataclasses.replace(
+        support.POLICIES["random"], roles=roles.everywhere("heuristic", "full-compile")
+    )
     policy_file.save(tmp_path / "p.json", policy)
     done = cli("export", tmp_path / "p.json", "--format", "savedmodel", "--out", tmp_path / "out")
-    assert "heuristic_stages (full-compile)" in done.err
+    assert "steps: all (no-lto, thin-compile, thin-link)." in done.err
 
 
 def test_export_takes_the_shipped_policy_of_a_processor(tmp_path, cli):

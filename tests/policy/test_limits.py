@@ -1,7 +1,6 @@
 """A policy's level, exclusions and guard, from one file or run to the next."""
 
 import dataclasses
-import json
 import os
 
 import pytest
@@ -11,12 +10,6 @@ from compiler_opt.train.settings import Settings
 from tests import support
 
 STORED = support.ROOT / "tests/stored"
-
-
-def as_version_1(policy):
-    value = policy_file.to_json(policy)
-    del value["exclude"], value["origin"]["level"]
-    return {**value, "version": 1}
 
 
 def test_the_stored_policy_of_version_2_is_whole_and_acts(cli_json, tmp_path):
@@ -29,16 +22,13 @@ def test_the_stored_policy_of_version_2_is_whole_and_acts(cli_json, tmp_path):
     assert result["policy"]["linked"] < result["baseline"]["linked"]
 
 
-def test_what_train_or_tune_wrote_in_version_1_acts_at_every_level(
-    cli, clang, small_sources, tmp_path
-):
-    for name in ("tuned.json", "run/policy.json"):
-        assert policy_file.load(STORED / "1" / name).origin.level == "any"
-    trained = dataclasses.replace(support.POLICIES["never"], origin=model.Origin(22))
-    (tmp_path / "p.json").write_text(json.dumps(as_version_1(trained)))
-    flag = cli("flags", "--policy", tmp_path / "p.json").out.strip()
-    words = ["-O2", flag, "-Rpass-missed=inline", "-c", small_sources / "one.c", "-o", os.devnull]
-    assert "by compiler-opt's policy" in support.run(clang.path, *words).stderr
+@pytest.mark.parametrize("name", ["tuned.json", "run/policy.json"])
+def test_what_train_or_tune_wrote_in_version_1_acts_only_for_size(name, cli, clang, small_sources):
+    flag = cli("flags", "--policy", STORED / "1" / name).out.strip()
+    words = [flag, "-Rpass=inline", "-Rpass-missed=inline", "-c", small_sources / "one.c"]
+    for level in ("-O2", "-Oz"):
+        said = support.run(clang.path, level, *words, "-o", os.devnull).stderr
+        assert ("by compiler-opt" in said) == (level == "-Oz")
 
 
 @pytest.mark.parametrize("feature_set", ["llvm", "extended"])

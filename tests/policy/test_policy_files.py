@@ -8,17 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compiler_opt.inlining import features
-from compiler_opt.policy import fit, location, model, policy_file, tuning
+from compiler_opt.policy import fit, location, model, policy_file, roles, tuning
 from compiler_opt.support import errors
 from tests import support
 
 TUNED = dataclasses.replace(
     support.POLICIES["random"],
-    heuristic_stages=("full-link",),
     exclude=model.Exclusions(("isr_*",), ("crypto/*.c",)),
     profile={"Call insts": 0.5},
-    favours_link=True,
-    scope={"arm": ("no-lto", "full-link"), "wasm": ()},
+    roles={"arm": roles.Row(full_compile="link", cannot_wait="network"), "default": roles.IDLE},
     tuning=tuning.Tuning(
         {"a.c": tuning.File(True, "f00d", False)},
         {
@@ -41,7 +39,7 @@ def test_a_policy_survives_its_file(tmp_path):
         (lambda text: text[: len(text) // 2], "cut off"),
         (lambda text: "<html>Sign in</html>", "not JSON"),
         (lambda text: "\x80\x04cos\nsystem\n", "not JSON"),
-        (lambda text: text.replace('"version": 2', '"version": 99'), "Upgrade"),
+        (lambda text: text.replace('"version": 3', '"version": 99'), "Upgrade"),
         (lambda text: text.replace('"bias": "', '"bias": "AAAAAA'), "damaged"),
     ],
 )
@@ -141,9 +139,10 @@ def test_the_shipped_policies_save_bytes_on_the_sample(feature_set, cli_json):
 @pytest.mark.parametrize(
     ("part", "edit", "said"),
     [
-        ("exclude", {"file": ["a.c"]}, "'file' is none of functions, files"),
-        ("guard", {"max_frames": 8}, "'max_frames' is none of max_cost, "),
-        ("guard", {"max_frame_growth": -1}, "max_frame_growth is negative; null means no limit"),
+        ("exclude", {"file": ["a.c"]}, "`file` - at `$.exclude`; it takes functions, files"),
+        ("guard", {"max_frames": 8}, "`max_frames` - at `$.guard`; it takes max_cost, "),
+        ("guard", {"max_frame_growth": -1}, ">= 0 - at `$.guard.max_frame_growth`"),
+        ("origin", {"level": "Oz"}, "'Oz' - at `$.origin.level`; it takes any, size, speed"),
     ],
 )
 def test_a_mistaken_edit_is_named(part, edit, said, tmp_path, cli):

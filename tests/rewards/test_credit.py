@@ -9,7 +9,7 @@ import pytest
 from compiler_opt.advisor import advice
 from compiler_opt.builds import building
 from compiler_opt.corpus import store
-from compiler_opt.policy import model, tuning
+from compiler_opt.policy import model, roles, tuning
 from compiler_opt.probes import link_probes, sharing
 from compiler_opt.rewards import credit, probe_credit
 from compiler_opt.support import parallel
@@ -110,7 +110,9 @@ def test_under_lto_only_the_networks_step_is_labelled_and_truly(mode, clang, tmp
     sources = support.write(tmp_path / "src", ACROSS)
     corpus = store.load(support.extract(sources, tmp_path / "corpus", f"-flto={mode}"))
     builder = building.Builder(corpus, support.compiler(clang), parallel.LocalExecutor())
-    policy = dataclasses.replace(leaning(-1.0), heuristic_stages=(f"{mode}-compile",))
+    policy = dataclasses.replace(
+        leaning(-1.0), roles=roles.everywhere("heuristic", f"{mode}-compile")
+    )
     greedy, random = builder.compile(corpus.modules, policy), np.random.default_rng(0)
     batch = credit.Batch(builder, policy, greedy, sharing.Ledger(), random, math.inf)
     (linker,) = batch.link()

@@ -28,13 +28,15 @@ namespace {
 constexpr float EmbeddingScale = 16;
 
 bool leavesToHeuristic(const Policy &P, const Module &M, StringRef Stage) {
-  return !P.Net || is_contained(P.HeuristicStages, Stage) ||
-         !P.Bounds.hasInScope(M, Stage);
+  return !P.Net || P.Bounds.roles(M).answerer(Stage) == Role::Heuristic;
 }
 
+/// Returns whether the compiles of full LTO spare calls for the network at the
+/// link, which then needs an inliner like a compile's.
 bool favoursLink(const Policy &P, const Module &M) {
-  return P.FavoursLink && P.Bounds.isAtLevel(M) &&
-         !leavesToHeuristic(P, M, "full-link");
+  Roles Row = P.Bounds.roles(M);
+  return (Row.FullCompile == Role::Veto || Row.EarlyInliner) &&
+         P.Bounds.isAtLevel(M) && !leavesToHeuristic(P, M, "full-link");
 }
 
 class PolicyAdvisor final : public SafeAdvisor {
@@ -60,8 +62,10 @@ public:
     // Before a second pass, the network decides too little to be left out.
     UsesHeuristic = (MayDefer ? !P.Net : leavesToHeuristic(P, M, Stage)) ||
                     File.UsesHeuristic;
-    WaitsForLink = P.WaitsForLink && Stage == "full-compile";
-    OnlyRefuses = Stage == "full-compile" && favoursLink(P, M);
+    Roles Row = P.Bounds.roles(M);
+    WaitsForLink = Stage == "full-compile" && Row.waitsForLink();
+    OnlyRefuses = Row.answerer(Stage) == Role::Veto ||
+                  (Stage == "full-compile" && favoursLink(P, M));
     if ((ReadsExtended && !UsesHeuristic) || isTracing())
       Extractor.emplace(M, FAM, Stage);
     if (P.Tuned || isTracing())
@@ -69,7 +73,7 @@ public:
     if (SecondPass::Linked && !Job.Questions.empty())
       Listener = SecondPass::Linked->watch(
           M, *Ids,
-          Stage == "full-link" && !P.WaitsForLink && !favoursLink(P, M));
+          Stage == "full-link" && !Row.waitsForLink() && !favoursLink(P, M));
   }
 
   ~PolicyAdvisor() override {
@@ -268,9 +272,9 @@ InlineAdvisor *createAdvisor(Module &M, FunctionAnalysisManager &FAM,
   if (Stage.ends_with("compile"))
     Safety::prepareForLink(M, P.Bounds);
   bool MayDefer = isMeasuring(Job) && SecondPass::Linked->begin(M, Stage, P);
-  if (!P.Bounds.isAtLevel(M) ||
-      (leavesToHeuristic(P, M, Stage) && !P.Tuned && !P.WaitsForLink &&
-       !MayDefer && Job.TraceFolder.empty()))
+  if (!P.Bounds.isAtLevel(M) || (leavesToHeuristic(P, M, Stage) && !P.Tuned &&
+                                 !P.Bounds.roles(M).waitsForLink() &&
+                                 !MayDefer && Job.TraceFolder.empty()))
     return new DefaultInlineAdvisor(M, FAM, Params, Context);
   if (!Job.VocabularyPath.empty())
     loadVocabulary(Job.VocabularyPath, M, *CurrentManager);
@@ -288,13 +292,14 @@ void registerAdvisor(PassBuilder &Builder) {
       [&Builder](ModulePassManager &Passes, OptimizationLevel Level) {
         const Request &Job = loadedRequest().first;
         const Policy &P = Job.ThePolicy;
-        bool HasWaited = P.WaitsForLink || (isMeasuring(Job) && !P.Tuned);
+        bool HasDeferred = isMeasuring(Job) && !P.Tuned;
         // A link below -O2 does not inline, and need not unless calls waited.
         bool Inlines = speedupLevel(Level) >= 2;
-        addLinkInliner(Builder, Passes, Level, P.Bounds,
-                       [=, &P](const Module &M) {
-                         return HasWaited || (Inlines && favoursLink(P, M));
-                       });
+        addLinkInliner(
+            Builder, Passes, Level, P.Bounds, [=, &P](const Module &M) {
+              return HasDeferred || P.Bounds.roles(M).waitsForLink() ||
+                     (Inlines && favoursLink(P, M));
+            });
       });
   if (SecondPass::Linked)
     SecondPass::Linked->registerWith(Builder);

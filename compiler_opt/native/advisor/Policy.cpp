@@ -91,9 +91,6 @@ static bool fromJSON(const json::Value &V, Guard &G, json::Path P) {
 static bool fromJSON(const json::Value &V, Policy &Out, json::Path P) {
   json::ObjectMapper O(V, P);
   return O && O.map("network", Out.Net) && O.map("guard", Out.GrowthGuard) &&
-         O.mapOptional("heuristic_stages", Out.HeuristicStages) &&
-         O.mapOptional("waits_for_link", Out.WaitsForLink) &&
-         O.mapOptional("favours_link", Out.FavoursLink) &&
          O.map("tuning", Out.Tuned) && fromJSON(V, Out.Bounds, P);
 }
 

@@ -57,14 +57,6 @@ struct Policy {
   /// Without a network, the policy follows clang's heuristic.
   std::optional<Network> Net;
   std::optional<Guard> GrowthGuard;
-  /// The steps of an LTO build in which the heuristic stands in for the
-  /// network.
-  std::vector<std::string> HeuristicStages;
-  /// Whether a compile for full LTO leaves its calls to the link.
-  bool WaitsForLink = false;
-  /// Whether such a compile inlines only where the heuristic would too, and the
-  /// link has an inliner like a compile's.
-  bool FavoursLink = false;
   std::optional<Tuning> Tuned;
   Limits Bounds;
 };

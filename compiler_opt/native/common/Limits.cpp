@@ -1,6 +1,7 @@
 //===- Limits.cpp - Where a policy may act, as its file says --------------===//
 
 #include "Limits.h"
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -36,11 +37,20 @@ StringRef familyOf(const Module &M) {
   return Target.isWasm() ? "wasm" : "other";
 }
 
-bool Limits::hasInScope(const Module &M, StringRef Stage) const {
-  auto Steps = Scope.find(familyOf(M).str());
-  if (Steps == Scope.end())
-    return Scope.empty();
-  return is_contained(Steps->second, Stage.empty() ? "no-lto" : Stage);
+Role Roles::answerer(StringRef Stage) const {
+  return StringSwitch<Role>(Stage)
+      .Case("thin-compile", ThinCompile)
+      .Case("thin-link", ThinLink)
+      .Case("full-compile", waitsForLink() ? CannotWait : FullCompile)
+      .Case("full-link", FullLink)
+      .Default(NoLTO);
+}
+
+Roles Limits::roles(const Module &M) const {
+  for (StringRef Key : {familyOf(M), StringRef("default")})
+    if (auto Row = Table.find(Key.str()); Row != Table.end())
+      return Row->second;
+  return {};
 }
 
 static bool matches(const std::string &Pattern, const std::string &Text) {
@@ -82,6 +92,28 @@ std::optional<int64_t> Limits::maxFrameGrowth(const Module &M) const {
                                                 : MaxFrameGrowth;
 }
 
+static bool fromJSON(const json::Value &V, Role &Out, json::Path P) {
+  constexpr StringLiteral Names[] = {"network", "heuristic", "veto", "link"};
+  const auto *Found = find(Names, V.getAsString().value_or(""));
+  if (Found == std::end(Names)) {
+    P.report("expected a role");
+    return false;
+  }
+  Out = static_cast<Role>(Found - Names);
+  return true;
+}
+
+static bool fromJSON(const json::Value &V, Roles &Out, json::Path P) {
+  json::ObjectMapper O(V, P);
+  return O && O.map("no-lto", Out.NoLTO) &&
+         O.map("thin-compile", Out.ThinCompile) &&
+         O.map("thin-link", Out.ThinLink) &&
+         O.map("full-compile", Out.FullCompile) &&
+         O.map("full-link", Out.FullLink) &&
+         O.mapOptional("cannot-wait", Out.CannotWait) &&
+         O.mapOptional("early-inliner", Out.EarlyInliner);
+}
+
 bool fromJSON(const json::Value &V, Limits &Out, json::Path P) {
   json::ObjectMapper Whole(V, P);
   if (!Whole)
@@ -93,8 +125,7 @@ bool fromJSON(const json::Value &V, Limits &Out, json::Path P) {
     json::ObjectMapper O(*Found, P.field(Part));
     return O && O.mapOptional(Field, Place);
   };
-  return Whole.mapOptional("scope", Out.Scope) &&
-         Read("origin", "level", Out.Level) &&
+  return Whole.map("roles", Out.Table) && Read("origin", "level", Out.Level) &&
          Read("exclude", "functions", Out.ExcludedFunctions) &&
          Read("exclude", "files", Out.ExcludedFiles) &&
          Read("guard", "max_frame_growth", Out.MaxFrameGrowth) &&

@@ -12,13 +12,29 @@
 
 namespace compiler_opt {
 
+/// Who decides. With a veto, the network is asked only about the calls that the
+/// heuristic would inline.
+enum class Role { Network, Heuristic, Veto, Link };
+
+/// A row of the table of roles, as compiler_opt.policy.roles describes it.
+struct Roles {
+  Role NoLTO = Role::Network, ThinCompile = Role::Network,
+       ThinLink = Role::Network, FullCompile = Role::Network,
+       FullLink = Role::Network, CannotWait = Role::Veto;
+  bool EarlyInliner = false;
+
+  bool waitsForLink() const { return FullCompile == Role::Link; }
+  /// Returns who answers for the calls that are not left to the link. Stage is
+  /// the step of an LTO build, or "".
+  Role answerer(llvm::StringRef Stage) const;
+};
+
 struct Limits {
   /// The code that the policy was made for: "size" for -Os and -Oz, "speed" for
   /// the other levels, or "any".
   std::string Level = "size";
-  /// If not empty, the families of processors that the network is for, and for
-  /// each the steps in which it acts.
-  std::map<std::string, std::vector<std::string>> Scope;
+  /// Who decides, by family of processors or else under "default".
+  std::map<std::string, Roles> Table;
   /// Shell patterns for what is left to clang.
   std::vector<std::string> ExcludedFunctions, ExcludedFiles;
   /// The most bytes of locals that may move into a frame where clang would not
@@ -28,8 +44,7 @@ struct Limits {
   bool isAtLevel(const llvm::Function &F) const;
   /// Returns whether any function that M defines is at the policy's level.
   bool isAtLevel(const llvm::Module &M) const;
-  /// Stage is the step of an LTO build, or "".
-  bool hasInScope(const llvm::Module &M, llvm::StringRef Stage) const;
+  Roles roles(const llvm::Module &M) const;
   bool excludes(const llvm::Function &F) const;
   bool excludes(const llvm::Module &M) const;
   std::optional<int64_t> maxFrameGrowth(const llvm::Module &M) const;

@@ -25,14 +25,12 @@ namespace {
 /// What a policy holds beside the network and guard, which are in the model.
 struct Settings {
   Limits Bounds;
-  std::vector<std::string> HeuristicStages;
   std::string Vocabulary;
 };
 
 bool fromJSON(const json::Value &V, Settings &Out, json::Path P) {
   json::ObjectMapper O(V, P);
-  return O && O.map("heuristic_stages", Out.HeuristicStages) &&
-         O.map("vocabulary", Out.Vocabulary) &&
+  return O && O.map("vocabulary", Out.Vocabulary) &&
          compiler_opt::fromJSON(V, Out.Bounds, P);
 }
 
@@ -56,15 +54,21 @@ public:
   EmbeddedAdvisor(Module &M, ModuleAnalysisManager &MAM,
                   FunctionAnalysisManager &FAM, InlineParams Params,
                   InlineContext Context)
-      : SafeAdvisor(M, MAM, FAM, Params, Context, settings().Bounds) {
+      : SafeAdvisor(M, MAM, FAM, Params, Context, settings().Bounds),
+        OnlyRefuses(settings().Bounds.roles(M).answerer(
+                        stageName(Context.LTOPhase)) == Role::Veto) {
     ModelRunner = std::make_unique<ReleaseModeModelRunner<InlinerSizeModel>>(
         M.getContext(), featureSpecs(), DecisionName);
   }
 
 private:
-  Decision decide(CallBase &, bool) override {
+  Decision decide(CallBase &, bool ClangInlines) override {
+    if (OnlyRefuses && !ClangInlines)
+      return {false, "heuristic"};
     return {ModelRunner->evaluate<int64_t>() != 0, "policy"};
   }
+
+  const bool OnlyRefuses;
 };
 
 /// What tryCreate knows and does not tell getReleaseModeAdvisor.
@@ -100,8 +104,8 @@ wrapGetAdvisor(Module &M, ModuleAnalysisManager &MAM,
   StringRef Stage = stageName(CurrentContext.LTOPhase);
   if (Stage.ends_with("compile"))
     Safety::prepareForLink(M, S.Bounds);
-  if (!S.Bounds.isAtLevel(M) || is_contained(S.HeuristicStages, Stage) ||
-      !S.Bounds.hasInScope(M, Stage))
+  if (!S.Bounds.isAtLevel(M) ||
+      S.Bounds.roles(M).answerer(Stage) == Role::Heuristic)
     return std::make_unique<DefaultInlineAdvisor>(M, FAM, CurrentParams,
                                                   CurrentContext);
   if (!S.Vocabulary.empty())

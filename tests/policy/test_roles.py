@@ -1,12 +1,13 @@
-"""A policy with a scope acts for its processors and steps, and is stock clang elsewhere."""
+"""A policy acts for the processors and steps that its roles name, and is stock clang elsewhere."""
 
 import dataclasses
+import itertools
 import json
 
 import pytest
 
 from compiler_opt.inlining import stages
-from compiler_opt.policy import location, model, policy_file
+from compiler_opt.policy import location, policy_file, roles
 from tests import support
 
 TRIPLES = {
@@ -22,7 +23,9 @@ TRIPLES = {
 @pytest.fixture
 def save(tmp_path):
     def run(scope):
-        policy = dataclasses.replace(support.POLICIES["always"], scope=scope)
+        table = {family: roles.IDLE.giving("network", *on) for family, on in scope.items()}
+        table["default"] = roles.IDLE
+        policy = dataclasses.replace(support.POLICIES["always"], roles=table)
         policy_file.save(tmp_path / "p.json", policy)
         return tmp_path / "p.json"
 
@@ -59,24 +62,51 @@ def test_it_acts_only_in_its_steps(mode, save, small_sources, cli_json):
     assert "has shown no gain for x86_64" in idle["warnings"][0]
 
 
-def test_narrowing_keeps_the_steps_of_one_target():
-    policy = model.Policy(scope={"arm": ("no-lto", "full-link"), "x86": stages.ALL})
-    narrowed = policy.narrowed("thumbv6m-none-eabi")
-    assert narrowed.heuristic_stages == ("thin-compile", "thin-link", "full-compile")
-    assert narrowed.acts_in("mips-linux-gnu", "full-link")
+def test_a_veto_only_refuses(clang, cli, tmp_path):
+    small = "static int twice(int x) { return 2 * x; }\nint c(int x) { return twice(x); }\n"
+    source = support.write(tmp_path, {"a.c": support.small_source("a", 1) + small}) / "a.c"
+
+    def code(*flags):
+        return support.run(clang.path, "-Oz", *flags, "-S", source, "-o-").stdout
+
+    def vetoed(name):
+        policy = support.POLICIES[name].with_row(roles.Row(no_lto="veto"))
+        policy_file.save(tmp_path / "p.json", policy)
+        return code(cli("flags", "--policy", tmp_path / "p.json").out.strip())
+
+    assert vetoed("always") == code()
+    assert "twice" in vetoed("never") and "twice" not in code()
+
+
+def test_every_combination_of_version_2_keeps_its_meaning():
+    """The expected values are the conditions that the plugin of that version tested."""
+    stored = json.loads((support.ROOT / "tests/stored/2/tuned.json").read_text())
+    subsets = [list(one) for n in range(5) for one in itertools.combinations(stages.ALL, n)]
+    scopes = [{}, {"wasm": ["no-lto"]}, *({"arm": on} for on in subsets)]
+    for left, scope, waits, favours in itertools.product(subsets, scopes, *[(False, True)] * 2):
+        old = {"heuristic_stages": left, "waits_for_link": waits, "favours_link": favours}
+        policy = policy_file.from_json(support.ROOT, stored | old | {"scope": scope})
+        row, acts = policy.row(TRIPLES["arm"]), {}
+        for stage in ("no-lto", *stages.ALL):
+            acts[stage] = stage not in left and (not scope or stage in scope.get("arm", ()))
+            assert policy.acts_in(TRIPLES["arm"], stage) == acts[stage]
+        assert (row.full_compile == "link") == waits
+        answerer = row.cannot_wait if waits else row.full_compile
+        assert (answerer == "veto" or row.early_inliner) == (favours and acts["full-link"])
 
 
 @pytest.mark.parametrize(
-    ("scope", "said"),
+    ("edit", "said"),
     [
-        ({"thumb": []}, "'thumb' is none of x86, aarch64, arm"),
-        ({"arm": ["link"]}, "'link' is none of no-lto, thin-compile"),
-        ({"arm": "no-lto"}, "is not a fitting list"),
+        (lambda table: {**table, "thumb": {}}, "'thumb' - at `key` in `$.roles`; it takes x86, "),
+        (lambda table: {"arm": table["default"]}, "no row called `default`"),
+        (lambda table: {"default": {"no-lto": "link"}}, "it takes heuristic, network, veto"),
+        (lambda table: {"default": {"link": "veto"}}, "it takes no-lto, thin-compile"),
     ],
 )
-def test_a_mistaken_scope_is_named(scope, said, save, cli):
-    path = save({})
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"scope": scope}))
+def test_a_mistaken_role_is_named(edit, said, save, cli):
+    value = json.loads((path := save({})).read_text())
+    path.write_text(json.dumps(value | {"roles": edit(value["roles"])}))
     assert said in cli("flags", "--policy", path, status=2).err
 
 
