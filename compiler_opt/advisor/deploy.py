@@ -2,11 +2,12 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from compiler_opt.native import plugins, sources
 from compiler_opt.policy import location
-from compiler_opt.support import errors, storage
+from compiler_opt.support import storage
 from compiler_opt.toolchain import llvm, process
 
 COMPILE_FILE = "compiler-opt.rsp"
@@ -74,20 +75,26 @@ def link_flag(library: Path) -> str:
     ThinLTO's cache overlooks plugins, but not `-mllvm` options. So the name of the plugin's
     folder, which is a hash, goes along as the value of an option that affects no code.
     """
-    if "," in str(library):
-        raise errors.InputError(
-            f"{library.parent}: clang would split the link flag at the comma in this path. "
-            "Choose another folder, with --out or $COMPILER_OPT_CACHE."
-        )
-    return f"-Wl,--load-pass-plugin={library},-mllvm,-view-bfi-func-name={library.parent.name}"
+    options = [
+        f"--load-pass-plugin={library}",
+        "-mllvm",
+        f"-view-bfi-func-name={library.parent.name}",
+    ]
+    if "," not in str(library):
+        return f"-Wl,{','.join(options)}"
+    # Clang would split that flag at the comma.
+    _write_words(library.with_name(LINK_FILE), [w for one in options for w in ("-Xlinker", one)])
+    return f"@{library.with_name(LINK_FILE)}"
 
 
 def write_response_files(library: Path, linking: str, out: Path) -> None:
-    """Writes the compile flag and the flag `linking` to files that clang reads as `@FILE`.
+    """Writes the compile flag and the flag `linking` to files that clang reads as `@FILE`."""
+    _write_words(out / COMPILE_FILE, [compile_flag(library)])
+    _write_words(out / LINK_FILE, [linking])
 
-    A file that holds its flag already is left alone, so that a build can depend on it.
-    """
-    for name, flag in ((COMPILE_FILE, compile_flag(library)), (LINK_FILE, linking)):
-        line = os.fsencode(re.sub(r"""[\s'"\\]""", r"\\\g<0>", flag) + "\n")
-        if not (out / name).is_file() or (out / name).read_bytes() != line:
-            storage.write(out / name, line)
+
+def _write_words(path: Path, words: Sequence[str]) -> None:
+    """A file that holds them already is left alone, so that a build can depend on it."""
+    text = os.fsencode("".join(re.sub(r"""[\s'"\\]""", r"\\\g<0>", word) + "\n" for word in words))
+    if not path.is_file() or path.read_bytes() != text:
+        storage.write(path, text)

@@ -8,16 +8,20 @@ from typing import TypeVar
 
 from compiler_opt.advisor import advice
 from compiler_opt.builds import (
+    breaches,
     compare,
     diagnosis,
     episodes,
     faults,
+    link_facts,
+    link_jobs,
     linking,
     model_link,
     real_link,
 )
 from compiler_opt.corpus import store
 from compiler_opt.policy import fit, model
+from compiler_opt.project import link_effects
 from compiler_opt.support import console, errors, parallel
 from compiler_opt.toolchain import llvm
 
@@ -102,11 +106,24 @@ class Builder:
         variant._heuristic = dict(self._heuristic)
         return variant
 
+    def for_link(self, policy: model.Policy) -> model.Policy:
+        """Returns the policy with the facts of the known links, in place of any that it had."""
+        return dataclasses.replace(policy, link=self._facts)
+
+    def breaches(
+        self, target: store.Target, build: linking.Build, policy: model.Decider
+    ) -> list[breaches.Breach]:
+        """Returns where a whole target, as `policy` built it, bypasses what its link does."""
+        known = policy.link if isinstance(policy, model.Policy) else model.LinkFacts()
+        facts = self._facts_by_target.get(target, model.LinkFacts())
+        return breaches.find(self.baseline[target].first, build, facts, known)
+
     def evaluate(self, policy: model.Decider) -> compare.Comparison:
         """Builds the whole corpus with `policy`, and compares that with the heuristic's build."""
         modules = [module for one in self.baseline.values() for module in one.first.episodes]
         is_tuned = isinstance(policy, model.Policy) and policy.tuning  # It is checked by names.
-        kept = None if is_tuned else _DECISIONS_KEPT
+        is_watched = any(facts != model.LinkFacts() for facts in self._facts_by_target.values())
+        kept = None if is_tuned or is_watched else _DECISIONS_KEPT
         compiled = self.compile(modules, policy, "Compiling with the policy", kept)
         return self.measure(self.baseline, compiled, policy)
 
@@ -227,6 +244,48 @@ class Builder:
         results = self.executor.map(ask_one, inquiries)
         return [result if isinstance(result, list) else [] for result in results]
 
+    @functools.cached_property
+    def _effects(self) -> dict[store.Target, tuple[link_jobs.Plan, link_effects.Effects]]:
+        known = (target for target in self._members if self._kind(target) != "model")
+        plans = {target: self._real_plan(target) for target in known}
+        return {t: (plan, link_facts.effects_of(plan, self.clang)) for t, plan in plans.items()}
+
+    @functools.cached_property
+    def _facts_by_target(self) -> dict[store.Target, model.LinkFacts]:
+        """Only a link that lays out its image has to be run."""
+        found = {}
+        for target, (plan, effects) in self._effects.items():
+            found[target] = link_facts.of_options(effects)
+            if effects.lays_out and target in self.baseline:
+                shown = link_facts.of_image(plan, effects, self.baseline[target].first, self.clang)
+                found[target] = found[target].restricted_by(shown)
+        return found
+
+    @functools.cached_property
+    def _facts(self) -> model.LinkFacts:
+        facts = model.LinkFacts()
+        if not self._effects:
+            return facts
+        for more in self._facts_by_target.values():
+            facts = facts.restricted_by(more)
+        closed = {target for target, (_, effects) in self._effects.items() if not effects.is_open}
+        unknown = {
+            m for target, some in self._members.items() if target not in closed for m in some
+        }
+        safe = link_facts.not_redirected(self.corpus.modules, unknown, facts.redirected)
+        return dataclasses.replace(facts, not_redirected=safe)
+
+    @property
+    def _members(self) -> Mapping[store.Target, list[store.Module]]:
+        given = {_GIVEN: list(self.corpus.modules)}
+        return given if self.link_command else self.corpus.members
+
+    def _real_plan(self, target: store.Target) -> link_jobs.Plan:
+        modules = self._members[target]
+        if self.link_command:
+            return real_link.given(self.link_command, modules)
+        return real_link.of_build(self.corpus.links[target], modules, self.clang)
+
     def _by_heuristic(self, modules: Sequence[store.Module]) -> list[episodes.Episode]:
         new = [module for module in modules if module not in self._heuristic]
         for episode in self.compile(new, None, "Compiling with the heuristic"):
@@ -241,8 +300,7 @@ class Builder:
     ) -> dict[store.Target, linking.Linker | errors.CommandError]:
         """Links each target that has some of `compiled`. In a real link the heuristic fills in."""
         done, members = {episode.module: episode for episode in compiled}, {}
-        given = {_GIVEN: list(self.corpus.modules)}
-        everything = given if self.link_command else self.corpus.members
+        everything = self._members
         for target, modules in everything.items():
             if some := [module for module in modules if module in done]:
                 members[target] = some if self._kind(target) == "model" else modules
@@ -262,10 +320,8 @@ class Builder:
             linker = functools.partial(
                 linking.Linker, self.compiler, kind, compiled=episodes_of, request=request
             )
-            if kind == "given":
-                return linker([real_link.given(self.link_command, modules)])
-            if kind == "build":
-                return linker([real_link.of_build(self.corpus.links[target], modules, self.clang)])
+            if kind != "model":
+                return linker([self._real_plan(target)])
             may_be_program = is_whole and not target.assumed
             is_part = not is_whole and len(modules) < len(everything[target])
             plans = model_link.plan([*episodes_of.values()], self._marks, may_be_program, is_part)

@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         f"{deploy.COMPILE_FILE} and DIR/{deploy.LINK_FILE}",
     )
     options.add_clang(parser)
+    parser.add_argument("--cmake_links", type=Path, help=argparse.SUPPRESS)
     parser.add_argument(
         "compiler",
         nargs="*",
@@ -41,7 +42,12 @@ def run(arguments: argparse.Namespace) -> int:
         raise errors.InputError("The compiler is named twice. Give --clang or `-- COMPILER`.")
     name = without_launchers(arguments.compiler)[0] if arguments.compiler else arguments.clang
     clang = llvm.find(name)
-    library = deploy.deploy(clang, path, arguments.out, arguments.measure)
+    deployed = path
+    if arguments.cmake_links:
+        from compiler_opt.builds import cmake_links  # Plain `flags` starts faster without it.
+
+        deployed = cmake_links.policy_for(arguments.cmake_links, policy) or path
+    library = deploy.deploy(clang, deployed, arguments.out, arguments.measure)
     flag = deploy.compile_flag(library)
     if arguments.link or arguments.out:
         linking = wasm_ld.link_flag(clang, library) if arguments.wasm else deploy.link_flag(library)

@@ -5,7 +5,7 @@ import dataclasses
 import time
 from pathlib import Path
 
-from compiler_opt.builds import diagnosis, session, stacks
+from compiler_opt.builds import diagnosis, exclusions, session, stacks
 from compiler_opt.cli import options, reports
 from compiler_opt.policy import location, model, policy_file
 from compiler_opt.report import stack_report, text
@@ -59,6 +59,7 @@ def _tune(arguments: argparse.Namespace) -> int:
     limit = arguments.max_stack_growth
     with session.start(setup) as builder:
         seconds = {"extracting": time.monotonic() - started}
+        exclusions.check(builder, more)
         result = tuner.tune(
             builder,
             output.excluding(policy, more),

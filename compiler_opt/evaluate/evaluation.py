@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from compiler_opt.support import console
 from compiler_opt.toolchain import demangle
 
 _FUNCTIONS_KEPT = 10
+_BREACHES_SHOWN = 3
 
 
 class Stale(NamedTuple):
@@ -44,6 +45,7 @@ class Evaluation:
         stale: The stale overrides, the costliest first.
         files: The file that the build makes of each target, where that is known.
         functions: Those whose size changed most, demangled.
+        breaches: A sentence for each binary in which the policy bypasses what the link does.
     """
 
     policy: model.Decider
@@ -58,6 +60,7 @@ class Evaluation:
     stale: list[Stale]
     files: dict[store.Target, str]
     functions: list[details.Bytes]
+    breaches: list[str]
 
     @property
     def stale_percent(self) -> float:
@@ -73,7 +76,7 @@ class Evaluation:
             "stale_overrides": len(self.stale),
             "stale": [override._asdict() for override in self.stale],
             "set_aside": [dataclasses.asdict(fault) for fault in self.set_aside],
-            "warnings": [*self.warnings, *self.mismatches, *self.stacks.breaches()],
+            "warnings": [*self.warnings, *self.mismatches, *self.stacks.breaches(), *self.breaches],
             "advice": [dataclasses.asdict(hint) for hint in self.hints],
         }
 
@@ -105,6 +108,7 @@ def evaluate(
         warnings = _warn_of_fit(decider, builder)
         seconds = {"extracting": time.monotonic() - started}
         comparison = builder.evaluate(decider)
+        breaches = list(_breaches(decider, comparison, builder))
         seconds["building with the heuristic"] = builder.baseline_seconds
         seconds["building with the policy"] = time.monotonic() - started - sum(seconds.values())
         if found := hints.measure(builder) if gives_hints else []:
@@ -127,7 +131,23 @@ def evaluate(
         stale=[Stale(names[one.callee], names[one.caller], one.saved) for one in stale],
         files={target: link.artifact.file for target, link in builder.corpus.links.items()},
         functions=[function._replace(name=names[function.name]) for function in functions],
+        breaches=breaches,
     )
+
+
+def _breaches(
+    policy: model.Decider, comparison: compare.Comparison, builder: building.Builder
+) -> Iterator[str]:
+    for row in comparison.rows:
+        if found := builder.breaches(row.target, row.policy, policy):
+            shown, more = found[:_BREACHES_SHOWN], len(found) - _BREACHES_SHOWN
+            names = demangle.demangled(builder.clang, (s for one in shown for s in one.symbols))
+            texts = [one.text.format(*map(names.get, one.symbols)) for one in shown]
+            yield (
+                f"The policy changes what {row.target.name} does: {'; '.join(texts)}"
+                f"{f'; and {more} more' * (more > 0)}. Run `compiler-opt tune` on this build, "
+                "which writes what the link does into the policy."
+            )
 
 
 def _stale(

@@ -50,6 +50,7 @@ class Gate:
 
     def failures(self, result: evaluation.Evaluation) -> Iterator[str]:
         """Yields a sentence for each condition that is not met."""
+        yield from result.breaches
         yield from result.stacks.breaches()
         if self.needs_stacks and result.stacks.note:
             yield f"{result.stacks.note} Leave out --max_stack_growth, or mend that."

@@ -174,7 +174,7 @@ class Exclusions:
 
     Attributes:
         functions: Each is matched against a symbol, and against a name such as `aes::round`.
-        files: Each is matched against a source's absolute path, and against every end of it.
+        files: Each is matched against every end of a source's path, and of its folders' paths.
     """
 
     functions: tuple[str, ...] = ()
@@ -187,6 +187,46 @@ class Exclusions:
         return Exclusions(
             tuple(dict.fromkeys(self.functions + other.functions)),
             tuple(dict.fromkeys(self.files + other.files)),
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class LinkFacts:
+    """What a project's links do that a compile cannot see. Such code is left to clang.
+
+    Code is *placed* if the link puts it in another memory than most code.
+
+    Attributes:
+        redirected: The symbols whose calls a link sends elsewhere.
+        not_redirected: `tuning.checksums` of the strong, external functions whose calls no link
+            sends elsewhere. Any other such function may be redirected.
+        placed_functions: Symbols.
+        placed_files: Patterns for sources, as in `Exclusions`.
+        placed_sections: Shell patterns for the names that -ffunction-sections gives.
+        places_shared: Whether any inline function or template may be placed, since a placed file
+            may hold the copy that the linker keeps.
+    """
+
+    redirected: tuple[str, ...] = ()
+    not_redirected: str = ""
+    placed_functions: tuple[str, ...] = ()
+    placed_files: tuple[str, ...] = ()
+    placed_sections: tuple[str, ...] = ()
+    places_shared: bool = False
+
+    def restricted_by(self, other: "LinkFacts") -> "LinkFacts":
+        """Returns the facts with all that `other` redirects or places too."""
+
+        def both(name: str) -> tuple[str, ...]:
+            return tuple(dict.fromkeys(getattr(self, name) + getattr(other, name)))
+
+        return LinkFacts(
+            both("redirected"),
+            self.not_redirected,
+            both("placed_functions"),
+            both("placed_files"),
+            both("placed_sections"),
+            self.places_shared or other.places_shared,
         )
 
 
@@ -203,6 +243,7 @@ class Policy:
         vocabulary: The text of the IR2Vec vocabulary, if the network reads embeddings.
         profile: The instruction mix of the code that it was trained on.
         exclude: The functions and files that it leaves to clang, which only the plugin can see.
+        link: What is known of the links of the project that it was made for.
     """
 
     network: Network | None = None
@@ -213,6 +254,7 @@ class Policy:
     vocabulary: str = ""
     profile: Mapping[str, float] = dataclasses.field(default_factory=dict)
     exclude: Exclusions = Exclusions()
+    link: LinkFacts = LinkFacts()
 
     def row(self, triple: str) -> Row:
         """Returns who decides for a target."""

@@ -41,6 +41,7 @@ def to_json(policy: model.Policy) -> dict[str, Any]:
         guard=schema.Guard(**vars(policy.guard)) if policy.guard else None,
         roles={key: schema.Row(**vars(row)) for key, row in policy.roles.items()},
         exclude=schema.Exclusions(*map(list, vars(policy.exclude).values())),
+        link=schema.LinkFacts(**vars(policy.link)),
         profile={name: float(ratio) for name, ratio in policy.profile.items()},
         vocabulary=policy.vocabulary,
         network=network,
@@ -85,6 +86,7 @@ def from_json(path: Path, value: Any) -> model.Policy:
             tuning=_tuning(stored.tuning) if stored.tuning else None,
             vocabulary=stored.vocabulary,
             profile=stored.profile,
+            link=model.LinkFacts(**fields(stored.link)),
             exclude=model.Exclusions(tuple(stored.exclude.functions), tuple(stored.exclude.files)),
         )
     except ValueError as error:

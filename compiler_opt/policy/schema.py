@@ -60,6 +60,17 @@ class Exclusions(_Strict):
     files: list[str] = []
 
 
+class LinkFacts(_Strict, omit_defaults=True):
+    """See `model.LinkFacts`."""
+
+    redirected: tuple[str, ...] = ()
+    not_redirected: str = ""
+    placed_functions: tuple[str, ...] = ()
+    placed_files: tuple[str, ...] = ()
+    placed_sections: tuple[str, ...] = ()
+    places_shared: bool = False
+
+
 class Layer(_Strict):
     """A layer of `model.Network`, as little-endian float32."""
 
@@ -115,6 +126,7 @@ class Policy(_Strict, kw_only=True):
     guard: Guard | None
     roles: dict[Key, Row]
     exclude: Exclusions = msgspec.field(default_factory=Exclusions)
+    link: LinkFacts = msgspec.field(default_factory=LinkFacts)
     profile: dict[str, _Ratio]
     vocabulary: str
     network: Network | None

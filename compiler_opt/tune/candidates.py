@@ -87,14 +87,21 @@ def build(
     old: Candidate,
     is_affected: Callable[[advice.Trace], bool],
 ) -> Candidate | None:
-    """Builds with `policy`, taking from `old` what is not affected. None if that fails."""
+    """Builds with `policy`, taking from `old` what is not affected.
+
+    Returns None if that fails, or bypasses what a link does.
+    """
     changes, request = {}, advice.Request(policy)
     for target, start in old.targets.items():
         modules = [m for m, episode in start.episodes.items() if is_affected(episode.trace)]
         if modules or builder.baseline[target].takes_plugin:
             changes[target] = linking.Change(builder.baseline[target], start, modules, request)
     made = dict(zip(changes, builder.rebuild(list(changes.values())), strict=True))
-    done = {target: build for target, build in made.items() if build}
+    done = {
+        target: build
+        for target, build in made.items()
+        if build and not builder.breaches(target, build, policy)
+    }
     return Candidate(policy, {**old.targets, **done}) if len(done) == len(made) else None
 
 

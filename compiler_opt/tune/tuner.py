@@ -61,7 +61,7 @@ def tune(
     )
     choose_by = now + builder.baseline_seconds + _START_PART * (deadline - now)
     row = policy.row(builder.corpus.triple).giving("network", "no-lto")  # Each file then chooses.
-    policy = dataclasses.replace(policy.with_row(row), origin=builder.origin)
+    policy = dataclasses.replace(builder.for_link(policy).with_row(row), origin=builder.origin)
     state = start.choose(builder, policy, choose_by, gauge)
     if not any(trace.sites for trace in state.traces()):
         raise errors.InputError(

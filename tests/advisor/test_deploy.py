@@ -97,8 +97,12 @@ def test_thinltos_cache_never_answers_for_another_policy(each_clang, source, pol
     assert len(linked) == 2
 
 
-def test_a_comma_cannot_split_the_link_flag(tmp_path, cli):
-    assert "comma" in cli("flags", "--link", "--out", tmp_path / "a,b", status=2).err
+def test_a_comma_cannot_split_the_link_flag(clang, small_sources, tmp_path, cli):
+    flag = cli("flags", "--link", "--out", tmp_path / "a,b c").out.strip()
+    link = ["-Oz", "-flto", "-fPIC", "-fuse-ld=lld", "-shared", "-Wl,-mllvm,-pass-remarks=inline"]
+    for word in (flag, f"@{tmp_path}/a,b c/compiler-opt-link.rsp"):
+        done = support.run(clang.path, *link, word, small_sources / "one.c", "-o", tmp_path / "so")
+        assert "by compiler-opt" in done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("harm", [Path.unlink, lambda path: os.truncate(path, 20)])

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from compiler_opt.policy import model, policy_file
 from tests import support
 
 MANUAL = (support.ROOT / "docs/team.md").read_text()
@@ -94,7 +95,8 @@ def configure(policies, need):
         Path("CMakeLists.txt").write_text(
             f"{CMAKE_START}{FIND}find_package(CompilerOpt REQUIRED)\n{text}"
         )
-        command = [need("cmake"), "-GNinja", "-Bb", "-DCMAKE_C_COMPILER_WORKS=1", *options]
+        generator = [] if any(option.startswith("-G") for option in options) else ["-GNinja"]
+        command = [need("cmake"), *generator, "-Bb", "-DCMAKE_C_COMPILER_WORKS=1", *options]
         done = subprocess.run(command, capture_output=True, text=True)
         done.stderr = " ".join(done.stderr.split())
         return done
@@ -138,6 +140,74 @@ def test_cmake_reaches_just_the_code_that_is_in_a_cross_compiled_target(configur
     reached = re.findall(r"-fpass-plugin=.* -o \S*CMakeFiles/(\w+)\.dir", commands)
     assert sorted(reached) == ["app", "inner", "objects", "outer"]
     assert commands.count("--load-pass-plugin") == 1
+
+
+def test_cmake_gives_the_link_flag_to_just_the_configurations_that_lld_links(configure):
+    done = configure(
+        """
+        string(APPEND CMAKE_EXE_LINKER_FLAGS_RELEASE " -fuse-ld=lld")
+        add_executable(app main.c a.c)
+        target_link_options(app PRIVATE "$<$<CONFIG:MinSizeRel>:-flto;-fuse-ld=lld>")
+        add_executable(other main.c a.c)
+        target_link_options(other PRIVATE -fuse-ld=lld "$<$<CONFIG:Debug>:SHELL:-g -fuse-ld=bfd>")
+        compiler_opt_apply(app)
+        compiler_opt_apply(other)
+        """,
+        "-GNinja Multi-Config",
+        "-DCMAKE_CONFIGURATION_TYPES=Debug;Release;MinSizeRel",
+    )
+    assert done.returncode == 0, done.stderr
+    for config in ("Debug", "Release", "MinSizeRel"):
+        said = support.run("ninja", "-C", "b", "-f", f"build-{config}.ninja", "-t", "commands")
+        assert said.stdout.count("--load-pass-plugin") == (0 if config == "Debug" else 2)
+
+
+@pytest.mark.parametrize(("generator", "folder"), [("Ninja", "a$b>c"), ("Unix Makefiles", "a,b")])
+def test_cmake_builds_with_lto_in_an_odd_folder(generator, folder, configure):
+    text = "add_executable(app ../main.c ../a.c)\ncompiler_opt_apply(app POLICY ../never.json)\n"
+    support.write(Path(), {"sub/CMakeLists.txt": text})
+    flags = ["-DCMAKE_C_FLAGS=-Oz -flto", "-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -rdynamic"]
+    done = configure("add_subdirectory(sub)", f"-G{generator}", f"-B{folder}", *flags)
+    assert done.returncode == 0, done.stderr
+    support.run("cmake", "--build", folder)
+    assert b"small0" in Path(folder, "sub/app").read_bytes()
+
+
+def test_cmake_reads_every_link_that_takes_the_code(configure):
+    script = "SECTIONS { .fast : { INCLUDE fast.ld } > RAM  .text : { *(.text*) } > FLASH }"
+    support.write(Path(), {"ld/fw.ld": script, "ld/fast.ld": "*libdrv.a:*(.text*) *(.text.isr_*)"})
+    done = configure(
+        """
+        add_library(drv STATIC a.c)
+        add_executable(app main.c)
+        target_link_libraries(app drv m "-T \\"${CMAKE_SOURCE_DIR}/ld/fw.ld\\"")
+        target_link_directories(app PRIVATE ld)
+        add_executable(unit main.c)
+        target_link_libraries(unit drv)
+        target_link_options(unit PRIVATE "$<$<CONFIG:Debug>:LINKER:--wrap,a_a0>")
+        add_executable(apart main.c a.c)
+        target_link_options(apart PRIVATE -Wl,--wrap=a_b0)
+        compiler_opt_apply(app)
+        """
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert deployed_facts() == model.LinkFacts(
+        redirected=("a_a0",), placed_files=("a.c",), placed_sections=(".text.isr_*",)
+    )
+    assert "ld/fast.ld" in Path("b/build.ninja").read_text()  # An edit configures again.
+
+
+def test_cmake_leaves_all_to_clang_while_a_script_is_still_to_be_made(configure):
+    text = "add_executable(app main.c a.c)\ntarget_link_options(app PRIVATE -Tlater.ld)\n"
+    done = configure(f"{text}compiler_opt_apply(app)")
+    assert "later.ld, which does not exist yet" in done.stderr
+    assert deployed_facts().placed_files == ("*",)
+
+
+def deployed_facts():
+    commands = support.run("ninja", "-C", "b", "-t", "commands").stdout
+    (folder,) = set(re.findall(r"-fpass-plugin=.*/(clang-[^/]*)/compiler-opt.so", commands))
+    return policy_file.load(Path("b/CMakeFiles/compiler-opt", folder, "policy.json")).link
 
 
 def test_cmake_warns_of_an_lto_link_that_cannot_load_the_policy(configure):

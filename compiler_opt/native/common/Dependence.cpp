@@ -85,7 +85,7 @@ StringRef dependenceInBody(const Function &F) {
   return "";
 }
 
-static bool mightClangInline(const CallBase &CB) {
+bool mightClangInline(const CallBase &CB) {
   const Function &Callee = *CB.getCalledFunction();
   // Start-up code in its own section does not need all the program there.
   if (CB.isNoInline() || Callee.getName() == "main")

@@ -9,6 +9,7 @@
 #define COMPILER_OPT_DEPENDENCE_H
 
 #include "llvm/ADT/StringMap.h"
+#include "llvm/IR/InstrTypes.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassManager.h"
 
@@ -35,6 +36,9 @@ private:
   /// By name, since passes replace functions.
   llvm::StringMap<llvm::StringRef> Reasons;
 };
+
+/// Returns false if the callee is too large for clang to inline it at CB.
+bool mightClangInline(const llvm::CallBase &CB);
 
 /// Returns whether F is a body for inlining alone, such as a C99 inline
 /// function, for which no library is known to hold a definition.

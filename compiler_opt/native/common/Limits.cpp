@@ -78,11 +78,27 @@ bool Limits::excludes(const Function &F) const {
   });
 }
 
-bool Limits::excludes(const Module &M) const {
-  return any_of(ExcludedFiles, [&](const std::string &Pattern) {
-    std::string Path = sourcePath(M);
-    return matches(Pattern, Path) || matches("*/" + Pattern, Path);
-  });
+/// As compiler_opt.policy.exclusions.matches_file.
+static bool matchesFile(StringRef Pattern, const std::string &Path) {
+  if (auto [Before, After] = Pattern.split("**/"); Before != Pattern)
+    return matchesFile((Before + After).str(), Path) ||
+           matchesFile((Before + "*/" + After).str(), Path);
+  SmallString<256> Plain(Pattern);
+  sys::path::remove_dots(Plain, /*remove_dot_dot=*/true);
+  StringRef Rest = Plain;
+  while (Rest.consume_front("../"))
+    ;
+  std::string Whole = ((Rest.starts_with("/") ? "" : "*/") + Rest).str();
+  return matches(Whole, Path) || matches(Whole + "/*", Path);
+}
+
+StringRef Limits::reasonToKeep(const Module &M) const {
+  auto Fits = [Path = sourcePath(M)](const std::string &Pattern) {
+    return matchesFile(Pattern, Path);
+  };
+  if (any_of(ExcludedFiles, Fits))
+    return "excluded files";
+  return any_of(Link.PlacedFiles, Fits) ? StringRef(PlacedReason) : "";
 }
 
 std::optional<int64_t> Limits::maxFrameGrowth(const Module &M) const {
@@ -125,7 +141,8 @@ bool fromJSON(const json::Value &V, Limits &Out, json::Path P) {
     json::ObjectMapper O(*Found, P.field(Part));
     return O && O.mapOptional(Field, Place);
   };
-  return Whole.map("roles", Out.Table) && Read("origin", "level", Out.Level) &&
+  return Whole.map("roles", Out.Table) && Whole.mapOptional("link", Out.Link) &&
+         Read("origin", "level", Out.Level) &&
          Read("exclude", "functions", Out.ExcludedFunctions) &&
          Read("exclude", "files", Out.ExcludedFiles) &&
          Read("guard", "max_frame_growth", Out.MaxFrameGrowth) &&

@@ -3,6 +3,7 @@
 #ifndef COMPILER_OPT_LIMITS_H
 #define COMPILER_OPT_LIMITS_H
 
+#include "LinkFacts.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/JSON.h"
 #include <map>
@@ -40,13 +41,15 @@ struct Limits {
   /// The most bytes of locals that may move into a frame where clang would not
   /// put them: with an operating system, and without one.
   std::optional<int64_t> MaxFrameGrowth, MaxBareMetalFrameGrowth;
+  LinkFacts Link;
 
   bool isAtLevel(const llvm::Function &F) const;
   /// Returns whether any function that M defines is at the policy's level.
   bool isAtLevel(const llvm::Module &M) const;
   Roles roles(const llvm::Module &M) const;
   bool excludes(const llvm::Function &F) const;
-  bool excludes(const llvm::Module &M) const;
+  /// Returns why all of M is left to clang, or "".
+  llvm::StringRef reasonToKeep(const llvm::Module &M) const;
   std::optional<int64_t> maxFrameGrowth(const llvm::Module &M) const;
 };
 

@@ -15,6 +15,7 @@ using namespace llvm;
 namespace compiler_opt {
 
 static constexpr StringLiteral KeepAttribute = "compiler-opt-keep";
+static constexpr StringLiteral StaysMetadata = "compiler-opt.stays";
 /// The most bytes of locals that may move into a function on a call cycle.
 static constexpr uint64_t MaxGrowthOnCycle = 64;
 /// Spills and saved registers are not known before code generation. They are
@@ -38,24 +39,25 @@ static uint64_t bytesOfLocals(const Function &F) {
 
 /// Returns a reason to keep F that only the compile step can see. At the link,
 /// files are merged, and every imported function is available_externally.
-static StringRef reasonInSource(const Function &F, bool IsFileExcluded) {
-  if (IsFileExcluded)
-    return "excluded files";
+static StringRef reasonInSource(const Function &F, StringRef ForFile) {
+  if (!ForFile.empty())
+    return ForFile;
   return mayLackDefinition(F) ? "inline-only definitions" : "";
 }
 
 void Safety::prepareForLink(Module &M, const Limits &Bounds) {
-  bool IsFileExcluded = Bounds.excludes(M);
+  StringRef ForFile = Bounds.reasonToKeep(M);
   for (Function &F : M)
     if (!F.isDeclaration() && Bounds.isAtLevel(F))
-      if (StringRef Why = reasonInSource(F, IsFileExcluded); !Why.empty())
+      if (StringRef Why = reasonInSource(F, ForFile); !Why.empty())
         F.addFnAttr(KeepAttribute, Why);
 }
 
 Safety::Safety(Module &M, FunctionAnalysisManager &FAM, const Limits &Bounds,
                bool AtLink)
-    : FAM(FAM), Bounds(Bounds), MaxFrameGrowth(Bounds.maxFrameGrowth(M)) {
-  bool IsFileExcluded = Bounds.excludes(M);
+    : FAM(FAM), Bounds(Bounds), AtLink(AtLink),
+      MaxFrameGrowth(Bounds.maxFrameGrowth(M)) {
+  StringRef ForFile = Bounds.reasonToKeep(M);
   for (Function &F : M) {
     if (F.isDeclaration())
       continue;
@@ -65,11 +67,12 @@ Safety::Safety(Module &M, FunctionAnalysisManager &FAM, const Limits &Bounds,
       Kept.add(F, "excluded functions");
     else if (F.hasFnAttribute(Attribute::Hot))
       Kept.add(F, "hot code");
-    else if (!AtLink || IsFileExcluded)
-      if (StringRef Why = reasonInSource(F, IsFileExcluded); !Why.empty())
+    else if (!AtLink || !ForFile.empty())
+      if (StringRef Why = reasonInSource(F, ForFile); !Why.empty())
         Kept.add(F, Why);
   }
   Kept.addDependences(M, FAM);
+  Bounds.Link.addTo(Kept, M, AtLink);
 
   CallGraph Graph(M);
   for (auto SCC = scc_begin(&Graph); !SCC.isAtEnd(); ++SCC)
@@ -92,6 +95,26 @@ bool Safety::isCostlyToRead(const Function &F) const {
          CostlyToRead.insert(F.getName()).second;
 }
 
+bool Safety::mayBeRedirected(const Function &F) const {
+  return !AtLink && Bounds.Link.mayRedirect(F);
+}
+
+/// Clang has kept the calls in CB's callee. If we alone inline CB, their copies
+/// must stay too, though they may now have constant arguments.
+void Safety::markCallsThatStay(const CallBase &CB, bool ClangInlines) {
+  for (Value *Original : std::exchange(Marked, {}))
+    if (auto *Call = dyn_cast_or_null<CallBase>(Original))
+      Call->setMetadata(StaysMetadata, nullptr);
+  if (ClangInlines)
+    return;
+  for (Instruction &I : instructions(CB.getCalledFunction()))
+    if (const Function *Callee = definedCallee(I))
+      if (mayBeRedirected(*Callee) && !I.getMetadata(StaysMetadata)) {
+        I.setMetadata(StaysMetadata, MDNode::get(I.getContext(), {}));
+        Marked.emplace_back(&I);
+      }
+}
+
 bool Safety::isHot(CallBase &CB) const {
   Function &Caller = *CB.getCaller();
   auto *PSI = FAM.getResult<ModuleAnalysisManagerFunctionProxy>(Caller)
@@ -102,11 +125,15 @@ bool Safety::isHot(CallBase &CB) const {
 
 std::optional<Ruling> Safety::rule(CallBase &CB, bool ClangInlines) const {
   Function &Caller = *CB.getCaller(), &Callee = *CB.getCalledFunction();
+  if (mayBeRedirected(Callee) && CB.getMetadata(StaysMetadata))
+    return Ruling{false, RedirectedReason};
   for (StringRef Why : {protects(Caller), protects(Callee)})
     if (!Why.empty())
       return Ruling{ClangInlines, Why};
   if (std::optional<Ruling> Made = ruleOnFrames(CB, ClangInlines))
     return Made;
+  if (mayBeRedirected(Callee))
+    return Ruling{ClangInlines, RedirectedReason};
   if (isCostlyToRead(Callee))
     return Ruling{ClangInlines, "large functions with many calls"};
   if (StringRef Why = dependenceInBody(Callee); !Why.empty())
@@ -148,6 +175,7 @@ std::optional<Ruling> Safety::ruleOnFrames(const CallBase &CB,
 }
 
 void Safety::noteInlining(const CallBase &CB, bool ClangInlines) {
+  markCallsThatStay(CB, ClangInlines);
   uint64_t Brought = bytesBrought(CB, ClangInlines);
   if (!Brought)
     return;

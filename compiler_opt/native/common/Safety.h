@@ -13,6 +13,7 @@
 #include "Limits.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/IR/PassManager.h"
+#include "llvm/IR/ValueHandle.h"
 
 namespace compiler_opt {
 
@@ -53,6 +54,8 @@ public:
   static void prepareForLink(llvm::Module &M, const Limits &Bounds);
 
 private:
+  bool mayBeRedirected(const llvm::Function &F) const;
+  void markCallsThatStay(const llvm::CallBase &CB, bool ClangInlines);
   bool isHot(llvm::CallBase &CB) const;
   std::optional<Ruling> ruleOnFrames(const llvm::CallBase &CB,
                                      bool ClangInlines) const;
@@ -60,12 +63,15 @@ private:
 
   llvm::FunctionAnalysisManager &FAM;
   const Limits &Bounds;
+  const bool AtLink;
   std::optional<int64_t> MaxFrameGrowth;
   KeptFunctions Kept;
   llvm::StringSet<> OnCycle;
   mutable llvm::StringSet<> CostlyToRead;
   /// The bytes of each function's locals that are where they are through us.
   llvm::StringMap<uint64_t> Added;
+  /// The calls that were marked for the sake of their latest copies.
+  llvm::SmallVector<llvm::WeakVH> Marked;
 };
 
 } // namespace compiler_opt

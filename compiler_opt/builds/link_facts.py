@@ -1,0 +1,77 @@
+"""Finding out what a policy must know of a link: what it redirects, and what it places."""
+
+import collections
+import contextlib
+import fnmatch
+import glob
+from collections.abc import Iterable, Set
+from pathlib import Path, PurePosixPath
+
+from compiler_opt.binary import bitstream
+from compiler_opt.builds import link_jobs, linking, memories
+from compiler_opt.corpus import names, store
+from compiler_opt.policy import model, tuning
+from compiler_opt.project import link_effects, link_words
+from compiler_opt.support import storage
+from compiler_opt.toolchain import llvm
+
+
+def effects_of(plan: link_jobs.Plan, clang: llvm.Clang) -> link_effects.Effects:
+    """Reads a real link's command and scripts."""
+    job = plan.job
+    program, *words = (word.replace(link_words.ROOT, "") for word in job.command.words)
+    program = str(clang.path) if program == link_jobs.CLANG else program
+    copies = {path: copy for path, copy in job.files.items() if isinstance(copy, Path)}
+    return link_effects.Effects([program, *words], Path(job.command.directory), copies)
+
+
+def of_options(effects: link_effects.Effects) -> model.LinkFacts:
+    """Returns the facts that hold whatever objects the link is given."""
+    return model.LinkFacts(
+        redirected=tuple(sorted(effects.redirected)),
+        placed_sections=tuple(dict.fromkeys(effects.script.placed_sections())),
+    )
+
+
+def of_image(
+    plan: link_jobs.Plan, effects: link_effects.Effects, build: linking.Build, clang: llvm.Clang
+) -> model.LinkFacts:
+    """Returns the files and functions that the heuristic's `build` has in other memories."""
+    archives = {member: path for path, one in plan.job.archives.items() for member in one.members}
+    files = {m for m, path in plan.places.items() if effects.places(path, archives.get(path, ""))}
+    # Which copy of an inline function survives depends on who else emits one.
+    named = {f.symbol for m in files for f in build.episodes[m].contents.functions.values()}
+    patterns = effects.script.placed_sections()
+    places = memories.Layout(build.outputs[0].data).places
+    votes = collections.Counter(
+        place.memory
+        for (symbol, _), place in places.items()
+        if symbol not in named
+        and not any(fnmatch.fnmatchcase(f".text.{symbol}", pattern) for pattern in patterns)
+    )
+    usual = max(votes, key=votes.__getitem__, default=None)
+    ours = {function.symbol for function in build.functions.values()}
+    named |= {s for (s, _), place in places.items() if place.memory != usual and s in ours}
+    sources = (PurePosixPath(names.read(clang, module).source).name for module in files)
+    return model.LinkFacts(
+        placed_functions=tuple(sorted({symbol.partition(".")[0] for symbol in named})),
+        placed_files=tuple(sorted(set(map(glob.escape, sources)))),
+    )
+
+
+def not_redirected(
+    modules: Iterable[store.Module], unknown: Set[store.Module], redirected: Iterable[str]
+) -> str:
+    """Returns `LinkFacts.not_redirected`, given the modules whose link is `unknown`."""
+    definers = collections.defaultdict(set)
+    doubtful = set(redirected)
+    for module in modules:
+        with contextlib.suppress(ValueError):  # Without a symbol table, nothing is vouched for.
+            symbols = bitstream.read(storage.read_bytes(module.bitcode)).strong_symbols
+            doubtful.update(symbols if module in unknown else ())
+            for symbol in symbols:
+                definers[symbol].add(PurePosixPath(module.name).name)
+    # A program's function takes the place of a shared library's that has the same name.
+    return tuning.checksums(
+        s for s, files in definers.items() if len(files) == 1 and s not in doubtful
+    )
