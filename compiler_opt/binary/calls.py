@@ -1,7 +1,7 @@
 """The frames and the calls of a linked ELF file.
 
 They are read from the file itself, so they are the same with and without LTO, and take in what the
-linker folded, dropped or added. Frames come from `.stack_sizes`, and calls from llvm-objdump.
+linker folded, dropped or added. The calls come from llvm-objdump.
 """
 
 import bisect
@@ -9,28 +9,38 @@ import collections
 import dataclasses
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Container, Sequence
 from pathlib import Path
 
-from compiler_opt.binary import elf
+from compiler_opt.binary import elf, frames, pointers
 from compiler_opt.toolchain import process
 
-_FUNC, _LOCAL, _SHARED = 2, 0, 3
-_ARM, _X86, _X86_64 = 40, 3, 62
+_LOCAL, _SHARED, _PROGBITS, _ALLOC = 0, 3, 1, 0x2
+# The processors whose branches we know, and the bytes that a call pushes on each.
+_PUSHED = {elf.X86: 4, elf.X86_64: 8, elf.ARM: 0, elf.AARCH64: 0, elf.RISCV: 0, elf.AVR: 2}
+_AVRS_WITH_LONG_ADDRESSES = (6, 106, 107)  # avr6, avrxmega6 and avrxmega7 push 3 bytes.
 _CONDITION = "(?:eq|ne|cs|hs|cc|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)?"
-_CALL = re.compile(rf"call[lq]?|(?:bl|blx){_CONDITION}|blr\w*|jalr?")
-# An instruction that starts like a branch or a call, on x86, Arm, AArch64 or RISC-V; or one
-# that the disassembler cannot read.
+_CALL = re.compile(rf"(?:r|e?i)?call[lq]?|(?:bl|blx){_CONDITION}|blxns|blr\w*|jalr?|cm\.jalt")
+_INTERRUPT_RETURN = re.compile(r"[ms]ret|reti|eret|iret[lq]?")
+# An instruction that starts like a branch or a call, writes Arm's program counter, or ends a
+# handler; or one that the disassembler cannot read.
 _BRANCH = re.compile(
-    r"^ *([0-9a-f]+):\s+(?:notrack\s+)?((?:call|j|b|cb|tb)[\w.]*|<unknown>)"
-    r"(?:\t(.*?))?(?: +[#@] .*)?$",
+    r"^ *([0-9a-f]+):\s+(?:(?:notrack|addr32|data16|rex64|bnd|repne|[cd]s)\s+)*"
+    r"((?:(?:r|e?i)?(?:call|j)|b|cb|tb|cm\.j)[\w.]*|(?:ldr|mov)[\w.]*(?=\tpc,)"
+    rf"|{_INTERRUPT_RETURN.pattern}|<unknown>)(?:\t(.*?))?(?: +[#@;] .*)?$",
     re.MULTILINE,
 )
 _TARGET = re.compile(r"(?:0x([0-9a-f]+) )?<([^>]+?)(\+0x[0-9a-f]+)?>")
+_AVR_TARGET = re.compile(r"\.([+-]\d+)|0x[0-9a-f]+|\d+")
 # A jump through a register other than those that hold a return address.
-_INDIRECT_JUMP = re.compile(rf"jmp[lq]? \*|(?:bx{_CONDITION}|br|jr) (?!lr|x30|ra|t0)")
+_INDIRECT_JUMP = re.compile(
+    rf"jmp[lq]? \*|e?ijmp|cm\.jt|(?:bx{_CONDITION}|br|bra[ab]z?|jr) (?!lr|x30|ra|t0)"
+    r"|(?:ldr|mov)\S* pc, (?!lr|\[sp)"
+)
 _STUB = re.compile(r"(.+)@plt|__\w+?Thunk_(.+)|__(.+)_veneer")
+_INDIRECT_THUNK = re.compile(r"__llvm_(retpoline|lvi_thunk|slsblr_thunk)_|__x86_indirect_thunk")
 _OUTLINED = "OUTLINED_FUNCTION_"
+_OWN_VECTORS, _VECTOR_ALIGNMENT = 16, 128  # A Cortex-M's own exceptions come before the chip's.
 
 
 @dataclasses.dataclass
@@ -41,79 +51,79 @@ class Function:
         names: Its symbols; there are several for aliases and for folded functions.
         frame: The bytes that a call of it puts on the stack; None if no record says.
         is_exported: Whether other binaries can call it.
+        interrupts: How many interrupts it is known to handle. The reset counts as one.
         calls: The addresses of the functions that it calls.
         jumps: Those that it goes on to once its own frame is gone.
         calls_indirectly: Whether it calls or jumps through a pointer.
-        calls_outside: Whether it calls something that is not in the file.
+        calls_outside: Whether it calls something that is not in the file, or cannot be read.
     """
 
     names: list[str]
     frame: int | None = None
     is_exported: bool = False
+    interrupts: int = 0
     calls: set[int] = dataclasses.field(default_factory=set)
     jumps: set[int] = dataclasses.field(default_factory=set)
     calls_indirectly: bool = False
     calls_outside: bool = False
 
 
-def frames(data: bytes) -> dict[str, int]:
-    """Returns the frame of each function that has a record, without a pushed return address."""
-    if not data.startswith(elf.MAGIC):
+def read(data: bytes, objects: Sequence[bytes], objdump: Path) -> dict[int, Function]:
+    """Returns the functions of a file linked from `objects`; none if they record no frames."""
+    if not data.startswith(elf.MAGIC) or not any(map(frames.are_in, (data, *objects))):
         return {}
     file = elf.File(data)
-    sizes = dict(_records(file))
-    known = [(sizes[at], symbol.name) for at, symbol in _symbols(file) if at in sizes]
-    return {name: size for size, name in sorted(known)}  # Of namesakes, the largest.
-
-
-def read(data: bytes, objdump: Path) -> dict[int, Function]:
-    """Returns the functions by address; none if the file records no frames."""
-    if not data.startswith(elf.MAGIC):
-        return {}
-    file = elf.File(data)
-    sizes, symbols = dict(_records(file)), _symbols(file)
-    if not sizes or not symbols:
-        return {}
-    pushed = {_X86: 4, _X86_64: 8}.get(file.machine, 0)
+    sizes, pushed = frames.by_address(file, objects), _PUSHED.get(file.machine, 0)
+    options = ["-d", "--no-show-raw-insn"]
+    if file.machine == elf.AVR:
+        pushed += file.word(36) & 0x7F in _AVRS_WITH_LONG_ADDRESSES  # From the header's flags.
+        options.append("--mcpu=avrxmega7")  # The default has no `call`.
     is_library = file.kind == _SHARED and not file.has_interpreter
     functions: dict[int, Function] = {}
     ends: dict[int, int] = collections.defaultdict(int)
-    for at, symbol in symbols:
-        function = functions.setdefault(at, Function([]))
+    for at, symbol, _ in frames.functions(file):
+        function = functions.setdefault(at, Function([], calls_outside=file.machine not in _PUSHED))
         function.names.append(symbol.name)
         function.frame = sizes[at] + pushed if at in sizes else None
         function.is_exported |= is_library and symbol.binding != _LOCAL and symbol.is_visible
         ends[at] = max(ends[at], at + symbol.size)
+    if not functions:
+        return {}
     with tempfile.NamedTemporaryFile(prefix="compiler-opt-") as copy:
         Path(copy.name).write_bytes(data)
-        listing = process.run([objdump, "-d", "--no-show-raw-insn", copy.name]).stdout
-    _add_calls(functions, ends, listing)
+        listing = process.run([objdump, *options, copy.name]).stdout
+    _add_calls(file, functions, ends, listing)
+    vectors = _vector_table(file, functions)
+    for at in functions.keys() & vectors:
+        # What also serves an exception is the catch-all for interrupts that are never enabled.
+        functions[at].interrupts = 1 if at in vectors[:_OWN_VECTORS] else vectors.count(at)
     return functions
 
 
-def _address(file: elf.File, value: int) -> int:
-    return value & ~1 if file.machine == _ARM else value  # Its lowest bit means Thumb.
+def _vector_table(file: elf.File, starts: Container[int]) -> list[int]:
+    """Returns the handler in each place of a Cortex-M's table, and -1 where there is none."""
+    for section in file.sections if file.machine == elf.ARM else ():
+        if section.type != _PROGBITS or not section.flags & _ALLOC:
+            continue
+        for start in range(-section.address % _VECTOR_ALIGNMENT, section.size, _VECTOR_ALIGNMENT):
+            table: list[int] = []
+            for index, offset in enumerate(range(start, section.size - 3, 4)):
+                word = file.word(section.offset + offset)
+                is_handler = word - 1 in starts
+                # The stack pointer comes first. Vendors keep checksums in places 7 to 10.
+                fits = (word and not word % 4, is_handler)[index] if index < 2 else not word
+                if not (fits or (index and is_handler) or 7 <= index <= 10):
+                    break
+                table.append(word - 1 if is_handler else -1)
+            if len(table) >= 4:
+                return table
+    return []
 
 
-def _symbols(file: elf.File) -> list[tuple[int, elf.Symbol]]:
-    defined = (symbol for symbol in file.symbols() if symbol.type == _FUNC and symbol.section)
-    return [(_address(file, symbol.value), symbol) for symbol in defined]
-
-
-def _records(file: elf.File) -> Iterator[tuple[int, int]]:
-    """Yields the entries of `.stack_sizes`. Each is an address, then a number in LEB128."""
-    width = 8 if file.is_64 else 4
-    entry = re.compile(rb"(.{%d})([\x80-\xff]*[\x00-\x7f])" % width, re.DOTALL)
-    for section in file.sections:
-        if section.name == ".stack_sizes":
-            for address, number in entry.findall(file.content(section)):
-                at = int.from_bytes(address, "little" if file.order == "<" else "big")
-                size = sum((byte & 0x7F) << 7 * index for index, byte in enumerate(number))
-                yield _address(file, at), size
-
-
-def _add_calls(functions: dict[int, Function], ends: dict[int, int], listing: str) -> None:
-    starts = sorted(functions)
+def _add_calls(
+    file: elf.File, functions: dict[int, Function], ends: dict[int, int], listing: str
+) -> None:
+    starts, follower = sorted(functions), pointers.Follower(file, listing)
     by_name = {name: at for at, function in functions.items() for name in function.names}
 
     def holder(address: int) -> int | None:
@@ -123,25 +133,54 @@ def _add_calls(functions: dict[int, Function], ends: dict[int, int], listing: st
             start if start <= address and (address < ends[start] or start == ends[start]) else None
         )
 
-    for place, mnemonic, operands in _BRANCH.findall(listing):
-        if (at := holder(int(place, 16))) is None:
+    registers: dict[int, set[str]] = collections.defaultdict(set)  # Those that each calls through.
+    outlined = []
+    for line in _BRANCH.finditer(listing):
+        place, mnemonic, operands = int(line[1], 16), line[2], line[3] or ""
+        if (at := holder(place)) is None:
             continue
         function, is_call = functions[at], bool(_CALL.fullmatch(mnemonic))
         function.calls_outside |= mnemonic == "<unknown>"
-        if operands.startswith("*") or not (target := _TARGET.search(operands)):
-            function.calls_indirectly |= is_call or bool(
-                _INDIRECT_JUMP.match(f"{mnemonic} {operands}")
-            )
-            continue
-        address, name, offset = target.groups()
-        if stub := _STUB.fullmatch(name):
-            callee = by_name.get(stub[stub.lastindex or 0])
-        else:
-            callee = holder(int(address, 16)) if address else by_name.get(name)
+        function.interrupts |= bool(_INTERRUPT_RETURN.fullmatch(mnemonic))
+        address, name = _named_target(file, place, mnemonic, operands)
+        if address is None:
+            if not (is_call or _INDIRECT_JUMP.match(f"{mnemonic} {operands}")):
+                continue
+            found = follower.target(line.start(), at)
+            address = None if found is None else file.code_address(found)
+            # Only a slot of the GOT, or a target that the listing names, is the same on all paths.
+            is_certain = address is not None and (name or operands.endswith("(%rip)"))
+            function.calls_indirectly |= not is_certain
+            if address is None:
+                registers[at].add(operands.removeprefix("*"))
+            if address is None or (address not in functions and not is_certain):
+                continue
+        function.calls_indirectly |= bool(_INDIRECT_THUNK.match(name))
+        stub = _STUB.fullmatch(name)
+        callee = by_name.get(stub[stub.lastindex or 0]) if stub else holder(address)
         # On Arm, lld turns the call of an undefined function into one of the next instruction.
-        if callee is None or (is_call and offset and address == f"{int(place, 16) + 4:x}"):
+        is_undefined = is_call and callee == at and address == place + 4
+        if callee is None or (is_undefined and file.machine != elf.AVR):
             function.calls_outside = True
-        elif callee != at or (is_call and not offset):  # The rest stay within the function.
+        elif callee != at or (is_call and (stub or address == at)):  # The rest stay within it.
             # What the outliner cut from a function's end still runs in that function's frame.
             is_nested = is_call or name.startswith(_OUTLINED)
             (function.calls if is_nested else function.jumps).add(callee)
+            outlined += [(at, line.start(), callee)] * name.startswith(_OUTLINED)
+    for at, position, callee in outlined:  # Such code finds its registers as its caller left them.
+        values = (follower.value(register, position, at) for register in registers[callee])
+        addresses = {file.code_address(value) for value in values if value is not None}
+        functions[at].calls |= addresses & functions.keys()
+
+
+def _named_target(
+    file: elf.File, place: int, mnemonic: str, operands: str
+) -> tuple[int | None, str]:
+    """Returns the address and the symbol that a branch shows in the listing, if it does."""
+    if file.machine == elf.AVR and (target := _AVR_TARGET.fullmatch(operands.strip())):
+        if target[1]:
+            return place + 2 + int(target[1]), ""
+        return int(target[0], 0) if mnemonic in ("call", "jmp") else None, ""
+    if operands.startswith("*") or not (target := _TARGET.search(operands)):
+        return None, ""
+    return int(target[1], 16) if target[1] else None, target[2]

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from compiler_opt.binary import objects
 
 MAGIC = b"\x7fELF"
+X86, ARM, X86_64, AVR, MSP430, AARCH64, RISCV = 3, 40, 62, 83, 105, 183, 243
 
 _SYMTAB, _RELA, _REL, _SYMTAB_SHNDX = 2, 4, 9, 18
 # Program bits; arrays of constructors and destructors; x86-64's and Arm's unwind tables.
@@ -73,6 +74,7 @@ class File:
         header = "40xQ12xHH" if self.is_64 else "32xI12xHH"
         start, count, names_index = struct.unpack_from(self.order + header, data)
         row = struct.Struct(self.order + ("IIQQQQII16x" if self.is_64 else "IIIIIIII8x"))
+        self._headers: tuple[int, int] = start, row.size
         first = row.unpack_from(data, start)  # It holds the two numbers if they are too large.
         count = count or first[5]
         rows = [row.unpack_from(data, start + index * row.size) for index in range(count)]
@@ -87,21 +89,34 @@ class File:
     def string(self, offset: int) -> str:
         return self.data[offset : self.data.index(0, offset)].decode(errors="replace")
 
+    def header_offset(self, index: int) -> int:
+        """Returns where in the file a section's header is."""
+        return self._headers[0] + index * self._headers[1]
+
+    def word(self, offset: int) -> int:
+        """Returns the pointer at a place in the file."""
+        data = self.data[offset : offset + (8 if self.is_64 else 4)]
+        return int.from_bytes(data, "little" if self.order == "<" else "big")
+
+    def code_address(self, pointer: int) -> int:
+        """Returns where a function starts. On Arm, the lowest bit of a pointer means Thumb."""
+        return pointer & ~1 if self.machine == ARM else pointer
+
     def content(self, section: Section) -> bytes:
         return self.data[section.offset : section.offset + section.size]
 
     def table(self, section: Section, row: str) -> Iterator[tuple[int, ...]]:
         return struct.iter_unpack(self.order + row, self.content(section))
 
-    def symbols(self) -> list[Symbol]:
+    def symbols(self, kind: int = _SYMTAB) -> list[Symbol]:
         by_type = {section.type: section for section in self.sections}
-        if _SYMTAB not in by_type:
+        if kind not in by_type:
             return []
-        names = self.sections[by_type[_SYMTAB].link].offset
+        names = self.sections[by_type[kind].link].offset
         extended = list(self.table(by_type[_SYMTAB_SHNDX], "I")) if _SYMTAB_SHNDX in by_type else []
         symbols = []
         for index, row in enumerate(
-            self.table(by_type[_SYMTAB], "IBBHQQ" if self.is_64 else "IIIBBH")
+            self.table(by_type[kind], "IBBHQQ" if self.is_64 else "IIIBBH")
         ):
             name, info, other, section, value, size = (
                 row if self.is_64 else (row[0], *row[3:], *row[1:3])
@@ -116,12 +131,16 @@ class File:
             )
         return symbols
 
-    def relocations(self) -> _Relocations:
-        """Returns the offset, symbol and addend of each relocation, by the section it patches."""
+    def relocations(self, name: str = "") -> _Relocations:
+        """Returns the offset, symbol and addend of each relocation, by the section it patches.
+
+        Those are the sections called `name`, or else all that are loaded.
+        """
         word, shift = ("Q", 32) if self.is_64 else ("I", 8)
         found = collections.defaultdict(list)
         for section in self.sections:
-            if section.type in (_REL, _RELA) and self.sections[section.info].flags & _ALLOC:
+            patched = self.sections[section.info] if section.type in (_REL, _RELA) else None
+            if patched and (patched.name == name if name else patched.flags & _ALLOC):
                 rows = self.table(section, word * (3 if section.type == _RELA else 2))
                 found[section.info] = [(r[0], r[1] >> shift, sum(r[2:])) for r in rows]
         return found

@@ -11,7 +11,9 @@ from typing import NamedTuple
 from compiler_opt.binary import elf, objects, wasm
 
 _NOBITS, _LOAD = 8, 1
-_WRITE, _ALLOC, _EXECUTABLE = 0x1, 0x2, 0x4
+_WRITE, _ALLOC, _EXECUTABLE, _TLS = 0x1, 0x2, 0x4, 0x400
+_VARIABLES = re.compile(r"\.?[st]?(data|bss)(?!\.rel\.ro)\b")
+_SAME_MEMORY = 16 << 20  # Addresses that are further apart lie in different memories.
 _LOCAL, _FUNC, _FILE = 0, 2, 4
 _WASM_MAP_LINE = re.compile(r"^ +- +([0-9a-f]+) +([0-9a-f]+) {9}\S.*:\((.+)\)$", re.MULTILINE)
 
@@ -62,28 +64,66 @@ def read(data: bytes) -> Image:
     except (struct.error, IndexError):
         raise ValueError("a damaged ELF file") from None
     sizes: collections.Counter[str] = collections.Counter()
-    contents, ram = [], 0
+    contents = []
     for section in file.sections:
-        if section.flags & _ALLOC:
-            if section.type != _NOBITS:
-                sizes[objects.CODE if section.flags & _EXECUTABLE else section.name] += section.size
-                contents.append(file.content(section))
-            is_copied = any(section.address in addresses for addresses in copied)
-            if section.type == _NOBITS or (is_copied if copied else section.flags & _WRITE):
-                ram += section.size
-    return Image(sizes, ram, b"".join(contents))
+        if section.flags & _ALLOC and section.type != _NOBITS:
+            sizes[objects.CODE if section.flags & _EXECUTABLE else section.name] += section.size
+            contents.append(file.content(section))
+    return Image(sizes, _ram(file, copied), b"".join(contents))
 
 
-def _copied_ranges(file: elf.File) -> list[range]:
-    """Returns the addresses of what is stored in one place and used in another."""
+def _ram(file: elf.File, copied: dict[range, range]) -> int:
+    """Adds up the sections in RAM. No flag tells where an empty one is, but its neighbours do."""
+    ram, flash, unclear = [], list(copied.values()), []
+    for section in file.sections:
+        place, is_empty = (
+            range(section.address, section.address + section.size),
+            section.type == _NOBITS,
+        )
+        if not section.flags & _ALLOC or (is_empty and section.flags & _TLS):  # It takes no room.
+            continue
+        may_vary = is_empty or (section.flags & _WRITE and not copied)
+        if any(place.start in one for one in copied) or (
+            may_vary and _VARIABLES.match(section.name)
+        ):
+            ram.append(place)
+        elif may_vary and (is_empty or not section.flags & _EXECUTABLE):
+            unclear.append((place, is_empty))
+        else:
+            flash.append(place)
+
+    def is_in_flash(place: range, is_empty: bool) -> bool:
+        ram_below, ram_above = _gaps(place, ram)
+        below, above = _gaps(place, flash)
+        if not is_empty:  # Such as the table of constructors, which is marked as writable.
+            return min(below, above) < _SAME_MEMORY == min(ram_below, ram_above)
+        if min(below, ram_below) < _SAME_MEMORY:
+            return below < ram_below and below <= ram_above
+        return above < ram_above
+
+    ram += [place for place, is_empty in unclear if not is_in_flash(place, is_empty)]
+    return sum(place.stop - place.start for place in ram)
+
+
+def _gaps(place: range, others: list[range]) -> tuple[int, int]:
+    """Returns how far the nearest of `others` is below and above, up to `_SAME_MEMORY`."""
+    below = [max(place.start - one.stop, 0) for one in others if one.start <= place.start]
+    above = [max(one.start - place.stop, 0) for one in others if one.start > place.start]
+    return min([*below, _SAME_MEMORY]), min([*above, _SAME_MEMORY])
+
+
+def _copied_ranges(file: elf.File) -> dict[range, range]:
+    """Returns where each part that is used in one place is stored in another."""
     header, row = ("32xQ14xHH", "I12xQQQ") if file.is_64 else ("28xI10xHH", "I4xIII")
     start, width, count = struct.unpack_from(file.order + header, file.data)
     rows = (
         struct.unpack_from(file.order + row, file.data, start + n * width) for n in range(count)
     )
-    return [
-        range(at, at + size) for kind, at, stored, size in rows if kind == _LOAD and at != stored
-    ]
+    return {
+        range(at, at + size): range(stored, stored + size)
+        for kind, at, stored, size in rows
+        if kind == _LOAD and at != stored and size
+    }
 
 
 def functions(data: bytes, link_map: str = "") -> dict[str, list[Placed]]:

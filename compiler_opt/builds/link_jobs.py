@@ -8,12 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from compiler_opt.advisor import advice, plugin_route, wasm_ld
+from compiler_opt.binary import frames
 from compiler_opt.corpus import store
 from compiler_opt.project import artifacts, link_words
 from compiler_opt.support import errors
 from compiler_opt.toolchain import llvm, process
 
 CLANG, LLD = "{clang}", "{lld}"  # As a job's program, those of the machine that runs it.
+RECORD_FRAMES = "-plugin-opt=-stack-size-section"  # For the code that LTO generates.
 
 _TIMEOUT = 3600.0  # An LTO link does a whole program's code generation.
 
@@ -75,6 +77,23 @@ def run(
     job: Job, clang: llvm.Clang, advisor: advice.Advisor, request: advice.Request | None
 ) -> Output:
     """Links, or raises `CommandError`. Only a linker that loads plugins takes a `request`."""
+    output = _link(job, clang, advisor, request)
+    ours = (data for data in job.files.values() if isinstance(data, bytes))
+    if frames.are_in(output.data) or not any(map(frames.are_in, (*output.generated, *ours))):
+        return output
+    # The script has taken our records of frames. With a pattern such as `.stack*`, it has put
+    # them into the image, which is then not the user's. So link again without them.
+    hidden = {p: frames.hidden(data) for p, data in job.files.items() if isinstance(data, bytes)}
+    words = tuple(word for word in job.command.words if not word.endswith(RECORD_FRAMES))
+    plain = dataclasses.replace(
+        job, command=dataclasses.replace(job.command, words=words), files={**job.files, **hidden}
+    )
+    return dataclasses.replace(output, data=_link(plain, clang, advisor, request).data)
+
+
+def _link(
+    job: Job, clang: llvm.Clang, advisor: advice.Advisor, request: advice.Request | None
+) -> Output:
     with _laid_out(job, clang) as root:
         output, options = root / job.output[1:], []
         link_map, generated = root / "link.map", root / "generated.o"

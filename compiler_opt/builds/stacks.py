@@ -1,5 +1,6 @@
 """The deepest stack of each entry point of a binary, and how a policy changes it."""
 
+import collections
 import dataclasses
 import functools
 import re
@@ -18,6 +19,7 @@ HOSTED_LIMIT, BARE_METAL_LIMIT = 1024, 128
 
 # Why the true depth may be greater.
 RECURSION, INDIRECT, UNKNOWN = "recursion", "indirect calls", "code without frame sizes"
+TOGETHER = "all entry points together"
 
 _FRAMES_OF_A_CYCLE = 8  # No one path goes through all of an interpreter's hundreds.
 
@@ -37,11 +39,15 @@ class Depth(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """An entry point's stack with the heuristic and with a policy."""
+    """An entry point's stack with the heuristic and with a policy.
+
+    On a shared stack it can be there `times` at once, besides where others call it directly.
+    """
 
     name: str
     baseline: Depth
     policy: Depth
+    times: int = 1
 
     @property
     def growth(self) -> int:
@@ -55,22 +61,36 @@ class Change:
 
     Attributes:
         entries: The functions that nothing in the binary calls directly, those that it exports,
-            and `main`; the one whose stack grew most first.
-        limit: The most that any may grow.
+            its interrupt handlers and `main`; the one whose stack grew most first.
+        limit: The most that a stack may grow.
+        is_shared: Whether the entry points run on one stack, on top of each other.
     """
 
     entries: list[Entry]
     limit: int
+    is_shared: bool = False
+
+    @functools.cached_property
+    def _stacks(self) -> list[Entry]:
+        """The entry points, or the sum of those that grew, with all their paths."""
+        grown = [entry for entry in self.entries if entry.growth > 0 for _ in range(entry.times)]
+        if not self.is_shared or len(grown) < 2:
+            return self.entries
+        # One that shrank makes up for nothing, as it need not be running.
+        path = tuple(name for entry in grown for name in (entry.name, *entry.policy.path))
+        before = Depth(sum(entry.baseline.bytes for entry in grown))
+        together = Entry(TOGETHER, before, Depth(sum(entry.policy.bytes for entry in grown), path))
+        return sorted([together, *self.entries], key=lambda entry: -entry.growth)
 
     @property
     def growth(self) -> int:
-        """The most by which an entry point's stack grew."""
-        return self.entries[0].growth
+        """The most by which a stack can have grown."""
+        return self._stacks[0].growth
 
     @property
     def too_deep(self) -> list[Entry]:
-        """The entry points that grew by more than the limit."""
-        return [entry for entry in self.entries if entry.growth > self.limit]
+        """What grew by more than the limit, the worst first."""
+        return [entry for entry in self._stacks if entry.growth > self.limit]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,29 +119,48 @@ class Gauge:
     def why_unknown(self) -> str:
         """Why `compare` may give None."""
         if self.objdump:
-            return "WebAssembly records no frames, and a linker script may discard .stack_sizes"
+            return "WebAssembly records no frames, and a linker script may discard the symbols"
         return f"it takes llvm-objdump, which is not beside {self.clang.path} or on the PATH"
 
     def compare(self, baseline: linking.Build, build: linking.Build) -> Change | None:
         """Returns the stacks of two builds of one target, or None if they cannot be known."""
         if not (objdump := self.objdump):
             return None
-        entries = []
+        entries, has_handlers = [], False
         for old, new in zip(baseline.outputs, build.outputs, strict=True):
-            before, roots = _depths(old.data, objdump)
-            after, _ = _depths(new.data, objdump)
-            entries += [Entry(name, before[name], after[name]) for name in roots if name in after]
+            before = _depths(old.data, tuple(baseline.natives), objdump)
+            after = _depths(new.data, tuple(build.natives), objdump)
+            has_handlers |= before.has_handlers
+            entries += [
+                Entry(name, before.depths[name], after.depths[name], times)
+                for name, times in before.entries.items()
+                if name in after.depths
+            ]
         entries.sort(key=lambda entry: (-entry.growth, -entry.policy.bytes, entry.name))
         is_bare_metal = next(iter(baseline.episodes)).is_bare_metal
         default = BARE_METAL_LIMIT if is_bare_metal else HOSTED_LIMIT
-        return Change(entries, default if self.limit is None else self.limit) if entries else None
+        # The model link of a library exports every function, and those are not all running.
+        is_shared = _is_image(baseline) or (is_bare_metal and has_handlers)
+        limit = default if self.limit is None else self.limit
+        return Change(entries, limit, is_shared) if entries else None
+
+    def is_needed(self, build: linking.Build) -> bool:
+        """Returns whether the limit must be checked: the user gave it, or this is firmware."""
+        return self.limit is not None or _is_image(build)
 
     def require(self, builds: Iterable[linking.Build]) -> None:
-        """Refuses a limit that the user gave, if it cannot be checked in these builds."""
-        if self.limit is not None and not all(self.compare(build, build) for build in builds):
+        """Refuses builds whose limit must be checked, and cannot be."""
+        if not all(self.compare(build, build) for build in builds if self.is_needed(build)):
             raise errors.InputError(
-                f"--max_stack_growth cannot be checked: {self.why_unknown}. Leave it out."
+                f"--max_stack_growth cannot be checked: {self.why_unknown}. {self.cure}"
             )
+
+    @property
+    def cure(self) -> str:
+        """What to do if a limit must be checked, and cannot be."""
+        if self.objdump:
+            return "Leave the option out for WebAssembly, or have the script keep .symtab."
+        return f"Install LLVM's tools: {llvm.install_command(self.clang.major, self.clang.banner)}"
 
     def too_deep(self, baseline: linking.Build, build: linking.Build) -> list[Entry]:
         """Returns the entry points whose stack grew by more than the limit."""
@@ -134,10 +173,21 @@ def symbol(name: str) -> str:
     return re.sub(r"(\.llvm)?\.\d+$", "", name.partition("@")[0])
 
 
-@functools.lru_cache(maxsize=32)
-def _depths(image: bytes, objdump: Path) -> tuple[dict[str, Depth], set[str]]:
-    """Returns the depth of each function by name, and the names of the entry points."""
-    functions = calls.read(image, objdump)
+def _is_image(build: linking.Build) -> bool:
+    return build.kind != "model" and next(iter(build.episodes)).is_bare_metal
+
+
+class _Stacks(NamedTuple):
+    """The depth of each function of a binary, and the `times` of each entry point, by name."""
+
+    depths: dict[str, Depth]
+    entries: dict[str, int]
+    has_handlers: bool
+
+
+@functools.lru_cache(maxsize=16)
+def _depths(image: bytes, objects: tuple[bytes, ...], objdump: Path) -> _Stacks:
+    functions = calls.read(image, objects, objdump)
     groups = {at: n for n, group in enumerate(_components(functions)) for at in group}
     called = {
         groups[callee]
@@ -146,13 +196,15 @@ def _depths(image: bytes, objdump: Path) -> tuple[dict[str, Depth], set[str]]:
         if groups[callee] != groups[at]
     }
     depths: dict[str, Depth] = {}
-    roots = set()
+    entries: collections.Counter[str] = collections.Counter()
     for at, depth in deepest(functions).items():
-        for name in map(symbol, functions[at].names):
+        function = functions[at]
+        times = function.interrupts or int(groups[at] not in called)
+        for index, name in enumerate(sorted(map(symbol, function.names))):
             depths[name] = max(depths.get(name, depth), depth, key=lambda one: one.bytes)
-            if groups[at] not in called or functions[at].is_exported or name == "main":
-                roots.add(name)
-    return depths, roots
+            if times or function.is_exported or name == "main":
+                entries[name] += 0 if index else times  # Its other names are the same code.
+    return _Stacks(depths, entries, any(function.interrupts for function in functions.values()))
 
 
 def deepest(functions: Mapping[int, calls.Function]) -> dict[int, Depth]:

@@ -71,10 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
     comparison, notes = result.comparison, _notes(result)
     tables = [text.target_table(comparison), *result.stacks.lines()]
     options.report(arguments, result.to_json(), [*tables, "", text.verdict(comparison), *notes])
-    needs_stacks = arguments.max_stack_growth is not None
-    conditions = gate.Gate(
-        arguments.budget, arguments.fail_below, arguments.max_stale, needs_stacks
-    )
+    conditions = gate.Gate(arguments.budget, arguments.fail_below, arguments.max_stale)
     failures = list(conditions.failures(result))
     reports.write(
         arguments,

@@ -40,20 +40,18 @@ class Gate:
         budgets: For the size with the policy.
         least_saving: In percent.
         most_stale: In percent of the overrides.
-        needs_stacks: Whether it fails if the stacks cannot be measured.
     """
 
     budgets: Sequence[Budget] = ()
     least_saving: float | None = None
     most_stale: float | None = None
-    needs_stacks: bool = False
 
     def failures(self, result: evaluation.Evaluation) -> Iterator[str]:
         """Yields a sentence for each condition that is not met."""
         yield from result.breaches
         yield from result.stacks.breaches()
-        if self.needs_stacks and result.stacks.note:
-            yield f"{result.stacks.note} Leave out --max_stack_growth, or mend that."
+        if result.stacks.cure:
+            yield f"{result.stacks.note} {result.stacks.cure}"
         for budget in self.budgets:
             if (size := _size(result, budget.artifact)) > budget.bytes:
                 yield (

@@ -4,7 +4,7 @@ import collections
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from compiler_opt.binary import calls
+from compiler_opt.binary import frames
 from compiler_opt.builds import compare, linking, stacks
 
 
@@ -58,12 +58,12 @@ def by_module(comparison: compare.Comparison) -> list[Bytes]:
 def largest_stack_growth(comparison: compare.Comparison) -> Bytes | None:
     """Returns the frame that grew most, of the functions in both binaries; None if unknown."""
 
-    def frames(build: linking.Build) -> dict[str, int]:
-        known = [pair for output in build.outputs for pair in calls.frames(output.data).items()]
+    def sizes(build: linking.Build) -> dict[str, int]:
+        known = [p for o in build.outputs for p in frames.by_name(o.data, build.natives).items()]
         return {stacks.symbol(name): size for name, size in sorted(known, key=lambda p: p[1])}
 
     changes = []
     for row in comparison.rows:
-        before, after = frames(row.baseline), frames(row.policy)
+        before, after = sizes(row.baseline), sizes(row.policy)
         changes += [Bytes(name, before[name], after[name]) for name in before if name in after]
     return max(changes, key=lambda change: change.growth) if changes else None

@@ -34,11 +34,13 @@ class Stacks:
         changes: The name and the stacks of each row of a comparison; None where they are unknown.
         names: The demangled name of each function in those.
         note: Why stacks are unknown, if any are.
+        cure: What to do about that, if one of those must be checked; otherwise "".
     """
 
     changes: Sequence[tuple[str, stacks.Change | None]]
     names: dict[str, str]
     note: str
+    cure: str = ""
 
     @classmethod
     def of(cls, comparison: compare.Comparison, gauge: stacks.Gauge) -> "Stacks":
@@ -48,7 +50,9 @@ class Stacks:
         symbols = {name for e in entries for name in (e.name, *e.baseline.path, *e.policy.path)}
         unknown = ", ".join(name for name, change in changes if not change)
         note = f"The stack of {unknown} was not checked: {gauge.why_unknown}." if unknown else ""
-        return cls(changes, demangle.demangled(gauge.clang, symbols), note)
+        pairs = zip(comparison.rows, changes, strict=True)
+        is_needed = any(gauge.is_needed(row.baseline) for row, (_, change) in pairs if not change)
+        return cls(changes, demangle.demangled(gauge.clang, symbols), note, gauge.cure * is_needed)
 
     def added_to(self, value: dict[str, Any]) -> dict[str, Any]:
         """Returns a comparison's JSON with the key `stack` in each of its targets."""
@@ -77,7 +81,8 @@ class Stacks:
             for entry in change.entries
         ]
         sides = {side: deepest(side) for side in ("baseline", "policy")}
-        return {**sides, "growth": change.growth, "limit": change.limit, "entries": entries}
+        growth = {"growth": change.growth, "limit": change.limit, "shared": change.is_shared}
+        return {**sides, **growth, "entries": entries}
 
     def rows(self) -> list[tuple[str, str, str, str, str]]:
         """Returns the cells for each binary, its deepest entry point, and those that grew most."""
@@ -103,6 +108,12 @@ class Stacks:
         used = "".join(row[-1] for row in self.rows())
         marks = [f"{reason} ({mark})" for reason, mark in _MARKS.items() if mark in used]
         parts = [f"The true depth can be greater because of {', '.join(marks)}."] * bool(marks)
+        parts += [
+            f"In {target}, entry points run on top of each other on one stack, which can grow by "
+            f"{change.growth:,} bytes in all."
+            for target, change in self.changes
+            if change and change.is_shared and change.growth > 0
+        ]
         return " ".join([*parts, self.note]).strip()
 
     def lines(self) -> list[str]:
@@ -119,11 +130,12 @@ class Stacks:
     def breaches(self) -> list[str]:
         """Says of each binary whose stack grew by more than its limit where that is."""
         return [
-            f"{target}: the stack of {shortened(self.names[change.entries[0].name])} grows by "
-            f"{change.growth:,} bytes, more than --max_stack_growth {change.limit}. "
+            f"{target}: the stack of {shortened(self.names.get(worst.name, worst.name))} grows by "
+            f"{worst.growth:,} bytes, more than --max_stack_growth {change.limit}. "
             "`compiler-opt tune` makes a policy that keeps to the limit."
             for target, change in self.changes
-            if change and change.too_deep
+            if change
+            for worst in change.too_deep[:1]
         ]
 
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from compiler_opt.advisor import advice, deploy, routes
-from compiler_opt.binary import calls, elf
+from compiler_opt.binary import elf, frames
 from compiler_opt.policy import location, model, policy_file, tuning
 from tests import support
 
@@ -194,7 +194,7 @@ def test_a_call_that_a_profile_shows_to_be_hot_is_clangs(build, tmp_path):
     assert build.remarks.count("compiler-opt's policy") == 2
 
 
-def frames(build, source, policy, *flags):
+def frame_sizes(build, source, policy, *flags):
     build(
         source,
         policy,
@@ -206,7 +206,7 @@ def frames(build, source, policy, *flags):
     )
     target = [flag for flag in flags if flag.startswith(("--target", "-flto"))]
     link = ["-Wl,-shared", "-shared", "-nostdlib", "-fuse-ld=lld", "-Wl,-mllvm,-stack-size-section"]
-    return calls.frames(build("", None, "a.o", *target, *link))
+    return frames.by_name(build("", None, "a.o", *target, *link))
 
 
 BUFFER = """
@@ -230,7 +230,7 @@ void other(void) { complain(); }
 )
 def test_no_large_frame_moves_into_recursion(source, build):
     for lto in ("-fno-lto", "-flto=thin"):
-        found = frames(build, BUFFER + source, ALWAYS, "-DSIZE=800", lto)
+        found = frame_sizes(build, BUFFER + source, ALWAYS, "-DSIZE=800", lto)
         assert found["item"] < 100 < found["other"]
 
 
@@ -242,14 +242,14 @@ def test_the_guard_on_frames_binds_overrides_too(size, target, grows, build):
     overrides = {tuning.every_call("complain@a.c"): tuning.Override(True)}
     policy = model.Policy(guard=guard, tuning=tuning.Tuning({}, overrides))
     source = BUFFER + "void top(void) { complain(); use(0); }"
-    assert (frames(build, source, policy, f"-DSIZE={size}", *target)["top"] > 99) == grows
+    assert (frame_sizes(build, source, policy, f"-DSIZE={size}", *target)["top"] > 99) == grows
 
 
 @pytest.mark.parametrize("limit", [1024, 4096])
 def test_the_builds_own_frame_limit_holds(limit, build):
     source = BUFFER + "void top(void) { char own[600]; use(own); complain(); use(own); }"
     flags = ["-DSIZE=900", "-Werror", f"-Wframe-larger-than={limit}"]
-    assert (frames(build, source, ALWAYS, *flags)["top"] > 1024) == (limit == 4096)
+    assert (frame_sizes(build, source, ALWAYS, *flags)["top"] > 1024) == (limit == 4096)
 
 
 def test_a_caller_with_thousands_of_calls_is_handed_to_clang(build):
