@@ -101,14 +101,14 @@ def _scalar_names(specs: list[dict[str, object]]) -> tuple[str, ...]:
 
 @contextlib.contextmanager
 def connect(
-    command: Sequence[str], timeout: float, output: IO[bytes] | None, include_default: bool = False
+    command: Sequence[str], timeout: float, output: IO[bytes], include_default: bool = False
 ) -> Iterator[Channel]:
     """Starts clang with a channel, and kills it on leaving if it still runs.
 
     Args:
         command: A clang command.
         timeout: Seconds that the whole compile may take.
-        output: Gets clang's standard output and error. With None, clang shares our three streams.
+        output: Gets clang's standard output and error.
         include_default: Whether to ask for the heuristic's answer as a feature.
     """
     with contextlib.ExitStack() as stack:
@@ -123,6 +123,7 @@ def connect(
         options = ["-enable-ml-inliner=release", f"-inliner-interactive-channel-base={base}"]
         options += ["-inliner-interactive-include-default"] if include_default else []
         full = [*command, *(word for option in options for word in ("-mllvm", option))]
-        stdin = subprocess.DEVNULL if output else None
-        child = stack.enter_context(process.start(full, stdin=stdin, stdout=output, stderr=output))
+        child = stack.enter_context(
+            process.start(full, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        )
         yield Channel(child, ends[0], ends[1], timeout)

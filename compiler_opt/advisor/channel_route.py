@@ -1,13 +1,15 @@
-"""The channel route: this process answers each question, so clang alone is enough."""
+"""The channel route: this process answers each question, so clang alone is enough.
+
+It sees features and no code, so it cannot keep the safety rules. It measures, and never builds.
+"""
 
 import contextlib
 import dataclasses
 import os
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -36,17 +38,6 @@ class ChannelAdvisor:
         self, command: Sequence[str], request: advice.Request, timeout: float
     ) -> advice.Trace:
         """See `Advisor.compile`."""
-        with tempfile.TemporaryFile() as log:
-            trace, status = self.host(command, request, timeout, log)
-            if status:
-                log.seek(0)
-                raise process.failure(command, status, log.read())
-        return trace
-
-    def host(
-        self, command: Sequence[str], request: advice.Request, timeout: float, log: IO[bytes] | None
-    ) -> tuple[advice.Trace, int]:
-        """Runs clang to its end, its output going to `log`. Also returns its exit status."""
         level: model.Level = "size"  # Other people's inlining models are all for size.
         words = arguments.expand_response_files(command, Path.cwd())
         if isinstance(request.policy, model.Policy):
@@ -60,16 +51,17 @@ class ChannelAdvisor:
             is_by_family = request.policy.names_families
             if not request.policy.acts_in(driver.target(words) if is_by_family else "", stage):
                 if is_by_family:
-                    return advice.NO_DECISIONS, _run_alone(command, timeout, log)
+                    return _alone(command, timeout)
                 request = dataclasses.replace(request, policy=model.HEURISTIC)
         if {level, fit.level_of([words])} == {"size", "speed"}:
-            return advice.NO_DECISIONS, _run_alone(command, timeout, log)
+            return _alone(command, timeout)
         needs_default = features.DEFAULT_DECISION in request.policy.features
         needs_twin = needs_default and self.major < _DEFAULT_FIXED_IN
         random = np.random.default_rng(request.seed)
         rows: list[model.Observations] = []
         answers = []
         with contextlib.ExitStack() as stack:
+            log = stack.enter_context(tempfile.TemporaryFile())
             main = channel.connect(command, timeout, log, needs_default and not needs_twin)
             compilers = [stack.enter_context(main)]
             if needs_twin:  # A second compiler, kept in step, gives the heuristic's answers.
@@ -86,22 +78,20 @@ class ChannelAdvisor:
                     compiler.answer(answer)
                 rows.append(seen)
                 answers.append(answer)
-            status = compilers[0].status
+            if compilers[0].status:
+                log.seek(0)
+                raise process.failure(command, compilers[0].status, log.read())
         if not rows:
-            return advice.NO_DECISIONS, status
+            return advice.NO_DECISIONS
         observations = model.Observations(rows[0].names, np.concatenate([r.values for r in rows]))
         sites = [tuning.Site("", "", index) for index in range(len(rows))]
-        return advice.Trace(sites, observations, np.array(answers)), status
+        return advice.Trace(sites, observations, np.array(answers))
 
 
-def _run_alone(command: Sequence[str], timeout: float, log: IO[bytes] | None) -> int:
+def _alone(command: Sequence[str], timeout: float) -> advice.Trace:
     """Runs clang with its own inliner. A channel would differ from it, even with its answers."""
-    stdin = subprocess.DEVNULL if log else None
-    with process.start(command, stdin=stdin, stdout=log, stderr=log) as child:
-        try:
-            return child.wait(timeout)
-        except subprocess.TimeoutExpired:
-            raise errors.CommandError(f"clang did not finish in {timeout:.0f} s") from None
+    process.run(command, timeout=timeout)
+    return advice.NO_DECISIONS
 
 
 def _with_default(seen: model.Observations, twin: model.Observations | None) -> model.Observations:

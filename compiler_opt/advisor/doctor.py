@@ -75,7 +75,7 @@ def abilities(checks: Sequence[Check]) -> list[str]:
     works = {
         "corpus": "clang" in ok,
         "flags": "plugin" in ok,
-        "cc": advises,
+        "cc": "plugin" in ok,
         "evaluate": advises and "lld" in ok,
         "train": advises and {"lld", "tensorflow"} <= ok,
         "sweep": advises and {"lld", "tensorflow"} <= ok,

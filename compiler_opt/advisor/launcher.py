@@ -1,13 +1,15 @@
 """Running a user's compile command with a policy.
 
-This runs once for every file of a build, so on the plugin route it loads next to nothing.
+This runs once for every file of a build, so it loads next to nothing.
 """
 
 import contextlib
 import os
 import re
+import shlex
 import shutil
 import signal
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -18,17 +20,13 @@ from compiler_opt.policy import location
 from compiler_opt.project import arguments
 from compiler_opt.support import errors, storage
 
-_CHANNEL_TIMEOUT = 3600.0
 _NO_CODE = arguments.NO_CODE_OPTIONS | {"-###"}
 
 
 def optimises(words: Sequence[str]) -> bool:
-    """Returns whether a compiler's arguments have it optimise C, C++ or bitcode."""
-    try:
-        words = arguments.expand_response_files(words, Path.cwd())
-    except arguments.Unusable:
-        return False  # The compiler will say what is wrong.
-    levels = [word for word in words if re.fullmatch(r"-O(\d*|[sgz]|fast)", word)]
+    """Returns whether a compiler's arguments may have it optimise C, C++ or bitcode."""
+    # A configuration file may hold the level.
+    levels = [word for word in words if re.fullmatch(r"-O(\d*|[sgz]|fast)|--config(=.*)?", word)]
     if not levels or levels[-1] == "-O0" or not _NO_CODE.isdisjoint(words):
         return False
     suffixes = arguments.SOURCE_SUFFIXES | arguments.BITCODE_SUFFIXES
@@ -38,48 +36,69 @@ def optimises(words: Sequence[str]) -> bool:
 
 def launch(
     command: Sequence[str], policy_name: str | None, route: Route | None, measures: bool = False
-) -> int:
-    """Runs `command`, with the policy if it is an optimising compile. May not return.
+) -> NoReturn:
+    """Becomes `command`, with the policy if it is an optimising compile.
 
     Args:
         command: A compiler and its arguments, perhaps behind another launcher.
         policy_name: The POLICY argument.
-        route: "plugin" or "channel"; None takes the plugin if it can serve.
-        measures: Whether to add the measuring inliner, which needs the plugin.
+        route: Only the plugin builds, so "channel" is refused.
+        measures: Whether to add the measuring inliner.
     """
     compiler, *words = arguments.without_launchers(command)
-    if not optimises(words):
+    try:
+        expanded = arguments.expand_response_files(words, Path.cwd())
+    except arguments.Unusable:
+        expanded = None  # Clang may read what we cannot, and the plugin sees the level for itself.
+    if expanded is not None and not optimises(expanded):
         _become(command)
     path = location.resolve(policy_name)
-    # In the dependency file, if there is one, this has Ninja and Make follow the policy.
-    followed = [f for f in (path, path / location.SAVED_MODEL_FILES[0]) if f.is_file()]
-    extra = [word for f in followed for word in ("-Xclang", f"-fdepfile-entry={f.absolute()}")]
-    at = len(command) - len(words)  # Not last, where a `--` would make them files.
-    # A distributed ThinLTO backend loads no plugins.
-    is_backend = any(word.startswith("-fthinlto-index=") for word in words)
+    is_backend = any(word.startswith("-fthinlto-index=") for word in expanded or words)
     if measures:
         check_can_measure("channel" if location.is_foreign(path) or is_backend else route)
-        route = "plugin"
-    may_load = route is None and not location.is_foreign(path) and not is_backend
-    if (may_load or route == "plugin") and (
-        flag := _plugin_flag(compiler, path, not may_load, measures)
-    ):
-        _become([*command[:at], flag, *extra, *words])
+    _refuse_channel(route, path)
+    if is_backend:
+        print(
+            "compiler-opt: clang loads no plugin in a distributed ThinLTO backend, so "
+            "this step keeps its heuristic.",
+            file=sys.stderr,
+        )
+        _become(command)
+    # In the dependency file, if there is one, this has Ninja and Make follow the policy.
+    extra = [
+        _plugin_flag(compiler, path, measures),
+        "-Xclang",
+        f"-fdepfile-entry={path.absolute()}",
+    ]
+    if expanded is None:  # It may be a link, which has no use for them.
+        extra = ["--start-no-unused-arguments", *extra, "--end-no-unused-arguments"]
+    at = len(command) - len(words)  # Not last, where a `--` would make them files.
+    _become([*command[:at], *extra, *words])
 
-    from compiler_opt.advisor import advice, channel_route
-    from compiler_opt.policy import loading
-    from compiler_opt.toolchain import driver, llvm
 
-    triple = "" if policy_name else driver.target([compiler, *words])
-    request = advice.Request(loading.load(policy_name, "llvm", triple))
-    # Other launchers are left out: a cache cannot know what the channel would have answered.
-    host = channel_route.ChannelAdvisor(llvm.find(compiler).major).host
-    _, status = host([compiler, *extra, *words], request, _CHANNEL_TIMEOUT, log=None)
-    return status if status >= 0 else 128 - status
+def cloning(model: object) -> str:
+    """Returns the command that makes a policy of ours from someone else's model."""
+    start = shlex.quote(f"Training.warm_start={str(model)!r}")
+    return f"compiler-opt train build/ --out run --gin_file bc.gin --gin_param {start}"
 
 
-def _plugin_flag(compiler: str, policy: Path, is_required: bool, measures: bool) -> str:
-    """Returns the flag that loads the policy, or "" if there is no plugin and no headers.
+def _refuse_channel(route: Route | None, policy: Path) -> None:
+    """The channel sees no code, so it cannot keep the rules that keep a program the same."""
+    if location.is_foreign(policy):
+        raise errors.InputError(
+            f"{policy}: this model runs only through the channel, which has no safety rules, so "
+            f"`cc` does not build with it. Clone it into a policy: {cloning(policy)}"
+        )
+    if route == "channel":
+        raise errors.InputError(
+            "The channel has no safety rules, so `cc` does not build through it. Leave out "
+            "--route channel. `compiler-opt doctor` says how to install LLVM's headers, which "
+            "the plugin needs."
+        )
+
+
+def _plugin_flag(compiler: str, policy: Path, measures: bool) -> str:
+    """Returns the flag that loads the policy.
 
     Asking clang for its version takes longer than all the rest, so the answer is remembered for
     as long as compiler, policy and plugin stay the same.
@@ -102,12 +121,7 @@ def _plugin_flag(compiler: str, policy: Path, is_required: bool, measures: bool)
     from compiler_opt.toolchain import llvm
 
     clang = llvm.find(compiler)
-    try:
-        flag = deploy.compile_flag(deploy.deploy(clang, policy, measures=measures))
-    except errors.ToolchainError:
-        if is_required or clang.headers():
-            raise
-        return ""
+    flag = deploy.compile_flag(deploy.deploy(clang, policy, measures=measures))
     if program.parent == clang.home:  # A wrapper may run another clang tomorrow.
         with contextlib.suppress(OSError):  # A read-only cache only makes each launch slower.
             storage.write(memo, flag)

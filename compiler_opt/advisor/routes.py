@@ -45,5 +45,5 @@ def best(clang: llvm.Clang, route: Route | None = None, measures: bool = False) 
     try:
         return open_route(clang, "plugin")
     except errors.ToolchainError as error:
-        console.note(f"{error}\nUsing the slower channel route instead.")
+        console.note(f"{error}\nUsing the channel route instead, which can measure but not build.")
         return open_route(clang, "channel")

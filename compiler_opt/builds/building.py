@@ -188,12 +188,16 @@ class Builder:
             )
 
         builds = zip(baseline, self.executor.map(link, baseline.values()), strict=True)
-        return compare.Comparison(
-            tuple(
-                compare.Row(t, baseline[t].first, self._checked(t, build)) for t, build in builds
-            ),
-            sample,
-        )
+        rows = (compare.Row(t, baseline[t].first, self._checked(t, build)) for t, build in builds)
+        return self.comparison(rows, sample)
+
+    def comparison(
+        self, rows: Iterable[compare.Row], sample: frozenset[store.Module] | None = None
+    ) -> compare.Comparison:
+        """Returns a comparison of its builds, which says how they were made and what they lack."""
+        failed = tuple(fault.module for fault in self.faults.as_list())
+        route = self.compiler.advisor.route
+        return compare.Comparison(tuple(rows), sample, route, failed, self.corpus.unextracted)
 
     def rebuild(
         self, changes: Sequence[linking.Change], is_late: Callable[[], bool] = lambda: False

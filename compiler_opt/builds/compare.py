@@ -4,6 +4,7 @@ import dataclasses
 import statistics
 from typing import Any
 
+from compiler_opt.advisor import Route
 from compiler_opt.builds import linking
 from compiler_opt.corpus import store
 
@@ -29,10 +30,17 @@ class Comparison:
     Attributes:
         rows: The targets.
         sample: If given, the policy compiled only these modules.
+        route: How the policy reached clang. The channel has no safety rules, so its figures are
+            not those of a user's build.
+        failed: The sources and modules that did not compile, so that no figure is the whole's.
+        unextracted: How many more sources were left out, for lack of time.
     """
 
     rows: tuple[Row, ...]
     sample: frozenset[store.Module] | None = None
+    route: Route = "plugin"
+    failed: tuple[str, ...] = ()
+    unextracted: int = 0
 
     @property
     def link(self) -> linking.LinkKind:
@@ -72,7 +80,9 @@ class Comparison:
         rows: dict[str, list[Row]] = {}
         for row in self.rows:
             rows.setdefault(row.target.project, []).append(row)
-        return {project: Comparison(tuple(part)) for project, part in rows.items()}
+        return {
+            project: Comparison(tuple(part), route=self.route) for project, part in rows.items()
+        }
 
     def to_json(self) -> dict[str, Any]:
         """Returns the totals and the targets."""
@@ -85,7 +95,8 @@ class Comparison:
             }
             for row in self.rows
         ]
-        return {**self._totals(), "targets": targets}
+        scope = {"route": self.route, "failed": list(self.failed), "unextracted": self.unextracted}
+        return {**self._totals(), **scope, "targets": targets}
 
     def _totals(self) -> dict[str, object]:
         return {

@@ -71,7 +71,13 @@ def run(arguments: argparse.Namespace) -> int:
     comparison, notes = result.comparison, _notes(result)
     tables = [text.target_table(comparison), *result.stacks.lines()]
     options.report(arguments, result.to_json(), [*tables, "", text.verdict(comparison), *notes])
-    conditions = gate.Gate(arguments.budget, arguments.fail_below, arguments.max_stale)
+    conditions = gate.Gate(
+        arguments.budget,
+        arguments.fail_below,
+        arguments.max_stale,
+        has_stack_limit=arguments.max_stack_growth is not None,
+        takes_channel=arguments.route == "channel",
+    )
     failures = list(conditions.failures(result))
     reports.write(
         arguments,
@@ -99,8 +105,6 @@ def _notes(result: evaluation.Evaluation) -> list[str]:
         )
     if result.stale:
         notes += _stale(result.stale, result.stale_percent)
-    if result.set_aside:
-        notes.append(f"{len(result.set_aside)} modules failed to compile, and count as no saving.")
     return notes + [
         f"Advice, apart from that: with {' '.join(hint.flags)}, the heuristic's build is about "
         f"{hint.saved:,} bytes ({hint.saved / result.comparison.baseline.linked:.2%}) smaller."

@@ -187,12 +187,14 @@ def add_policy(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_route(parser: argparse.ArgumentParser) -> None:
+def add_route(
+    parser: argparse.ArgumentParser, which: str = "default: the plugin, if LLVM's headers are there"
+) -> None:
     """Adds --route."""
     parser.add_argument(
         "--route",
         choices=typing.get_args(Route),
-        help="how to reach clang's inliner (default: the plugin, if LLVM's headers are there)",
+        help=f"how to reach clang's inliner ({which})",
     )
 
 

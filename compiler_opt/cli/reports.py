@@ -4,6 +4,7 @@ import argparse
 import shlex
 from collections.abc import Mapping, Sequence
 
+from compiler_opt.advisor import launcher
 from compiler_opt.analysis import trim_policy
 from compiler_opt.builds import compare
 from compiler_opt.corpus import inputs
@@ -23,7 +24,10 @@ def deployment(
         return ["# `trim` is only a yardstick. `compiler-opt tune` writes a policy for a build."]
     options = ["--policy", str(policy_name)] if policy_name else []
     if not isinstance(policy, model.Policy):
-        return recipe.with_launcher(options)
+        return [
+            "# To build with this model, clone it into a policy:",
+            launcher.cloning(policy_name),
+        ]
     options += ["--measure"] * getattr(arguments, "measure", False)
     options += ["--clang", arguments.clang] if arguments.clang else []
     return recipe.with_flags(comparison, options)

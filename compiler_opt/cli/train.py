@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from compiler_opt.cli import options, reports
 from compiler_opt.corpus import inputs
-from compiler_opt.policy import fit
 from compiler_opt.report import text
 
 if TYPE_CHECKING:
@@ -105,7 +104,8 @@ def _describe(result: "summary.Summary", arguments: argparse.Namespace) -> list[
         if state.best.origin.lto != "none":
             lines.append("With --link, it prints the flag that the LTO link needs too.")
     else:
-        lines.append("To use the policy, put this before your compiler:")
-        lines.append(f"  compiler-opt cc --policy {run} --route channel --")
-        lines += filter(None, [fit.frame_note(state.best)])
+        lines.append("A build needs the plugin. Where LLVM's headers are installed, run:")
+        lines.append(
+            f"  compiler-opt evaluate INPUT --policy {run} && compiler-opt flags --policy {run}"
+        )
     return lines

@@ -175,9 +175,8 @@ def _warn_of_fit(policy: model.Decider, builder: building.Builder) -> list[str]:
     if not warning and policy.profile and not policy.tuning:
         here = profile.of_modules(clang, corpus.modules, builder.executor)
         warning = profile.warning(policy.profile, here)
-    frames = fit.frame_note(policy) if builder.compiler.advisor.route == "channel" else ""
     left = "" if builder.compiler.advisor.measures else fit.heuristic_note(policy, use)
-    warnings = [text for text in (warning, left, frames) if text]
+    warnings = [text for text in (warning, left) if text]
     for text in warnings:
         console.note(text)
     return warnings

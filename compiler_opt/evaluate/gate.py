@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from compiler_opt.corpus import selection
 from compiler_opt.evaluate import evaluation
+from compiler_opt.policy import model
+from compiler_opt.report import text
 from compiler_opt.support import errors
 
 _UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20}  # As in a linker script.
@@ -19,13 +21,13 @@ class Budget(NamedTuple):
     bytes: int
 
 
-def parse_budget(text: str) -> Budget:
+def parse_budget(given: str) -> Budget:
     """Reads `fw.elf=96K`, `app=0x18000` or `98,304`."""
-    artifact, _, amount = text.rpartition("=")
+    artifact, _, amount = given.rpartition("=")
     number = r"0x[\dA-F]+|\d+|\d{1,3}(?:[,_]\d{3})+"
     if not (match := re.fullmatch(rf"({number}) ?(?:([KM])(?:iB)?)?", amount.strip(), re.I)):
         raise errors.InputError(
-            f"--budget {text}: not a size. Write it as ARTIFACT=BYTES, such as fw.elf=98304 or "
+            f"--budget {given}: not a size. Write it as ARTIFACT=BYTES, such as fw.elf=98304 or "
             "fw.elf=96K, where K is 1,024 bytes and M is 1,024 K."
         )
     value = int(match[1].replace(",", ""), 16 if "x" in match[1].lower() else 10)
@@ -40,11 +42,15 @@ class Gate:
         budgets: For the size with the policy.
         least_saving: In percent.
         most_stale: In percent of the overrides.
+        has_stack_limit: Whether the user gave that limit.
+        takes_channel: Whether the user asked for the figures of the channel.
     """
 
     budgets: Sequence[Budget] = ()
     least_saving: float | None = None
     most_stale: float | None = None
+    has_stack_limit: bool = False
+    takes_channel: bool = False
 
     def failures(self, result: evaluation.Evaluation) -> Iterator[str]:
         """Yields a sentence for each condition that is not met."""
@@ -52,6 +58,10 @@ class Gate:
         yield from result.stacks.breaches()
         if result.stacks.cure:
             yield f"{result.stacks.note} {result.stacks.cure}"
+        is_set = self.budgets or (self.least_saving, self.most_stale) != (None, None)
+        if (is_set or self.has_stack_limit) and (obstacle := self._obstacle(result)):
+            yield f"The limits cannot be checked, since {obstacle}"
+            return
         for budget in self.budgets:
             if (size := _size(result, budget.artifact)) > budget.bytes:
                 yield (
@@ -66,6 +76,21 @@ class Gate:
                 f"{result.stale_percent:.1f}% of the overrides are stale, more than --max_stale "
                 f"{self.most_stale:g}. Run `compiler-opt tune` again, and check in its result."
             )
+
+    def _obstacle(self, result: evaluation.Evaluation) -> str:
+        """Returns why the figures are not those of what ships, and the cure; or ""."""
+        if reason := text.lack(result.comparison):
+            return (
+                f"{reason}. Mend that, and extract a stored corpus again; or choose other "
+                "binaries with --artifact."
+            )
+        is_ours = isinstance(result.policy, model.Policy)
+        if result.comparison.route == "channel" and is_ours and not self.takes_channel:
+            return (
+                "only the plugin gives the figures of your build. `compiler-opt doctor` says how "
+                "to install LLVM's headers for it. To check the channel's, give --route channel."
+            )
+        return ""
 
 
 def _size(result: evaluation.Evaluation, artifact: str) -> int:

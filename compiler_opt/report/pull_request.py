@@ -20,7 +20,8 @@ def summary(
     parts += [f"{_prose(text.verdict(comparison))} The changes below are against that."]
     rows = map(_artifact, comparison.rows, (change for _, change in depths.changes))
     size = "Flash" if all(row.is_firmware for row in comparison.rows) else "Linked size"
-    parts.append(_table(["Artifact", size, "RAM", "Deepest stack"], rows))
+    if not text.lack(comparison):  # Otherwise these would not be the artifacts' sizes.
+        parts.append(_table(["Artifact", size, "RAM", "Deepest stack"], rows))
     if functions:
         cells = (
             [_code(stack_report.shortened(f.name)), _bytes(f.baseline, f.policy)] for f in functions

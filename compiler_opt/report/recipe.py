@@ -27,15 +27,6 @@ def with_flags(comparison: compare.Comparison, options: Sequence[str]) -> list[s
     return [f'export {name}="${name} {" ".join(words)}"' for name, words in added.items() if words]
 
 
-def with_launcher(options: Sequence[str]) -> list[str]:
-    """Returns lines that put `compiler-opt cc`, with those options, before the compiler."""
-    command = shlex.join(["compiler-opt", "cc", *options, "--"])
-    return [
-        f"export {name}={shlex.quote(f'{command} {compiler}')}"
-        for name, compiler in (("CC", "clang"), ("CXX", "clang++"))
-    ]
-
-
 def _shared_flags(modules: Sequence[store.Module]) -> list[str]:
     """Returns the flags that we may have chosen for the build, where all modules have them."""
     levels = [flag for flag in modules[0].flags if flag.startswith("-O")]

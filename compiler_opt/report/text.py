@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from compiler_opt.builds import compare
+from compiler_opt.corpus import selection
 
 _LINKS = {
     "build": "in the build's own link",
@@ -61,13 +62,25 @@ def _memory(name: str, row: compare.Row) -> list[tuple[str, ...]]:
     return [(f"{name}, {what}", f"{a:,}", f"{b:,}", change(a, b)) for what, (a, b) in pairs.items()]
 
 
+def lack(comparison: compare.Comparison) -> str:
+    """Returns why the figures are not those of the whole build, or ""."""
+    failed, left = comparison.failed, comparison.unextracted
+    parts = [f"{selection.listing(failed)} did not compile"] if failed else []
+    return ", and ".join(parts + [f"{left} sources were not extracted"] * bool(left))
+
+
 def verdict(comparison: compare.Comparison) -> str:
-    """Returns the result in a sentence."""
+    """Returns the result in a sentence, after what it is not the result of."""
     saved = comparison.baseline.linked - comparison.policy.linked
-    if not saved:
-        return f"Linked size is the same as with clang's heuristic, {_LINKS[comparison.link]}."
     part = abs(1 - comparison.linked_vs_heuristic)
-    return (
-        f"Linked size is {abs(saved):,} bytes ({part:.2%}) {'smaller' if saved > 0 else 'LARGER'} "
-        f"than with clang's heuristic, {_LINKS[comparison.link]}."
-    )
+    amount = f"{abs(saved):,} bytes ({part:.2%}) {'smaller' if saved > 0 else 'LARGER'} than"
+    result = f"size is {amount if saved else 'the same as'} with clang's heuristic"
+    limits, scopes = [], []
+    if reason := lack(comparison):
+        limits.append(f"There is no figure for the whole build, since {reason}.")
+        scopes.append("for the rest")
+    if comparison.route == "channel":
+        limits.append("The channel has no safety rules, so a build with the plugin will differ.")
+        scopes.append("through the channel")
+    start = f"{' and '.join(scopes).capitalize()}, linked" if scopes else "Linked"
+    return " ".join([*limits, f"{start} {result}, {_LINKS[comparison.link]}."])

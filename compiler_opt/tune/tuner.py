@@ -85,7 +85,7 @@ def tune(
         console.note("Stopped early. The best policy so far is kept.")
     best = writer.save(search.state, focus if search.is_finished else set())
     rows = (compare.Row(t, heuristic.targets[t], build) for t, build in best.targets.items())
-    comparison = compare.Comparison(tuple(rows))
+    comparison = builder.comparison(rows)
     return Result(best.policy, comparison, len(focus), search.compiles, search.is_finished, history)
 
 

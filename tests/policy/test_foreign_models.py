@@ -1,7 +1,6 @@
 """Models and logs that compiler-opt did not make."""
 
 import json
-import subprocess
 
 import numpy as np
 import pytest
@@ -31,20 +30,13 @@ def write_model(folder, name):
 
 
 def test_saved_model_and_tflite_run_through_the_channel(
-    small_corpus, small_sources, policies, tmp_path, cli, cli_json
+    small_corpus, policies, tmp_path, cli, cli_json
 ):
     always = write_model(tmp_path / "model", "callee_users")
     cli("export", always, "--format", "tflite", "--out", tmp_path / "lite")
     paths = (always, tmp_path / "lite", tmp_path / "lite/model.tflite", policies["always"])
     sizes = [cli_json("evaluate", small_corpus, "--policy", path)["policy"] for path in paths]
     assert sizes == [sizes[-1]] * 4
-
-    compile_one = ["--", "clang-22", "-Oz", "-c", small_sources / "one.c", "-o", "-"]
-    objects = [
-        subprocess.check_output([*support.COMMAND, "cc", "--policy", p, *compile_one])
-        for p in paths[2:]
-    ]
-    assert objects[0] == objects[1]
 
 
 def test_a_missing_input_is_named(small_corpus, tmp_path, cli):

@@ -6,6 +6,7 @@ import json
 
 import pytest
 
+from compiler_opt.advisor import advice, routes
 from compiler_opt.inlining import stages
 from compiler_opt.policy import location, policy_file, roles
 from tests import support
@@ -35,14 +36,17 @@ def save(tmp_path):
 @pytest.mark.parametrize("route", ["plugin", "channel"])
 @pytest.mark.parametrize("family", TRIPLES)
 def test_it_acts_only_for_its_family(family, route, save, clang, small_sources, tmp_path):
-    def compiled(*launcher):
-        words = [clang.path, "-Oz", f"--target={TRIPLES[family]}", "-c", small_sources / "one.c"]
-        support.run(*launcher, *words, "-o", tmp_path / "a.o")
+    words = [clang.path, "-Oz", f"--target={TRIPLES[family]}", "-c", small_sources / "one.c"]
+    command, advisor = [*map(str, words), "-o", f"{tmp_path}/a.o"], routes.open_route(clang, route)
+
+    def compiled():
+        support.run(*command)
         return (tmp_path / "a.o").read_bytes()
 
     def scoped(*families):
-        policy = save(dict.fromkeys(families, ("no-lto",)))
-        return compiled(*support.COMMAND, "cc", "--route", route, "--policy", policy, "--")
+        policy = policy_file.load(save(dict.fromkeys(families, ("no-lto",))))
+        advisor.compile(command, advice.Request(policy), 60)
+        return (tmp_path / "a.o").read_bytes()
 
     assert stages.family(TRIPLES[family]) == family
     assert scoped(*TRIPLES.keys() - {family}) == compiled() != scoped(family)

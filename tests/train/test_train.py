@@ -111,7 +111,7 @@ def test_the_channel_route_trains_too(template_corpus, tmp_path, cli):
         *support.iterations(4),
     ).out
     assert "smaller than with clang's heuristic" in said
-    assert "--route channel" in said
+    assert "Through the channel" in said
 
 
 def test_the_same_seed_gives_the_same_policy_whatever_the_jobs(template_corpus, tmp_path, cli):
