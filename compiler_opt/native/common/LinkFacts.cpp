@@ -117,13 +117,9 @@ void LinkFacts::addTo(KeptFunctions &Kept, Module &M, bool AtLink) const {
     // what it cuts depends on every other function.
     if (placesSection(F))
       forbidOutlining(F);
-    if (AtLink)
-      continue;
-    if (Redirected.contains(symbolOf(F)))
+    if (!AtLink && Redirected.contains(symbolOf(F)))
       for (const Function *Holder : holdersOfCalls(F))
         Kept.add(*Holder, RedirectedReason);
-    else if (mayRedirect(F) && hangsOnHelpers(F))
-      Kept.add(F, RedirectedReason);
   }
   // Clang inlines the last call of a static function, however large. So a call
   // out of another memory must not become the last.
@@ -136,6 +132,14 @@ void LinkFacts::addTo(KeptFunctions &Kept, Module &M, bool AtLink) const {
             Called.push_back(Callee);
   for (const Function *Callee : Called)
     Kept.add(*Callee, PlacedReason);
+}
+
+KeptFunctions LinkFacts::decisiveBodies(const Module &M) const {
+  KeptFunctions Found;
+  for (const Function &F : M)
+    if (!F.isDeclaration() && mayRedirect(F) && hangsOnHelpers(F))
+      Found.add(F, RedirectedReason);
+  return Found;
 }
 
 bool fromJSON(const json::Value &V, LinkFacts &Out, json::Path P) {

@@ -30,6 +30,10 @@ struct LinkFacts {
   /// redirections, as the linker forbids it to inline those functions.
   void addTo(KeptFunctions &Kept, llvm::Module &M, bool AtLink) const;
 
+  /// Returns the functions whose bodies can change clang's answer for a call
+  /// that may be redirected.
+  KeptFunctions decisiveBodies(const llvm::Module &M) const;
+
   llvm::StringSet<> Redirected, PlacedFunctions;
   /// The CRC-32 of each symbol.
   llvm::DenseSet<uint64_t> NotRedirected;

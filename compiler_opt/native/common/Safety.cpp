@@ -73,6 +73,8 @@ Safety::Safety(Module &M, FunctionAnalysisManager &FAM, const Limits &Bounds,
   }
   Kept.addDependences(M, FAM);
   Bounds.Link.addTo(Kept, M, AtLink);
+  if (!AtLink)
+    Decisive = Bounds.Link.decisiveBodies(M);
 
   CallGraph Graph(M);
   for (auto SCC = scc_begin(&Graph); !SCC.isAtEnd(); ++SCC)
@@ -132,7 +134,9 @@ std::optional<Ruling> Safety::rule(CallBase &CB, bool ClangInlines) const {
       return Ruling{ClangInlines, Why};
   if (std::optional<Ruling> Made = ruleOnFrames(CB, ClangInlines))
     return Made;
-  if (mayBeRedirected(Callee))
+  // Clang's answer for a static function depends on its other calls.
+  if (mayBeRedirected(Callee) || !Decisive.reason(Caller).empty() ||
+      (Callee.hasLocalLinkage() && !Decisive.reason(Callee).empty()))
     return Ruling{ClangInlines, RedirectedReason};
   if (isCostlyToRead(Callee))
     return Ruling{ClangInlines, "large functions with many calls"};

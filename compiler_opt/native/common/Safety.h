@@ -46,6 +46,9 @@ public:
   /// ClangInlines, and leaves alone every call that gets a ruling.
   std::optional<Ruling> rule(llvm::CallBase &CB, bool ClangInlines) const;
 
+  /// Says that clang's inliner has finished with the module.
+  void noteClangHasDecided() { Decisive = {}; }
+
   /// Must be called just before CB is inlined, to keep track of frames.
   void noteInlining(const llvm::CallBase &CB, bool ClangInlines);
 
@@ -66,6 +69,8 @@ private:
   const bool AtLink;
   std::optional<int64_t> MaxFrameGrowth;
   KeptFunctions Kept;
+  /// Clang decides within these, but others may inline them as they like.
+  KeptFunctions Decisive;
   llvm::StringSet<> OnCycle;
   mutable llvm::StringSet<> CostlyToRead;
   /// The bytes of each function's locals that are where they are through us.

@@ -19,7 +19,9 @@ Search::Search(Module &M, FunctionAnalysisManager &FAM,
                Link TheLink, const Chances &Odds)
     : M(M), FAM(FAM), MaxFrameGrowth(Bounds.maxFrameGrowth(M)),
       Rules(M, FAM, Bounds, AtLink), TheLink(TheLink), TheEngine(Machine),
-      Finder(M, FAM, Rules, this->TheLink, Odds, TheEngine) {}
+      Finder(M, FAM, Rules, this->TheLink, Odds, TheEngine) {
+  Rules.noteClangHasDecided();
+}
 
 bool Search::run() {
   for (Function &F : M)
