@@ -58,3 +58,8 @@ def test_a_stored_link_gives_the_size_of_the_image_that_its_build_made(cli_json)
     (image,) = result["targets"]
     assert (image["link"], image["modules"]) == ("build", 4)
     assert (image["baseline"]["flash"], image["baseline"]["ram"]) == (306, 260)
+
+
+def test_a_stored_step_before_the_link_is_run(cli_json):
+    (image,) = cli_json("evaluate", STORED / "3/corpus", "--no_advice")["targets"]
+    assert (image["link"], image["modules"], image["baseline"]["flash"]) == ("build", 2, 52)

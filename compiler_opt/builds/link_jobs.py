@@ -2,15 +2,15 @@
 
 import contextlib
 import dataclasses
-import shutil
+import itertools
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from compiler_opt.advisor import advice, plugin_route, wasm_ld
 from compiler_opt.binary import frames
 from compiler_opt.corpus import store
-from compiler_opt.project import artifacts, link_words
+from compiler_opt.project import libraries, link_words, scratch, steps
 from compiler_opt.support import errors
 from compiler_opt.toolchain import llvm, process
 
@@ -32,15 +32,17 @@ class Job:
         is_wasm: Whether it is for WebAssembly.
         is_lto: Whether it generates code.
         is_in_place: Whether it runs in the real `command.directory`, as a user's own command does.
+        steps: What runs before it, such as `ld -r`.
     """
 
     command: link_words.Command
     output: str
     files: Mapping[str, bytes | Path]
-    archives: Mapping[str, artifacts.Archive]
+    archives: Mapping[str, libraries.Archive]
     is_wasm: bool
     is_lto: bool
     is_in_place: bool = False
+    steps: Sequence[link_words.Command] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,34 +86,43 @@ def run(
     # The script has taken our records of frames. With a pattern such as `.stack*`, it has put
     # them into the image, which is then not the user's. So link again without them.
     hidden = {p: frames.hidden(data) for p, data in job.files.items() if isinstance(data, bytes)}
-    words = tuple(word for word in job.command.words if not word.endswith(RECORD_FRAMES))
-    plain = dataclasses.replace(
-        job, command=dataclasses.replace(job.command, words=words), files={**job.files, **hidden}
+    *before, last = (
+        dataclasses.replace(one, words=tuple(w for w in one.words if not w.endswith(RECORD_FRAMES)))
+        for one in (*job.steps, job.command)
     )
+    plain = dataclasses.replace(job, command=last, steps=before, files={**job.files, **hidden})
     return dataclasses.replace(output, data=_link(plain, clang, advisor, request).data)
 
 
 def _link(
     job: Job, clang: llvm.Clang, advisor: advice.Advisor, request: advice.Request | None
 ) -> Output:
-    with _laid_out(job, clang) as root:
-        output, options = root / job.output[1:], []
-        link_map, generated = root / "link.map", root / "generated.o"
-        options += ["--no-demangle", f"-Map={link_map}"] if job.is_wasm else []
-        if job.is_lto:
-            options.append("--save-temps" if job.is_wasm else f"-plugin-opt=obj-path={generated}")
-        traces: list[advice.Trace] = []
-        if request and isinstance(advisor, plugin_route.PluginAdvisor):
-            library = advisor.library(request)
-            hook = wasm_ld.environment(clang, library) if job.is_wasm else {}
-            options += [] if job.is_wasm else [f"--load-pass-plugin={library}"]
-            with plugin_route.serving(request) as (env, traces):
-                _run(job, clang, root, options, env | hook)
-        else:
-            _run(job, clang, root, options, {})
+    with tempfile.TemporaryDirectory(prefix="compiler-opt-") as folder:
+        root = Path(folder)
+        output, link_map, hook = root / job.output[1:], root / "link.map", list[str]()
+        env, traces, numbers = dict[str, str](), list[advice.Trace](), itertools.count()
+
+        def link(command: link_words.Command) -> None:
+            """Under LTO, a partial link generates code too."""
+            options = ["--no-demangle", f"-Map={link_map}"] if job.is_wasm else []
+            if job.is_lto:
+                kept = f"-plugin-opt=obj-path={root}/generated.{next(numbers)}.o"
+                options.append("--save-temps" if job.is_wasm else kept)
+            is_link = command is job.command or steps.Step(root, command.words).links_partly
+            _run(job, command, clang, root, [*options, *hook] * is_link, env)
+
+        with contextlib.ExitStack() as serving:
+            if request and isinstance(advisor, plugin_route.PluginAdvisor):
+                library = advisor.library(request)
+                env, traces = serving.enter_context(plugin_route.serving(request))
+                env |= wasm_ld.environment(clang, library) if job.is_wasm else {}
+                hook += [] if job.is_wasm else [f"--load-pass-plugin={library}"]
+            _lay_out(job, clang, root, link)
+            link(job.command)
         if not output.is_file():
             raise errors.CommandError("the link reported success, but wrote no file")
-        made = output.parent.glob("*.lto*.o") if job.is_wasm else root.glob(f"{generated.name}*")
+        # wasm-ld puts each object of ThinLTO beside its input.
+        made = root.rglob("*.lto*.o") if job.is_wasm else root.glob("generated.*")
         return Output(
             output.read_bytes(),
             [data for data in map(Path.read_bytes, sorted(made)) if data],
@@ -124,36 +135,30 @@ def takes_plugins(job: Job, clang: llvm.Clang) -> bool:
     """Returns whether the job's linker can load a pass plugin, as only lld can."""
     if job.is_wasm or job.command.words[0] == LLD:
         return not job.is_wasm or wasm_ld.can_be_hooked(clang)
-    with _laid_out(job, clang) as root:
-        return "LLD" in _run(job, clang, root, ["--version"], {})
+    with tempfile.TemporaryDirectory(prefix="compiler-opt-") as folder:
+        root = Path(folder)
+        _lay_out(job, clang, root, lambda step: _run(job, step, clang, root, [], {}))
+        return "LLD" in _run(job, job.command, clang, root, ["--version"], {})
 
 
-@contextlib.contextmanager
-def _laid_out(job: Job, clang: llvm.Clang) -> Iterator[Path]:
-    """Yields a scratch folder that holds the job's inputs."""
-    with tempfile.TemporaryDirectory(prefix="compiler-opt-") as scratch:
-        root = Path(scratch)
-        parents = (str(Path(path).parent) for path in (job.output, *job.files, *job.archives))
-        for folder in {job.command.directory, *job.command.folders, *parents}:
-            (root / folder[1:]).mkdir(parents=True, exist_ok=True)
-        for path, content in job.files.items():
-            if isinstance(content, Path):
-                shutil.copyfile(content, root / path[1:])
-            else:
-                (root / path[1:]).write_bytes(content)
-        for path, archive in reversed(list(job.archives.items())):  # One may hold a later one.
-            archiver = shutil.which(clang.home / "llvm-ar") or archive.archiver
-            members = [member[1:] for member in archive.members]
-            process.run([archiver, "qcs" + "T" * archive.is_thin, path[1:], *members], cwd=root)
-        yield root
+def _lay_out(
+    job: Job, clang: llvm.Clang, root: Path, run_step: Callable[[link_words.Command], object]
+) -> None:
+    (root / job.output[1:]).parent.mkdir(parents=True, exist_ok=True)
+    scratch.lay_out(root, job.files, job.archives, [*job.steps, job.command], clang, run_step)
 
 
 def _run(
-    job: Job, clang: llvm.Clang, root: Path, options: Sequence[str], env: Mapping[str, str]
+    job: Job,
+    step: link_words.Command,
+    clang: llvm.Clang,
+    root: Path,
+    options: Sequence[str],
+    env: Mapping[str, str],
 ) -> str:
-    program, *words = (word.replace(link_words.ROOT, str(root)) for word in job.command.words)
+    program, *words = (word.replace(link_words.ROOT, str(root)) for word in step.words)
     program = str(clang.lld() if program == LLD else clang.path if program == CLANG else program)
-    directory = Path(job.command.directory) if job.is_in_place else root / job.command.directory[1:]
+    directory = Path(step.directory) if job.is_in_place else root / step.directory[1:]
     command = [program, *words, *link_words.for_linker(program, *options)]
     try:
         return process.run(command, cwd=directory, env=env, timeout=_TIMEOUT).stdout

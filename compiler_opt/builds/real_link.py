@@ -18,22 +18,36 @@ def of_build(
     link: real_links.RealLink, modules: Sequence[store.Module], clang: llvm.Clang
 ) -> link_jobs.Plan:
     """Returns the build's own link of `modules`, which are those of `link`."""
-    program, *words = link.command.words
-    is_lto = _is_lto(modules, words)
-    # Only the clang that wrote the bitcode is sure to have a linker that reads it.
-    is_ours = Path(shutil.which(program) or "/").resolve().parent == clang.home
-    if steps.is_clang(program) and (is_ours or is_lto or not shutil.which(program)):
-        mode = ["--driver-mode=g++"] * ("++" in Path(program).name)
-        target = [f"--target={modules[0].triple}"] * (Path(program).name.count("-") > 1)
-        program, words = link_jobs.CLANG, [*mode, *target, *words]
-    elif not shutil.which(program):
-        raise errors.ToolchainError(
-            f"{link.artifact.name} is linked by {program}, which is not installed here. "
-            "Install it, or give --link_command."
+    is_lto = _is_lto(modules, link.command.words)
+
+    def runnable(command: link_words.Command) -> link_words.Command:
+        program, *words = command.words
+        # Only the clang that wrote the bitcode is sure to have a linker that reads it.
+        is_ours = Path(shutil.which(program) or "/").resolve().parent == clang.home
+        if steps.is_clang(program) and (is_ours or is_lto or not shutil.which(program)):
+            mode = ["--driver-mode=g++"] * ("++" in Path(program).name)
+            target = [f"--target={modules[0].triple}"] * (Path(program).name.count("-") > 1)
+            program, words = link_jobs.CLANG, [*mode, *target, *words]
+        elif not shutil.which(program):
+            raise errors.ToolchainError(
+                f"{link.artifact.name} is made with {program}, which is not installed here. "
+                "Install it, or give --link_command."
+            )
+        is_link = command is link.command or steps.Step(Path(), command.words).links_partly
+        return dataclasses.replace(
+            command, words=_words([program, *words], modules, is_lto and is_link)
         )
-    command = dataclasses.replace(link.command, words=_words([program, *words], modules, is_lto))
+
     artifact, is_wasm = link.artifact, _is_wasm(modules)
-    job = link_jobs.Job(command, artifact.file, link.files, artifact.archives, is_wasm, is_lto)
+    job = link_jobs.Job(
+        runnable(link.command),
+        artifact.file,
+        link.files,
+        artifact.archives,
+        is_wasm,
+        is_lto,
+        steps=tuple(map(runnable, artifact.steps)),
+    )
     return link_jobs.Plan(job, dict(zip(modules, link.modules, strict=True)))
 
 

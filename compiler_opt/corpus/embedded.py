@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from compiler_opt.binary import elf
 from compiler_opt.corpus import bitcode, frontend_flags
+from compiler_opt.project import libraries
 from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import llvm
 
@@ -13,7 +14,6 @@ SUFFIXES = frozenset({".o", ".a"})
 
 Member = tuple[int, str]  # Its position in the archive, and its name; (0, "") for a lone object.
 
-_HEADER_BYTES = 60
 _RECIPE = "build it with `-Oz -Xclang -fembed-bitcode=all`, and without -flto"
 
 
@@ -45,24 +45,9 @@ def _stamp(path: Path) -> int:
 
 @functools.lru_cache(maxsize=2)
 def _read(path: Path, stamp: int) -> list[tuple[str, bytes]]:
-    data = storage.read_bytes(path)
-    if data.startswith(b"!<thin>\n"):
+    found = libraries.read(path) if libraries.is_archive(path) else None
+    if found is None:
+        return [("", storage.read_bytes(path))]
+    if any(content is None for _, content in found):
         raise errors.InputError(f"{path}: a thin archive holds no objects. Name the objects.")
-    if not data.startswith(b"!<arch>\n"):
-        return [("", data)]
-    found, long_names, position = [], b"", 8
-    while position < len(data):
-        header = data[position : position + _HEADER_BYTES]
-        name, digits = header[:16].rstrip(), header[48:58].strip()
-        start = position + _HEADER_BYTES
-        if header[58:] != b"`\n" or not digits.isdigit() or start + int(digits) > len(data):
-            raise errors.InputError(f"{path}: the archive is damaged or cut off. Build it again.")
-        content = data[start : start + int(digits)]
-        position = start + len(content) + len(content) % 2
-        if name == b"//":
-            long_names = content
-        elif name[:1] == b"/" and name[1:].isdigit():
-            found.append((long_names[int(name[1:]) :].partition(b"/\n")[0], content))
-        elif name[:1] != b"/":  # Others are the symbol index.
-            found.append((name.rstrip(b"/"), content))
-    return [(PurePosixPath(os.fsdecode(n)).name.strip(".\0") or "member", c) for n, c in found]
+    return [(PurePosixPath(name).name.strip(".\0") or "member", c or b"") for name, c in found]

@@ -5,7 +5,7 @@ import dataclasses
 import math
 import os
 import shutil
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from compiler_opt.corpus import (
@@ -15,9 +15,9 @@ from compiler_opt.corpus import (
     sources,
     store,
 )
-from compiler_opt.project import artifacts
+from compiler_opt.project import artifacts, steps
 from compiler_opt.support import errors, parallel, storage
-from compiler_opt.toolchain import llvm
+from compiler_opt.toolchain import llvm, process
 
 MARKER = ".compiler-opt-corpus"
 
@@ -76,13 +76,16 @@ def extract(
     selector = selector or selection.Selector(options.artifacts)
     found = sources.discover(inputs, selector, options.cflags)
     selector.check()
+    if found.obstacles and not options.is_link_given:
+        raise errors.InputError(found.obstacles[0])
     recipes, skipped = _recipes(found.sources, options), list(found.skipped)
     if not recipes:
         raise _nothing_usable(inputs, skipped)
     linked = {} if options.is_link_given else found.linked
     objects = {source.object_file for source in found.sources} - {""}
-    for artifact, how_to_build in linked.values():
-        real_links.check_built(artifact, objects, how_to_build)
+    needed = list(found.needed.values()) if linked else []
+    for artifact, how_to_build in (*needed, *linked.values()):
+        real_links.check_built(artifact, objects | {one.file for one, _ in needed}, how_to_build)
     # A source for which there is no time is linked as the build made it.
     seconds = options.seconds if all(Path(path).exists() for path in objects) else math.inf
     folder = folder.absolute()
@@ -96,22 +99,37 @@ def extract(
         for name, (source, _, as_built) in recipes.items():
             result = results.get(name)
             if isinstance(result, errors.CommandError):
+                if as_built and source.compile and steps.is_clang(source.compile.compiler):
+                    raise errors.InputError(
+                        f"{source.file}: did not compile, and without it no size of the link "
+                        f"would be true: {result}\nMend that, or run the build if it generates "
+                        "what is missing."
+                    )
                 skipped.append(sources.Skipped(str(source.file), result.reason))
             elif result:
                 product, was_fresh = result
-                compiled[source.object_file] = path = folder / f"{name}.bc"
-                modules.append(store.Module(name, path, product.flags, source.target, as_built))
+                module = store.Module(
+                    name, folder / f"{name}.bc", product.flags, source.target, as_built
+                )
+                compiled[source.object_file] = module
+                is_only_needed = source.target in found.needed and source.target not in found.linked
+                modules += [] if is_only_needed else [module]
                 dropped.update(product.dropped)
                 reused += was_fresh
         if not modules:
             raise _nothing_usable(inputs, skipped)
-        links = {}
+        links, made = {}, dict[str, bytes]()
+        for artifact, how_to_build in needed:
+            _check_compiled(artifact, {*compiled, *made}, how_to_build, skipped)
+            made[artifact.file] = _made(artifact, compiled, made, clang, executor, how_to_build)
+        bitcodes = {path: module.bitcode for path, module in compiled.items()}
         for target, (artifact, how_to_build) in linked.items():
             if artifact.link and not compiled.keys().isdisjoint(artifact.inputs):
-                _check_compiled(artifact, compiled, how_to_build, skipped)
+                _check_compiled(artifact, {*compiled, *made}, how_to_build, skipped)
                 departures = _departures(artifact, recipes.values(), clang, options, dropped)
+                whole = dataclasses.replace(artifact, contents={**artifact.contents, **made})
                 links[target] = real_links.capture(
-                    artifact, artifact.link, compiled, departures, folder
+                    whole, artifact.link, bitcodes, departures, folder
                 )
         triple = collections.Counter(module.triple for module in modules).most_common(1)[0][0]
         corpus = store.Corpus(
@@ -194,6 +212,35 @@ def _check_compiled(
         real_links.check_built(artifact, compiled, how_to_build)
     except errors.InputError as error:
         raise errors.InputError(f"{error}\nThese sources gave no module:{_why(skipped)}") from None
+
+
+def _made(
+    artifact: artifacts.Artifact,
+    compiled: Mapping[str, store.Module],
+    made: Mapping[str, bytes],
+    clang: llvm.Clang,
+    executor: parallel.Executor,
+    how_to_build: str,
+) -> bytes:
+    """Returns a library or an image that others are linked against, as clang alone builds it."""
+
+    def compile_one(path: str) -> bytes:
+        return os.fsencode(process.run(compiled[path].command(clang.path, Path("-"))).stdout)
+
+    contents, ours = {**artifact.contents, **made}, [p for p in artifact.inputs if p in compiled]
+    try:
+        for path, result in zip(ours, executor.map(compile_one, ours), strict=True):
+            if isinstance(result, errors.CommandError):
+                raise result
+            contents[path] = result
+        assert artifact.link
+        whole = dataclasses.replace(artifact, contents=contents)
+        return real_links.link_once(whole, artifact.link, clang)
+    except errors.CommandError as error:
+        raise errors.InputError(
+            f"{artifact.file}: it has not been built, and building it here failed: "
+            f"{error.reason}\nRun `{how_to_build}` first."
+        ) from None
 
 
 def _departures(

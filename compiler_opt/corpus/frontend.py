@@ -7,8 +7,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from compiler_opt.binary import readers
 from compiler_opt.corpus import assembly, frontend_flags, rejected, sources, stand_in
-from compiler_opt.project import arguments, precompiled, words
+from compiler_opt.project import arguments, precompiled, steps, words
 from compiler_opt.support import errors
 from compiler_opt.toolchain import driver
 
@@ -17,6 +18,13 @@ from compiler_opt.toolchain import driver
 _UNOPTIMISED = ("-disable-llvm-passes", "-emit-llvm-uselists")
 _QUIET = ("-Wno-everything", "-Qunused-arguments")
 _OTHER_ASSEMBLER = ("-fno-integrated-as", "-no-integrated-as")
+# What these do to a source, clang may not do to its bitcode. Each has the flag that undoes it.
+_LOST_IN_BITCODE = {
+    r"-f?no-integrated-as": "-fintegrated-as",
+    r"-mthread-model single": "-mthread-model posix",
+    r"-fsanitize=\S*address\S*": "-fno-sanitize=all",
+    r"-f(?:sjlj|dwarf)-exceptions": "",
+}
 _COVERAGE = ("--coverage", "-coverage", "-fprofile-arcs")
 _SPLITS_MODULE = re.compile(r"-fwhole-program-vtables|-fsplit-lto-unit|-fsanitize=.*cfi.*")
 _UNBUILT_MODULE = re.compile(r"module (file )?'[^']+' not found")
@@ -45,6 +53,8 @@ def compile_source(
     options = [*stand_in.options(clang, command, given, directory), *words.options(ours)]
     name = command.source if as_built else str(source.file)
     job = _Job(clang, directory, name, command.language, output, as_built)
+    if as_built and command.lto == "none" and steps.is_clang(command.compiler):
+        job = dataclasses.replace(job, is_exact=True)
     if as_built and (header := command.header) and (directory / header.binary).is_file():
         # Functions come out of a precompiled header in another order than out of its text. But
         # clang refuses one that is stale, or that another compiler made.
@@ -62,14 +72,20 @@ class _Job:
     language: str
     output: Path
     as_built: bool
+    is_exact: bool = False
 
     def run(self, options: Sequence[words.Option]) -> frontend_flags.Product:
         """Compiles, leaving out the options that clang turns out not to have."""
+        is_other = ["", *(o.name for o in options if o.name.endswith("integrated-as"))][
+            -1
+        ] in _OTHER_ASSEMBLER
         dropped = [option.name for option in options if option.name in _OTHER_ASSEMBLER]
         options = [option for option in options if option.name not in dropped]
+        assembler = ["-fno-integrated-as"] if is_other else []
         while True:
             try:
                 product = self._compile((*words.flatten(options), *_QUIET))
+                self._check_exact([*words.flatten(options), *assembler], product)
                 return dataclasses.replace(product, dropped=(*dropped, *product.dropped))
             except errors.CommandError as error:
                 options, named = rejected.without(options, error.stderr)
@@ -79,6 +95,32 @@ class _Job:
                     raise errors.CommandError(reason, error.command, error.stderr) from None
                 if not named:
                     raise
+
+    def _check_exact(self, flags: Sequence[str], product: frontend_flags.Product) -> None:
+        """Refuses a module whose bitcode does not compile to the size that its source does."""
+        said = " ".join(flags)
+        found = [(m[0], cure) for r, cure in _LOST_IN_BITCODE.items() if (m := re.search(r, said))]
+        if not found or not self.is_exact:
+            return
+        sizes, made = [], self.output.with_suffix(".o")
+        for command in (
+            [*flags, *_QUIET, "-fno-crash-diagnostics", "-c", "-x", self.language, self.source],
+            [*product.flags, "-x", "ir", str(self.output)],
+        ):
+            driver.run(self.clang, [*command, "-o", str(made)], self.directory)
+            sizes.append(readers.read(made.read_bytes()).size)
+        if sizes[0] != sizes[1]:
+            undoing = " ".join(cure for _, cure in found).strip()
+            raise errors.InputError(
+                f"{self.directory / self.source}: with {' '.join(flag for flag, _ in found)}, it "
+                f"takes {sizes[0]:,} bytes, but its bitcode takes {sizes[1]:,}, so no size here "
+                "would be true. "
+                + (
+                    f"To measure without that, add --cflags='{undoing}'."
+                    if undoing
+                    else "Use clang 22."
+                )
+            )
 
     def _compile(self, flags: tuple[str, ...]) -> frontend_flags.Product:
         try:

@@ -106,5 +106,8 @@ def ignored(flags: Sequence[str]) -> tuple[str, ...]:
 
 
 def triple(flags: Sequence[str]) -> str:
-    """Returns the target triple in `-cc1` arguments, or ""."""
-    return flags[flags.index("-triple") + 1] if "-triple" in flags[:-1] else ""
+    """Returns the target triple that arguments of `-cc1` or of the driver name, or ""."""
+    if "-triple" in flags[:-1]:
+        return flags[flags.index("-triple") + 1]
+    named = re.findall(r"(?:^|\0)(?:--target=|-target\0)([^\0]+)", "\0".join(flags))
+    return str(named[-1]) if named else ""

@@ -2,13 +2,15 @@
 
 import contextlib
 import dataclasses
+import tempfile
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path, PurePosixPath
-from typing import Any
+from pathlib import Path
 
 from compiler_opt.binary import image
-from compiler_opt.project import artifacts, link_words
+from compiler_opt.corpus import description
+from compiler_opt.project import artifacts, libraries, link_words, scratch
 from compiler_opt.support import errors, storage
+from compiler_opt.toolchain import llvm, process
 
 FOLDER = "link-inputs"
 
@@ -35,8 +37,9 @@ class RealLink:
 
 
 def check_built(artifact: artifacts.Artifact, ours: Collection[str], how_to_build: str) -> None:
-    """Refuses an artifact that lacks an input, other than the objects that we compile."""
-    missing = [path for path in artifact.inputs if path not in ours and not Path(path).is_file()]
+    """Refuses an artifact that lacks an input, other than those that we make."""
+    absent = (path for path in artifact.inputs if not Path(path).is_file())
+    missing = [path for path in absent if path not in ours and path not in artifact.contents]
     if missing:
         more = f", nor have {len(missing) - 1} more of its inputs" if missing[1:] else ""
         raise errors.InputError(
@@ -56,7 +59,7 @@ def capture(
     files = {}
     for path in artifact.inputs:
         if path not in modules:
-            content = storage.read_bytes(Path(path))
+            content = _content(artifact, path)
             files[path] = corpus / FOLDER / storage.digest(content)
             if not files[path].exists():
                 storage.write(files[path], content)
@@ -67,53 +70,55 @@ def capture(
     return RealLink(artifact, command, ours, files, built_size, departures)
 
 
-def to_json(link: RealLink, corpus: Path) -> dict[str, Any]:
+def _content(artifact: artifacts.Artifact, path: str) -> bytes:
+    return artifact.contents[path] if path in artifact.contents else storage.read_bytes(Path(path))
+
+
+def link_once(artifact: artifacts.Artifact, link: link_words.Command, clang: llvm.Clang) -> bytes:
+    """Returns the file that the build would make, given the `contents` of what it has not made."""
+    files = {path: _content(artifact, path) for path in artifact.inputs}
+    with tempfile.TemporaryDirectory(prefix="compiler-opt-") as root:
+
+        def run(command: link_words.Command) -> None:
+            words = [word.replace(link_words.ROOT, root) for word in command.words]
+            process.run(words, cwd=Path(root + command.directory))
+
+        scratch.lay_out(Path(root), files, artifact.archives, [*artifact.steps, link], clang, run)
+        run(link)
+        return Path(root + artifact.file).read_bytes()
+
+
+def describe(link: RealLink, corpus: Path) -> description.Link:
     """Returns a link as the description of the corpus in the folder `corpus` holds it."""
-    stored = {**link.modules, **link.files}
-    return {
-        "file": link.artifact.file,
-        "directory": link.command.directory,
-        "arguments": link.command.words,
-        "folders": link.command.folders,
-        "archives": {path: one._asdict() for path, one in link.artifact.archives.items()},
-        "inputs": {path: str(stored[path].relative_to(corpus)) for path in link.artifact.inputs},
-        "built_size": link.built_size,
-        "departures": link.departures,
-    }
-
-
-def from_json(name: str, value: Mapping[str, Any], corpus: Path) -> RealLink:
-    """Reads the link of the artifact `name`. Raises `ValueError`, `KeyError` or `TypeError`."""
-    stored = {_in_copy(path): _inside(corpus, place) for path, place in value["inputs"].items()}
-    files = {path: place for path, place in stored.items() if place.parent == corpus / FOLDER}
-    archives = {
-        _in_copy(path): artifacts.Archive(
-            str(one["archiver"]), bool(one["is_thin"]), tuple(map(_in_copy, one["members"]))
-        )
-        for path, one in value["archives"].items()
-    }
-    program, *words = map(str, value["arguments"])
-    file, folders = _in_copy(value["file"]), tuple(map(_in_copy, value["folders"]))
-    command = link_words.Command(_in_copy(value["directory"]), (program, *words), folders)
-    return RealLink(
-        artifacts.Artifact(name, file, command, archives, tuple(stored)),
-        command,
-        {path: place for path, place in stored.items() if path not in files},
-        files,
-        None if value["built_size"] is None else int(value["built_size"]),
-        tuple(map(str, value["departures"])),
+    artifact, stored = link.artifact, {**link.modules, **link.files}
+    return description.Link(
+        *dataclasses.astuple(link.command),
+        file=artifact.file,
+        archives={path: description.Archive(*one) for path, one in artifact.archives.items()},
+        inputs={path: str(stored[path].relative_to(corpus)) for path in artifact.inputs},
+        steps=tuple(description.Command(*dataclasses.astuple(step)) for step in artifact.steps),
+        built_size=link.built_size,
+        departures=tuple(link.departures),
     )
 
 
-def _in_copy(path: str) -> str:
-    if not PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
-        raise ValueError(f"{path} is no plain absolute path")
-    return path
-
-
-def _inside(corpus: Path, name: str) -> Path:
-    if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
-        raise ValueError(f"{name} lies outside the corpus")
-    if not (corpus / name).is_file():
-        raise ValueError(f"{name} is missing")
-    return corpus / name
+def from_description(name: str, link: description.Link, corpus: Path) -> RealLink:
+    """Returns the link of the artifact `name`."""
+    stored = {path: corpus / place for path, place in link.inputs.items()}
+    files = {path: place for path, place in stored.items() if place.parent == corpus / FOLDER}
+    archives = {
+        path: libraries.Archive(one.archiver, one.is_thin, one.members)
+        for path, one in link.archives.items()
+    }
+    *steps, command = (
+        link_words.Command(one.directory, one.arguments, one.folders, one.reads)
+        for one in (*link.steps, link)
+    )
+    return RealLink(
+        artifacts.Artifact(name, link.file, command, archives, tuple(stored), tuple(steps)),
+        command,
+        {path: place for path, place in stored.items() if path not in files},
+        files,
+        link.built_size,
+        link.departures,
+    )

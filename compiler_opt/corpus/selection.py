@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from compiler_opt.corpus import store
-from compiler_opt.project import artifacts
+from compiler_opt.project import artifacts, shipping
 from compiler_opt.support import errors
 
 _NAMES_SHOWN = 12
@@ -38,19 +38,28 @@ class Selector:
     def of_project(self, project: artifacts.Project) -> tuple[list[artifacts.Artifact], list[str]]:
         """Returns the artifacts that count, and what to say of the others.
 
-        Unless some are named, those are the programs and shared libraries that are not tests. A
-        build that has none is measured by its static libraries, or else by its tests.
+        Unless some are named, those are the programs and shared libraries that ship. If every one
+        is run by a test, those count that are not named as tests; or else the static libraries.
         """
         named = [one for one in project.artifacts if self.takes(one.name, one.file)]
         if self.wanted:
             return named, []
-        tests = [one for one in named if one.is_test]
-        links = [one for one in named if one.link and not one.is_test]
-        chosen = links or [one for one in named if not one.link] or tests
-        if not tests or chosen is tests:
-            return chosen, []
-        left_out = listing([test.name for test in tests])
-        return chosen, [f"Left out as tests: {left_out}. `--artifact NAME` counts one."]
+        links = [one for one in named if one.is_linked]
+        tests = [one for one in links if one.role == shipping.TESTS]
+        chosen = (
+            [one for one in links if not one.role]
+            or [one for one in tests if not shipping.is_named_as_a_test(one.file, project.plan)]
+            or [one for one in named if not one.is_linked]
+            or links
+        )
+        left_out: dict[str, list[str]] = collections.defaultdict(list)
+        for one in links:
+            left_out[one.role] += [] if one in chosen else [one.name]
+        return chosen, [
+            f"Left out as {role}: {listing(names)}. `--artifact NAME` counts one."
+            for role, names in left_out.items()
+            if names
+        ]
 
     def of_corpus(self, corpus: store.Corpus) -> store.Corpus:
         """Returns what counts of a stored corpus."""

@@ -8,10 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from compiler_opt.corpus import embedded, frontend_flags, selection, store
-from compiler_opt.project import arguments, artifacts, build_systems, database, steps
+from compiler_opt.project import arguments, artifacts, build_systems, database, steps, wrappers
 from compiler_opt.support import errors
 
 _GENERIC_FOLDER = re.compile(r"\.?_?(build|out|obj|src|debug|release)([-_.].*)?", re.IGNORECASE)
+_NO_C = ("assembly", "not C or C++", "a header", "a precompiled header")
 _TARGET_IN_OUTPUT = re.compile(
     r"""(?:^|/)CMakeFiles/([^/]+)\.dir/   # CMake
     | (?:^|/)([^/]+)\.p/                  # Meson
@@ -58,6 +59,9 @@ class Discovery:
         sources: What to make modules from.
         skipped: The files that are of no use.
         linked: Each target that a build links, and the command that makes that build.
+        needed: The libraries and images that those are linked against, and that are not built yet.
+            Each comes after those that it needs in turn.
+        obstacles: Why the build's own links cannot be run, and the cure.
         notes: What was left out.
     """
 
@@ -66,6 +70,10 @@ class Discovery:
     linked: dict[store.Target, tuple[artifacts.Artifact, str]] = dataclasses.field(
         default_factory=dict
     )
+    needed: dict[store.Target, tuple[artifacts.Artifact, str]] = dataclasses.field(
+        default_factory=dict
+    )
+    obstacles: list[str] = dataclasses.field(default_factory=list)
     notes: list[str] = dataclasses.field(default_factory=list)
 
     def add(self, found: Iterable[Source | Skipped], selector: selection.Selector | None) -> None:
@@ -106,11 +114,19 @@ def discover(
         folder = path if path.is_dir() else path.parent
         if (path / database.FILE_NAME).is_file():
             path = path / database.FILE_NAME
-        if (build := artifacts.read(path)) and build.entries:
+        if (build := artifacts.read(path)) and not build.entries:
+            found.obstacles.append(
+                f"{folder}: this build runs no compiler that answers as clang or GCC does. If it "
+                f"makes other builds first, run `{build.plan.how_to_build}`. To measure its "
+                "sources without it, name those files."
+            )
+        if build and build.entries:
             _add_build(found, build, project(folder), selector, cflags)
         elif path.is_dir() and (fragments := database.fragments(path)):
             entries = [entry for fragment in fragments for entry in database.read(fragment)]
             found.add(_from_entries(entries, project(path), cflags), selector)
+        elif path.is_dir() and build:
+            raise errors.InputError(found.obstacles[-1])
         elif path.is_dir():
             found.notes += filter(None, [build_systems.how_to_record(path)])
             includes = [f"-I{folder}" for folder in (path, path / "include") if folder.is_dir()]
@@ -121,8 +137,9 @@ def discover(
         ):
             single_files.append(path)
         elif path.suffix.lower() == ".json":
-            entries, configuration = build_systems.one_configuration(database.read(path))
-            found.notes += _counting(configuration)
+            entries, notes = build_systems.one_configuration(database.read(path))
+            entries = wrappers.of_entries(entries)
+            found.notes += notes
             if not build:
                 found.notes += filter(None, [build_systems.how_to_record(folder)])
             found.add(_from_entries(entries, project(folder), cflags), selector)
@@ -137,10 +154,6 @@ def discover(
     return found
 
 
-def _counting(configuration: str) -> list[str]:
-    return [f"Of the build's configurations, only {configuration} counts."] * bool(configuration)
-
-
 def _add_build(
     found: Discovery,
     build: artifacts.Project,
@@ -149,34 +162,64 @@ def _add_build(
     cflags: Sequence[str],
 ) -> None:
     """Adds the artifacts that count, and each of their sources once."""
-    found.notes += _counting(build.plan.configuration)
+    found.notes += build.plan.notes
     if not build.artifacts:  # It only compiles.
         found.add(_from_entries(list(build.entries.values()), project, cflags), selector)
         return
     chosen, notes = selector.of_project(build)
     found.notes += notes
-    if not selector.wanted and (strays := build.strays):
+    if not selector.wanted and (strays := sorted({file.name for file in build.strays.values()})):
         found.notes.append(
-            f"Not measured: {selection.listing([file.name for file in strays])}. The build links "
-            "their objects nowhere, or only after a step that is not replayed, such as `ld -r`."
+            f"Not counted, as the build links them into nothing: {selection.listing(strays)}."
         )
-    names = collections.Counter(artifact.name for artifact in chosen)
+    needed = _unbuilt(chosen, {one.file: one for one in build.artifacts if one.link})
+    every = {one.file: one for one in chosen} | needed
+    names = collections.Counter(artifact.name for artifact in every.values())
     top = os.path.commonpath([Path(artifact.file).parent for artifact in build.artifacts])
     taken: set[str] = set()
-    for artifact in chosen:
+    targets = {}
+    for artifact in every.values():
         name = artifact.name if names[artifact.name] == 1 else os.path.relpath(artifact.file, top)
-        target = store.Target(project, name, assumed=False)
-        if artifact.link:
+        target = targets[artifact.file] = store.Target(project, name, assumed=False)
+        if artifact.obstacle:
+            found.obstacles.append(
+                f"{artifact.file}: its link cannot be run again, as {artifact.obstacle}. Give the "
+                "link with --link_command, or choose other binaries with --artifact."
+            )
+        if artifact.link and artifact in chosen:
             found.linked[target] = artifact, build.plan.how_to_build
         for path in artifact.inputs:
-            if path in build.entries and (path not in taken or not artifact.link):
+            if path in build.entries and (path not in taken or not artifact.is_linked):
                 taken.add(path)
                 (item,) = _from_entries([build.entries[path]], project, cflags)
                 if isinstance(item, Source):
                     item = _for_link(dataclasses.replace(item, target=target), path, artifact)
                 elif artifact.link:
+                    found.obstacles += _lacking(item, build.entries[path], artifact)
                     item = Skipped(item.file, f"{item.reason}; it is linked as the build made it")
                 found.add([item], None)
+    found.needed |= {targets[f]: (one, build.plan.how_to_build) for f, one in needed.items()}
+
+
+def _unbuilt(
+    users: Iterable[artifacts.Artifact], links: dict[str, artifacts.Artifact]
+) -> dict[str, artifacts.Artifact]:
+    """Takes out of `links`, and returns, those that `users` read and that have not been run."""
+    found: dict[str, artifacts.Artifact] = {}
+    for path in (path for user in users for path in user.inputs):
+        if not Path(path).exists() and (needed := links.pop(path, None)):
+            found |= _unbuilt([needed], links) | {path: needed}
+    return found
+
+
+def _lacking(item: Skipped, entry: database.Entry, artifact: artifacts.Artifact) -> list[str]:
+    """Says so if a policy would reach this source in the build, while we cannot compile it."""
+    if entry.file.suffix not in arguments.SOURCE_SUFFIXES or item.reason in _NO_C:
+        return []
+    return [
+        f"{item.file}: {item.reason}. Without it, no size of {artifact.name} would be true. Run "
+        "the build, and have it keep the files that it generates."
+    ] * steps.is_clang(steps.Step.of(entry.directory, entry.arguments).words[0])
 
 
 def _for_link(source: Source, path: str, artifact: artifacts.Artifact) -> Source:

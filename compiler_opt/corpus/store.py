@@ -6,20 +6,22 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
+
+import msgspec
 
 from compiler_opt.binary import bitstream
-from compiler_opt.corpus import frontend_flags, real_links
+from compiler_opt.corpus import description, frontend_flags, real_links
 from compiler_opt.inlining import stages
 from compiler_opt.project import arguments
 from compiler_opt.support import errors, storage
 
 DESCRIPTION = "corpus_description.json"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 STACK_SIZES = "-fstack-size-section"
 
 _FAMILIES = {r"i\d86": "x86", r"(arm|thumb)(?!64).*": "arm", r"arm64.*": "aarch64"}
 _START_UP_BYTES = 20_000  # Starting clang takes as long as compiling this much bitcode.
+_WITHOUT_A_COMMAND = ("-c", "-Oz", "-fPIC")  # As for sources that come with no build.
 _CURE = "Extract the corpus again with `compiler-opt corpus`."
 
 
@@ -201,31 +203,28 @@ def merge(corpora: Sequence[Corpus]) -> Corpus:
 
 def save(folder: Path, corpus: Corpus) -> None:
     """Writes the description of `corpus`, whose files are already in `folder`."""
-    targets = [
-        {
-            **dataclasses.asdict(target),
-            "modules": [module.name for module in modules if module.target == target],
-            "as_built": modules[0].as_built,
-            "link": real_links.to_json(link, folder)
-            if (link := corpus.links.get(target))
-            else None,
-        }
+    targets = tuple(
+        description.Target(
+            target.project,
+            target.name,
+            target.assumed,
+            tuple(module.name for module in modules if module.target == target),
+            modules[0].as_built,
+            real_links.describe(link, folder) if (link := corpus.links.get(target)) else None,
+        )
         for target, modules in corpus.members.items()
-    ]
-    description = {
-        "modules": [module.name for module in corpus.modules],
-        "has_thinlto": False,
-        "compiler_opt": {
-            "version": FORMAT_VERSION,
-            "clang": corpus.clang_version,
-            "triple": corpus.triple,
-            "unextracted": corpus.unextracted,
-            "skipped": corpus.skipped,
-            "is_chosen": corpus.is_chosen,
-            "targets": targets,
-        },
-    }
-    storage.write_json(folder / DESCRIPTION, description)
+    )
+    ours = description.Ours(
+        FORMAT_VERSION,
+        corpus.clang_version,
+        corpus.triple,
+        corpus.unextracted,
+        corpus.skipped,
+        corpus.is_chosen,
+        targets,
+    )
+    whole = description.Description(tuple(m.name for m in corpus.modules), compiler_opt=ours)
+    storage.write_json(folder / DESCRIPTION, msgspec.to_builtins(whole))
 
 
 def write_flags(path: Path, flags: Sequence[str]) -> None:
@@ -240,63 +239,69 @@ def read_flags(path: Path) -> tuple[str, ...]:
 
 def load(folder: Path) -> Corpus:
     """Opens a corpus of ours or of ml-compiler-opt's."""
-    path = folder / DESCRIPTION
-    description = storage.read_json(path, _CURE)
-    try:
-        return _from_description(folder.absolute(), description)
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise errors.InputError(
-            f"{path}: not a corpus description ({type(error).__name__}: {error}). {_CURE}"
-        ) from None
-
-
-def _from_description(folder: Path, description: dict[str, Any]) -> Corpus:
-    path = folder / DESCRIPTION
-    ours = description.get("compiler_opt", {"version": FORMAT_VERSION})
-    storage.check_version(path, ours.get("version"), FORMAT_VERSION)
-    targets: dict[str, Target] = {}
-    as_built: set[str] = set()
-    links = {}
-    for entry in ours.get("targets", []):
-        target = Target(str(entry["project"]), str(entry["name"]), bool(entry["assumed"]))
-        targets |= dict.fromkeys(entry["modules"], target)
-        as_built.update(entry["modules"] if entry.get("as_built") else ())
-        if entry.get("link"):
-            links[target] = real_links.from_json(target.name, entry["link"], folder)
-    whole = Target(folder.resolve().name, folder.resolve().name, assumed=True)
-    override = tuple(map(str, description.get("global_command_override", ())))
-    if "<UNSPECIFIED>" in override:
+    path, folder = folder / DESCRIPTION, folder.absolute()
+    value = storage.read_json(path, _CURE)
+    if isinstance(value, dict) and isinstance(added := value.get("compiler_opt"), dict):
+        storage.check_version(path, added.get("version"), FORMAT_VERSION)
+    stored = storage.convert(path, value, description.Description, _CURE)
+    ours, override = stored.compiler_opt, stored.global_command_override
+    if "<UNSPECIFIED>" in (override or ()):
         raise errors.InputError(
             f'{path}: "global_command_override" is still <UNSPECIFIED>. Replace that with '
             'clang\'s arguments, for example ["-c", "-Oz", "-fPIC"].'
         )
-    if not isinstance(description["modules"], list) or not description["modules"]:
-        raise errors.InputError(f"{path}: lists no modules. {_CURE}")
+    whole = Target(folder.resolve().name, folder.resolve().name, assumed=True)
+    homes, links = dict[str, tuple[Target, bool]](), {}
+    for entry in ours.targets:
+        target = Target(entry.project, entry.name, entry.assumed)
+        homes |= dict.fromkeys(entry.modules, (target, entry.as_built))
+        if entry.link:
+            links[target] = real_links.from_description(entry.name, entry.link, folder)
 
     modules = []
-    for name in description["modules"]:
-        stem = PurePosixPath(name)
-        if stem.is_absolute() or ".." in stem.parts:
+    for name in dict.fromkeys(stored.modules):
+        if name.startswith("/") or ".." in PurePosixPath(name).parts:
             raise errors.InputError(f"{path}: module {name} lies outside the corpus. {_CURE}")
-        bitcode = folder / f"{name}.bc"
-        if not bitcode.is_file():
-            raise errors.InputError(f"{bitcode}: listed in {DESCRIPTION}, but missing. {_CURE}")
-        index = folder / f"{name}.thinlto.bc" if description.get("has_thinlto") else None
-        recorded = override or read_flags(folder / f"{name}.cmd")
-        flags = frontend_flags.for_recompile(recorded, index, name in as_built)
-        modules.append(Module(name, bitcode, flags, targets.get(name, whole), name in as_built))
-    version = ours.get("clang") or bitstream.producer(storage.read_bytes(modules[0].bitcode)) or ""
-    triple = str(ours.get("triple") or modules[0].triple)
-    corpus = Corpus(
+        bitcode = _listed(folder / f"{name}.bc")
+        index = _listed(folder / f"{name}.thinlto.bc") if stored.has_thinlto else None
+        target, as_built = homes.get(name, (whole, False))
+        flags = frontend_flags.for_recompile(_command(bitcode, override), index, as_built)
+        modules.append(Module(name, bitcode, flags, target, as_built))
+    bitcodes = {module.bitcode for module in modules}
+    for target, link in links.items():
+        if not link.modules or not bitcodes.issuperset(link.modules.values()):
+            raise errors.InputError(f"{path}: modules of {target.name} are not listed. {_CURE}")
+        for file in link.files.values():
+            _listed(file)
+    version = ours.clang or bitstream.producer(storage.read_bytes(modules[0].bitcode)) or ""
+    return Corpus(
         tuple(modules),
         str(version),
-        triple,
+        ours.triple or modules[0].triple,
         (folder,),
         links,
-        int(ours.get("unextracted", 0)),
-        tuple(map(str, ours.get("skipped", ()))),
-        bool(ours.get("is_chosen")),
+        ours.unextracted,
+        ours.skipped,
+        ours.is_chosen,
     )
-    if corpus.clang_major < 0 or not all(corpus.members.values()):
-        raise ValueError(corpus.clang_version)
-    return corpus
+
+
+def _listed(file: Path) -> Path:
+    if not os.path.isfile(file):  # noqa: PTH113  (It never raises.)
+        raise errors.InputError(f"{file}: listed in {DESCRIPTION}, but missing. {_CURE}")
+    return file
+
+
+def _command(bitcode: Path, override: tuple[str, ...] | msgspec.UnsetType) -> Sequence[str]:
+    """Returns a module's arguments. As in ml-compiler-opt, an empty override is none."""
+    recorded = bitcode.with_name(f"{bitcode.name.removesuffix('.bc')}.cmd")
+    if not override and (override is msgspec.UNSET or recorded.exists()):
+        flags = read_flags(_listed(recorded))
+    else:
+        flags = override or _WITHOUT_A_COMMAND
+    if frontend_flags.triple(flags) or not (
+        own := bitstream.read_triple(storage.read_bytes(bitcode))
+    ):
+        return flags
+    # Clang would take the bitcode to be for this machine.
+    return (*flags, "-triple", own) if "-cc1" in flags else (*flags, f"--target={own}")

@@ -23,9 +23,9 @@ NO_CODE_OPTIONS = frozenset({"-E", "-M", "-MM", "-fsyntax-only", "--precompile"}
 MAX_RESPONSE_DEPTH = 16
 MAX_ARGUMENTS = 200_000
 
-_HEADER_SUFFIXES = frozenset({".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp"})
+HEADER_SUFFIXES = frozenset({".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp"})
 _LANGUAGES = frozenset({"c", "c++", "cpp-output", "c++-cpp-output"})
-_LAUNCHERS = frozenset({"buildcache", "ccache", "distcc", "env", "icecc", "sccache"})
+LAUNCHERS = frozenset({"buildcache", "ccache", "distcc", "env", "icecc", "sccache"})
 
 # The long spellings of the options that are acted on here.
 _SHORT_NAMES = {
@@ -186,7 +186,7 @@ def without_launchers(arguments: Sequence[str]) -> list[str]:
         raise Unusable("the command is empty, or has an unclosed quote")
     if Path(command[0]).name == "compiler-opt" and "--" in command[:-1]:
         return without_launchers(command[command.index("--") + 1 :])
-    is_prefix = Path(command[0]).name in _LAUNCHERS or re.match(r"\w+=", command[0])
+    is_prefix = Path(command[0]).name in LAUNCHERS or re.match(r"\w+=", command[0])
     if is_prefix and command[1:] and not command[1].startswith("-"):
         return without_launchers(command[1:])
     return command
@@ -223,9 +223,9 @@ def _expand(arguments: Sequence[str], directory: Path, depth: int, budget: list[
 def _language(file: Path, stated: str, is_cxx_driver: bool) -> str:
     # As plain C++, a module's interface gives the same object, and no file for its importers.
     stated = stated.replace("c++-module", "c++")
-    if stated in _LANGUAGES and file.suffix not in _HEADER_SUFFIXES:
+    if stated in _LANGUAGES and file.suffix not in HEADER_SUFFIXES:
         return stated
-    if stated.endswith("header") or file.suffix in _HEADER_SUFFIXES:
+    if stated.endswith("header") or file.suffix in HEADER_SUFFIXES:
         raise Unusable("a header")
     if stated.startswith("assembler") or file.suffix in (".s", ".S", ".sx", ".asm"):
         raise Unusable("assembly")

@@ -1,20 +1,22 @@
 """The binaries that a build makes, and the objects that go into each."""
 
+import collections
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from compiler_opt.project import arguments, build_systems, database, link_words, steps
+from compiler_opt.project import (
+    arguments,
+    build_systems,
+    database,
+    libraries,
+    link_words,
+    origins,
+    shipping,
+    steps,
+)
 from compiler_opt.support import errors
-
-
-class Archive(NamedTuple):
-    """A static library: the program that makes it, whether it only names its members, and those."""
-
-    archiver: str
-    is_thin: bool
-    members: tuple[str, ...]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,18 +26,29 @@ class Artifact:
     Attributes:
         name: Its target in the build, or else its file's name.
         file: What the build makes.
-        link: How; None for a static library, which is never linked.
-        archives: The static libraries in it that the build makes.
+        link: How; None for a static library, which is never linked, and for an unknown link.
+        archives: The static libraries in it that hold objects of the build.
         inputs: Every other file that goes into it, in order, with the members of those libraries.
-        is_test: Whether the build only runs it as a test.
+        steps: What runs between the compiles and the link, such as `ld -r`, in order.
+        contents: Of those inputs that exist only inside a library.
+        role: Why the build makes it, if it does not ship.
+        obstacle: Why its link cannot be run again, if it cannot.
     """
 
     name: str
     file: str
     link: link_words.Command | None
-    archives: Mapping[str, Archive]
+    archives: Mapping[str, libraries.Archive]
     inputs: tuple[str, ...]
-    is_test: bool = False
+    steps: tuple[link_words.Command, ...] = ()
+    contents: Mapping[str, bytes] = dataclasses.field(default_factory=dict)
+    role: str = ""
+    obstacle: str = ""
+
+    @property
+    def is_linked(self) -> bool:
+        """Whether it is a program or a shared library."""
+        return bool(self.link or self.obstacle)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,14 +66,17 @@ class Project:
     plan: build_systems.Plan
 
     @property
-    def strays(self) -> list[Path]:
-        """The sources whose objects reach no link, or else no library, by steps that we know."""
-        ends = [artifact for artifact in self.artifacts if artifact.link] or self.artifacts
+    def strays(self) -> dict[str, Path]:
+        """The objects of C and C++ that reach no link, or else no library, and their sources."""
+        ends = [artifact for artifact in self.artifacts if artifact.is_linked] or self.artifacts
         used = {path for artifact in ends for path in artifact.inputs}
         used |= {path for path in self.entries if path.endswith(database.PRECOMPILED_SUFFIXES)}
         linked = {entry.file for path, entry in self.entries.items() if path in used}
-        files = {entry.file for entry in self.entries.values()} - linked
-        return sorted(f for f in files if f.suffix in arguments.SOURCE_SUFFIXES and f.is_file())
+        return {
+            path: entry.file
+            for path, entry in self.entries.items()
+            if entry.file not in linked and _is_ours(entry) and entry.file.is_file()
+        }
 
 
 def read(path: Path) -> Project | None:
@@ -78,51 +94,122 @@ def read(path: Path) -> Project | None:
 
 def from_plan(plan: build_systems.Plan) -> Project:
     """Works out which commands make what. Raises `arguments.Unusable`."""
+    entries, history, links, others = _sorted_out(plan)
+    objects = {path: None for path, entry in entries.items() if _is_ours(entry)}
+    traced = origins.Origins(objects, history, [*entries, *links])
+
+    def artifact(file: str, link: link_words.Command | None, reads: Sequence[str]) -> Artifact:
+        parts, name = traced.parts(reads), plan.names.get(file, Path(file).name)
+        inputs, before = tuple(parts.inputs), tuple(parts.steps)
+        return Artifact(name, file, link, parts.archives, inputs, before, parts.contents)
+
+    commands = {file: link_words.relocate(step, traced.made) for file, step in links.items()}
+    found = [artifact(file, command, command.reads) for file, command in commands.items()]
+    for step in others:
+        file = steps.canonical(step.directory, step.output) if step.output else step.makes
+        named = [steps.canonical(step.directory, word.rpartition("=")[2]) for word in step.words]
+        reads = [path for path in named if path.endswith(steps.OBJECT_SUFFIXES)]
+        is_new = file not in traced.made and links.keys().isdisjoint(named)
+        if reads and is_new and _may_be_binary(file, plan):
+            why = f"it is linked by {step.words[0]}, which does not answer as clang or GCC does"
+            found.append(dataclasses.replace(artifact(file, None, reads), obstacle=why))
+    linked = [one for one in found if not entries.keys().isdisjoint(one.inputs)]
+    inputs = {one.file: one.inputs for one in linked}
+    sources = {f: [str(entries[p].file) for p in inputs[f] if p in entries] for f in inputs}
+    roles = shipping.roles(plan, inputs, sources)
+    found = [dataclasses.replace(one, role=roles.get(one.file, "")) for one in found]
+    found += [artifact(f, None, [f]) for f in history if any(s.archives for s in history[f])]
+    strays = Project(entries, found, plan).strays
+    found = [_with_hidden_step(one, strays, plan, traced.made) for one in found]
+    kept = [a for a in found if not entries.keys().isdisjoint(a.inputs)]
+    return Project(entries, kept, plan)
+
+
+def _sorted_out(
+    plan: build_systems.Plan,
+) -> tuple[
+    dict[str, database.Entry], dict[str, list[steps.Step]], dict[str, steps.Step], list[steps.Step]
+]:
+    """Returns the compile, the later steps or the link that writes each file, and other steps."""
     entries = {_object_of(entry): entry for entry in plan.entries}
-    archives: dict[str, Archive] = {}
+    history: dict[str, list[steps.Step]] = collections.defaultdict(list)
     links: dict[str, steps.Step] = {}
-    for step in plan.steps:
+    others = []
+    for step in steps.without_detours(plan.steps):
         if step.compiles:
             entries |= {_object_of(entry): entry for entry in _compiles_of(step)}
-        elif step.archives:
-            letters, files = step.archiving
-            files = arguments.expand_response_files(files, step.directory) or [""]
-            file, *members = (steps.canonical(step.directory, name) for name in files)
-            earlier = archives[file].members if file in archives else ()
-            archives[file] = Archive(
-                step.words[0], "T" in letters, (*dict.fromkeys([*earlier, *members]),)
-            )
-        elif step.links:
+        elif step.links or step.links_partly:
+            is_there = all((step.directory / name).exists() for name in (".", *step.sources))
+            if (
+                plan.outputs is None
+                and not is_there
+                and not (step.directory / step.output).exists()
+            ):
+                continue  # What `configure` linked, to try the compiler, is gone.
             compiles, link = _apart(step)
             entries |= {_object_of(entry): entry for entry in compiles}
-            links[steps.canonical(step.directory, step.output)] = link
-
-    def artifact(file: str, link: link_words.Command | None, inputs: Sequence[str]) -> Artifact:
-        reached = dict.fromkeys(_with_members(inputs, archives, set()))
-        return Artifact(
-            plan.names.get(file, Path(file).name),
-            file,
-            link,
-            {path: archives[path] for path in reached if path in archives},
-            tuple(path for path in reached if path not in archives),
-            file in plan.tests,
-        )
-
+            output = steps.canonical(step.directory, step.output)
+            links |= {output: link} if step.links else {}
+            history |= {output: [link]} if step.links_partly else {}
+        elif step.archives:
+            files = arguments.expand_response_files(step.archiving[1], step.directory) or [""]
+            history[steps.canonical(step.directory, files[0])].append(step)
+        elif edits := step.edits:
+            for file, edit in edits.items():
+                history[steps.canonical(step.directory, file)].append(edit)
+        elif copies := step.copies:
+            for copy, original in copies.items():
+                if copy.endswith(steps.OBJECT_SUFFIXES):
+                    history[copy].append(steps.Step(step.directory, ("cp", original, copy)))
+        elif not step.is_driver:
+            others.append(step)
+    if (
+        plan.outputs is None
+    ):  # Nor does a program count that the build deleted, unless all are gone.
+        links = {file: step for file, step in links.items() if Path(file).exists()} or links
     entries = dict(zip(entries, database.with_precompiled(list(entries.values())), strict=True))
-    made = {*entries, *archives, *links}
-    found = [artifact(file, *link_words.relocate(step, made)) for file, step in links.items()]
-    found += [artifact(file, None, [file]) for file in archives]
-    return Project(entries, [a for a in found if not entries.keys().isdisjoint(a.inputs)], plan)
+    return entries, dict(history), links, others
 
 
-def _with_members(
-    files: Sequence[str], archives: Mapping[str, Archive], seen: set[str]
-) -> Iterator[str]:
-    for file in files:
-        yield file
-        if file in archives and file not in seen:
-            seen.add(file)
-            yield from _with_members(archives[file].members, archives, seen)
+def _is_ours(entry: database.Entry) -> bool:
+    return entry.file.suffix in arguments.SOURCE_SUFFIXES
+
+
+def _may_be_binary(file: str, plan: build_systems.Plan) -> bool:
+    """Returns whether a file is a program or shared library, or may be one once it is built."""
+    if not os.path.isfile(file):  # noqa: PTH113  (It never raises.)
+        is_planned = file in (plan.names or plan.outputs or ())
+        return is_planned and steps.is_named_like_a_binary(file)
+    with Path(file).open("rb") as opened:
+        start = opened.read(18)
+    return start[:4] == b"\0asm" or (start[:4] == b"\x7fELF" and sum(start[16:]) in (2, 3))
+
+
+def _with_hidden_step(
+    artifact: Artifact, strays: Mapping[str, Path], plan: build_systems.Plan, made: set[str]
+) -> Artifact:
+    """Marks a link that takes a source's code from a step that we do not know.
+
+    Such an input is newer than the source's object, and has the source's name among its symbols.
+    """
+    for path in artifact.inputs if strays and artifact.link else ():
+        if path in made or not path.endswith(steps.OBJECT_SUFFIXES):
+            continue
+        file = Path(path.partition(".members/")[0])
+        is_generated = file.is_file() and (plan.outputs is None or str(file) in plan.outputs)
+        data = (artifact.contents.get(path) or file.read_bytes()) if is_generated else b""
+        for stray, source in strays.items() if data else ():
+            is_older = not Path(stray).exists() or _time(stray) <= _time(file)
+            if is_older and b"\0%s\0" % os.fsencode(source.name) in data:
+                why = f"a step that is unknown to us puts the code of {source.name} into {file}"
+                artifact = dataclasses.replace(
+                    artifact, inputs=(*artifact.inputs, stray), obstacle=why
+                )
+    return artifact
+
+
+def _time(file: str | Path) -> float:
+    return Path(file).stat().st_mtime
 
 
 def _object_of(entry: database.Entry) -> str:
@@ -150,4 +237,4 @@ def _apart(step: steps.Step) -> tuple[list[database.Entry], steps.Step]:
         dataclasses.replace(entry, arguments=(*entry.arguments, "-c", "-o", objects[source]))
         for source, entry in zip(step.sources, _compiles_of(step), strict=True)
     ]
-    return compiles, steps.Step(step.directory, tuple(objects.get(w, w) for w in step.words))
+    return compiles, dataclasses.replace(step, words=tuple(objects.get(w, w) for w in step.words))

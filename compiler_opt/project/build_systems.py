@@ -1,24 +1,29 @@
 """Asking a build system what it runs. Nothing is written into the build folder."""
 
 import dataclasses
-import json
+import os
 import re
+import shlex
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from compiler_opt.project import database, steps
+from compiler_opt.project import bear, database, steps, wrappers
 from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import process
 
-BEAR_EVENTS = "events.json"
-
 _CONFIGURATIONS = ("MinSizeRel", "Release", "RelWithDebInfo", "Debug")  # The likeliest to ship.
 _CMAKE_LINK_RULE = re.compile(r"^(.+): \w+_LINKER__(.+)_[^_]*$", re.MULTILINE)
-_CMAKE_TEST = re.compile(r'^\s*add_test\((?:\[=*\[.*?\]=*\]|\S+) "([^"]+)"', re.MULTILINE)
-_CMAKE_DISCOVERED_TESTS = re.compile(r'^include\("(.+)\[\d+\]_include\.cmake"', re.MULTILINE)
-_CMAKE_INSTALLED = re.compile(r'TYPE EXECUTABLE[^"]*"([^"]+)"')
+_CMAKE_STRING = r'"((?:[^"\\]|\\.)*)"'
+_CMAKE_TEST = re.compile(
+    rf"^\s*add_test\((?:\[=*\[.*?\]=*\]|\S+)((?: {_CMAKE_STRING})+)", re.MULTILINE
+)
+# How GoogleTest, Catch2 and doctest list a program's tests, in a file that is named after it.
+_CMAKE_DISCOVERED_TESTS = re.compile(r'^include\("(?:.*/)?(.+_include.*)\.cmake"', re.MULTILINE)
+_CMAKE_INSTALLED = re.compile(rf"\bFILES((?:\s+{_CMAKE_STRING})+)")
+_MAKE_RULE = re.compile(r"^([^\s#][^:\n]*):.*\n((?:\t.*\n)*)", re.MULTILINE)
+_HOLDS_NO_BUILD = re.compile(r"CMakeFiles|meson-private|\..*|.*-subbuild")
 _CURE = "Configure the build again."
 # For each file that describes a build, how to get a folder whose commands we can read.
 _TO_CONFIGURE = {
@@ -27,7 +32,6 @@ _TO_CONFIGURE = {
     "GNUmakefile": "run `bear intercept -- make` from a clean tree, and name that folder",
     "Makefile": "run `bear intercept -- make` from a clean tree, and name that folder",
 }
-_BEAR_CURE = "From a clean tree, run `bear intercept -- make` again; or move the file away."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,24 +42,32 @@ class Plan:
         steps: Its commands.
         entries: Those that compile a source which the build system names; they are no steps.
         how_to_build: The command that builds it.
+        folder: Where it is.
         names: The name of the target that makes each file, where known.
-        tests: The programs that it runs as tests and does not install.
-        configuration: Which of several this is, or "".
+        tests: The folder and the command of each test.
+        installed: What it installs.
+        lines: The folder and the text of its commands for the shell, with the files they make.
+        outputs: The files that it generates. None for a recording, which does not say.
+        notes: What of it is left out.
     """
 
     steps: Sequence[steps.Step]
     entries: Sequence[database.Entry]
     how_to_build: str
+    folder: Path = Path("/")
     names: dict[str, str] = dataclasses.field(default_factory=dict)
-    tests: frozenset[str] = frozenset()
-    configuration: str = ""
+    tests: Sequence[tuple[Path, Sequence[str]]] = ()
+    installed: frozenset[str] = frozenset()
+    lines: Sequence[tuple[Path, str]] = ()
+    outputs: frozenset[str] | None = None
+    notes: Sequence[str] = ()
 
 
 def ask(path: Path) -> Plan | None:
     """Reads the build at a folder, at its compile database, or at one of its Ninja files."""
     if path.suffix == ".ninja":
         return _ninja(path)
-    if path.name not in (database.FILE_NAME, BEAR_EVENTS) and not path.is_dir():
+    if path.name not in (database.FILE_NAME, bear.FILE_NAME) and not path.is_dir():
         return None
     listing = path / database.FILE_NAME if path.is_dir() else path
     folder = listing.resolve().parent  # A link in the source folder leads to the build.
@@ -65,11 +77,48 @@ def ask(path: Path) -> Plan | None:
             "Move it back, or configure a new build here."
         )
     if (folder / "build.ninja").is_file():
-        return _ninja(_best_configuration(folder))
-    if (folder / "CMakeFiles/TargetDirectories.txt").is_file():
-        return _cmake_makefiles(folder)
-    events = folder / BEAR_EVENTS
-    return _bear(events) if path.name == BEAR_EVENTS or _is_bears(events) else None
+        plan = _ninja(_best_configuration(folder))
+    elif (folder / "CMakeFiles/TargetDirectories.txt").is_file():
+        plan = _cmake_makefiles(folder)
+    elif path.name == bear.FILE_NAME or bear.is_recording(folder / bear.FILE_NAME):
+        found, lines, program = bear.read(folder / bear.FILE_NAME)
+        return Plan(found, [], process.quote([program, "-C", folder]), folder, lines=lines)
+    else:
+        return None
+    return _with_inner_builds(plan)
+
+
+def _with_inner_builds(plan: Plan) -> Plan:
+    """Returns a superbuild, which compiles nothing itself, as the builds in its folder together."""
+    found = []
+    for parent, folders, names in os.walk(plan.folder):
+        folders[:] = sorted(name for name in folders if not _HOLDS_NO_BUILD.fullmatch(name))
+        if Path(parent) != plan.folder and not {"build.ninja", "CMakeCache.txt"}.isdisjoint(names):
+            found.append(Path(parent))
+            folders.clear()
+    if plan.entries or any(step.is_driver and step.sources for step in plan.steps):
+        others = [
+            f"Not counted: the separate build in {one}. Name it to count it." for one in found
+        ]
+        return dataclasses.replace(plan, notes=[*plan.notes, *others])
+    if not (inner := [one for one in map(ask, found) if one and one.entries]):
+        return plan
+    listed = ", ".join(os.path.relpath(one.folder, plan.folder) for one in inner)
+
+    def joined(field: str) -> list[Any]:
+        return [item for one in (plan, *inner) for item in getattr(one, field)]
+
+    return dataclasses.replace(
+        plan,
+        steps=joined("steps"),
+        entries=joined("entries"),
+        names={file: name for one in inner for file, name in one.names.items()},
+        tests=joined("tests"),
+        installed=frozenset(joined("installed")),
+        lines=joined("lines"),
+        outputs=frozenset(joined("outputs")),
+        notes=[f"Counting the builds inside {plan.folder}: {listed}.", *joined("notes")],
+    )
 
 
 def how_to_record(folder: Path) -> str:
@@ -80,15 +129,19 @@ def how_to_record(folder: Path) -> str:
     return ""
 
 
-def one_configuration(entries: Sequence[database.Entry]) -> tuple[list[database.Entry], str]:
-    """Returns the entries of one of CMake's configurations in a database, and its name."""
+def one_configuration(entries: Sequence[database.Entry]) -> tuple[list[database.Entry], list[str]]:
+    """Returns the entries of one of CMake's configurations in a database, and a note of that."""
 
     def of(entry: database.Entry) -> str:
         words = (word for word in entry.arguments if word.startswith("-DCMAKE_INTDIR="))
         return next(words, "").partition("=")[2].strip('"')
 
     chosen = min(filter(None, map(of, entries)), key=_preference, default="")
-    return [entry for entry in entries if of(entry) in ("", chosen)], chosen
+    return [entry for entry in entries if of(entry) in ("", chosen)], _counting(chosen)
+
+
+def _counting(configuration: str) -> list[str]:
+    return [f"Of the build's configurations, only {configuration} counts."] * bool(configuration)
 
 
 def _preference(configuration: str) -> tuple[int, str]:
@@ -129,112 +182,122 @@ def _ninja(file: Path) -> Plan:
             raise errors.InputError(f"{file}: {error.reason}. {_CURE}") from None
 
     edges = storage.parse_json(file, tool("compdb", "-x"), _CURE)
+    edges = {edge["command"]: edge for edge in edges if edge["command"]}.values()
+    given, sources, lines = [], {}, []
+    for edge in edges:
+        output = steps.canonical(folder, edge["output"])
+        own = list(steps.from_shell(folder, edge["command"], output))
+        given += own
+        sources[output] = edge["file"]
+        if not (len(own) == 1 and own[0].compiles):
+            ends = [] if any(step.links for step in own) else [output, str(folder / edge["file"])]
+            lines.append((folder, f"{edge['command']} ; {shlex.join([':', *ends])}"))
     found, entries = [], []
-    for line, source in {edge["command"]: edge["file"] for edge in edges}.items():
-        for step in steps.from_shell(folder, line):
-            if step.compiles and source in step.words and step.directory == folder:
-                entries.append(
-                    database.Entry(folder, database.absolute(folder, source), step.words)
-                )
-            else:
-                found.append(step)
-    rules = _CMAKE_LINK_RULE.findall(tool("targets", "all")) if named else []
-    names = {steps.canonical(folder, output): _unescaped(name) for output, name in rules}
-    names, tests = (names, _cmake_tests(folder, names)) if named else _meson_targets(folder)
+    for step in wrappers.followed(given):
+        source = sources[step.makes]
+        if step.compiles and source in step.words and step.directory == folder:
+            entries.append(database.Entry(folder, database.absolute(folder, source), step.words))
+        else:
+            found.append(step)
+    targets = tool("targets", "all")
+    made = (line.rpartition(": ") for line in targets.splitlines())
+    rules = _CMAKE_LINK_RULE.findall(targets) if named else []
     is_default = file.name == "build.ninja"
-    return Plan(
+    plan = Plan(
         found,
         entries,
         process.quote(["ninja", "-C", folder, *([] if is_default else ["-f", file.name])]),
-        names,
-        tests,
-        "" if is_default else file.stem.removeprefix("build-"),
+        folder,
+        {steps.canonical(folder, output): _unescaped(name) for output, name in rules},
+        lines=lines,
+        outputs=frozenset(steps.canonical(folder, f) for f, _, rule in made if rule != "phony"),
+        notes=_counting("" if is_default else file.stem.removeprefix("build-")),
     )
+    return _with_ctest(plan) if named else _with_meson(plan)
 
 
 def _unescaped(rule: str) -> str:
     return re.sub(r"\.([0-9a-f]{2})", lambda match: chr(int(match[1], 16)), rule)
 
 
-def _meson_targets(folder: Path) -> tuple[dict[str, str], frozenset[str]]:
-    """Returns `Plan.names` and `Plan.tests`, which are empty unless Meson made the build."""
+def _with_meson(plan: Plan) -> Plan:
+    """Adds names, tests and installed files, if Meson made the build."""
 
     def listed(kind: str) -> Any:
-        path = folder / f"meson-info/intro-{kind}.json"
+        path = plan.folder / f"meson-info/intro-{kind}.json"
         return storage.read_json(path, _CURE) if path.exists() else []
 
-    files = [(steps.canonical(folder, f), t) for t in listed("targets") for f in t["filename"]]
-    run = {word for test in [*listed("tests"), *listed("benchmarks")] for word in test["cmd"][:1]}
-    installed = {file for file, target in files if target["installed"]}
-    tests = {steps.canonical(folder, word) for word in run} - installed
-    return {file: target["name"] for file, target in files}, frozenset(tests)
+    files = {steps.canonical(plan.folder, f): t for t in listed("targets") for f in t["filename"]}
+    return dataclasses.replace(
+        plan,
+        names={file: target["name"] for file, target in files.items()},
+        tests=[(plan.folder, test["cmd"]) for test in [*listed("tests"), *listed("benchmarks")]],
+        installed=frozenset(file for file, target in files.items() if target["installed"]),
+    )
 
 
-def _cmake_tests(folder: Path, names: dict[str, str]) -> frozenset[str]:
-    """Reads CTest's files. `ctest --show-only` would write a log into the build folder."""
+def _with_ctest(plan: Plan) -> Plan:
+    """Adds tests and installed files. `ctest --show-only` would write into the build folder."""
 
-    def found(pattern: re.Pattern[str], name: str) -> set[str]:
-        texts = map(_text, folder.rglob(name))
-        files = (file.replace("\\$", "$") for text in texts for file in pattern.findall(text))
-        return {steps.canonical(folder, file) for file in files}
+    def found(pattern: re.Pattern[str], name: str) -> Iterator[tuple[Path, list[str]]]:
+        for path in plan.folder.rglob(name):
+            for match in pattern.finditer(_text(path)):
+                words = re.findall(_CMAKE_STRING, match[1]) or [match[1]]
+                yield path.parent, [re.sub(r"\\(.)", r"\1", word) for word in words]
 
-    suites = {Path(stem).name for stem in found(_CMAKE_DISCOVERED_TESTS, "CTestTestfile.cmake")}
-    run = found(_CMAKE_TEST, "CTestTestfile.cmake") | {f for f in names if names[f] in suites}
-    return frozenset(run and run - found(_CMAKE_INSTALLED, "cmake_install.cmake"))
+    tests = list(found(_CMAKE_TEST, "CTestTestfile.cmake"))
+    for folder, (stem,) in found(_CMAKE_DISCOVERED_TESTS, "CTestTestfile.cmake"):
+        fitting = (n for n in plan.names.values() if re.match(rf"{re.escape(n)}[-_[]", stem))
+        suite = max(fitting, key=len, default="")
+        tests += [(folder, [file]) for file, name in plan.names.items() if name == suite]
+    installed = found(_CMAKE_INSTALLED, "cmake_install.cmake")
+    files = frozenset(
+        steps.canonical(folder, name) for folder, names in installed for name in names
+    )
+    return dataclasses.replace(plan, tests=tests, installed=files)
 
 
 def _cmake_makefiles(folder: Path) -> Plan:
-    if not (folder / database.FILE_NAME).exists():
+    given, names, lines, outputs = list[steps.Step](), dict[str, str](), [], set()
+    listing, compiles = folder / database.FILE_NAME, False
+    for target in map(Path, _text(folder / "CMakeFiles/TargetDirectories.txt").splitlines()):
+        compiles |= (target / "flags.make").exists()
+        for output, line in _recipes(folder, target):
+            outputs.add(output)
+            lines.append((folder, f"{line} ; {shlex.join([':', output])}"))
+            given += steps.from_shell(folder, line, output)
+            names |= {output: target.stem} if (target / "link.txt").is_file() else {}
+    if compiles and not listing.exists():
         raise errors.InputError(
             f"{folder}: the build has no {database.FILE_NAME}. Run: "
             + process.quote(["cmake", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", folder])
         )
-    found, names = [], {}
-    for target in map(Path, _text(folder / "CMakeFiles/TargetDirectories.txt").splitlines()):
-        if (script := target / "link.txt").is_file():
-            for line in _text(script).splitlines():
-                for step in steps.from_shell(target.parent.parent, line):
-                    found.append(step)
-                    if step.links or step.archives:
-                        made = step.archiving[1][0] if step.archives else step.output
-                        names[steps.canonical(step.directory, made)] = target.stem
-    entries, build = database.read(folder / database.FILE_NAME), ["cmake", "--build", str(folder)]
-    return Plan(found, entries, process.quote(build), names, _cmake_tests(folder, names))
+    plan = Plan(
+        wrappers.followed(given),
+        wrappers.of_entries(database.read(listing)) if compiles else [],
+        process.quote(["cmake", "--build", folder]),
+        folder,
+        names,
+        lines=lines,
+        outputs=frozenset(outputs),
+    )
+    return _with_ctest(plan)
 
 
-def _is_bears(path: Path) -> bool:
-    """A project may have a file of that name for a purpose of its own."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return b'"working_dir"' in file.read(1 << 16)
+def _recipes(folder: Path, target: Path) -> Iterator[tuple[str, str]]:
+    """Yields each file that a target of CMake's Makefiles makes, and one line that makes it.
 
-
-def _bear(path: Path) -> Plan:
-    try:
-        found = list(_outermost(_text(path).splitlines()))
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise errors.InputError(
-            f"{path}: not the events that Bear 3 records. {_BEAR_CURE}"
-        ) from None
-    if not any(step.sources for step in found):
-        raise errors.InputError(f"{path}: Bear saw nothing being compiled. {_BEAR_CURE}")
-    # What `configure` linked, to try the compiler, is gone.
-    kept = [step for step in found if not step.links or (step.directory / step.output).exists()]
-    return Plan(kept, [], process.quote(["make", "-C", path.parent]))
-
-
-def _outermost(lines: Sequence[str]) -> Iterator[steps.Step]:
-    """Yields the compiles, archivings and links, but not the programs that those ran in turn."""
-    inner: set[int] = set()
-    for line in filter(str.strip, lines):
-        if started := json.loads(line).get("started"):
-            run, is_inner = started["execution"], started.get("ppid") in inner
-            step = steps.Step.of(
-                Path(run["working_dir"]), [run["executable"], *run["arguments"][1:]]
-            )
-            if is_inner or step.compiles or step.archives or step.links:
-                yield from () if is_inner else (step,)
-                inner.add(started["pid"])
-            else:
-                inner.discard(started["pid"])  # The system has used the number again.
+    The rules that compile are left to the compile database.
+    """
+    rules = target / "build.make"
+    for output, recipe in _MAKE_RULE.findall(_text(rules) if rules.is_file() else ""):
+        lines = []
+        for line in recipe.replace("$(CMAKE_COMMAND)", "cmake").splitlines():
+            if " -E cmake_link_script " in line:
+                inside = shlex.join(["cd", str(target.parent.parent)])
+                lines += [f"{inside} && {one}" for one in _text(target / "link.txt").splitlines()]
+            elif not re.search(r"^\t@|(?<!\$)\$\(", line):
+                lines.append(line.replace("$$", "$"))
+        if lines and not output.endswith("/clean"):
+            name = re.sub(r"\\(.)", r"\1", output)
+            yield steps.canonical(folder, name), " ; ".join(f"({line})" for line in lines)

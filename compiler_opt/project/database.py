@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -15,6 +14,7 @@ PRECOMPILED_SUFFIXES = (".pch", ".gch")
 
 _CURE = "Generate it again, for example with `cmake -DCMAKE_EXPORT_COMPILE_COMMANDS=ON`."
 _FRAGMENT_START = b'{ "directory": '
+_IN_NO_NAME = re.compile(r"[\0\ud800-\udc7f\udd00-\udfff]")
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 
 
@@ -35,6 +35,15 @@ class Entry:
     arguments: tuple[str, ...]
     output: str = ""
     precompiled: Mapping[Path, Path] = dataclasses.field(default_factory=dict, compare=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Record:
+    directory: str
+    file: str
+    arguments: tuple[str, ...] | None = None
+    command: str | None = None
+    output: str | None = None
 
 
 def absolute(directory: Path, name: str) -> Path:
@@ -60,9 +69,7 @@ def read(path: Path) -> list[Entry]:
         text = f"[{text.removesuffix(',')}]"
     elif text.endswith("]") and (body := text[:-1].rstrip()).endswith(","):
         text = f"{body[:-1]}]"  # Fragments that someone put brackets around.
-    records = storage.parse_json(path, text, _CURE)
-    if not isinstance(records, list):
-        raise errors.InputError(f"{path}: not a list of compile commands. {_CURE}")
+    records = storage.convert(path, storage.parse_json(path, text, _CURE), list[_Record], _CURE)
     if not records:
         raise errors.InputError(
             f"{path}: lists no commands. Generate it from a clean build, so that it sees every "
@@ -81,36 +88,22 @@ def with_precompiled(entries: Sequence[Entry]) -> list[Entry]:
     return [dataclasses.replace(entry, precompiled=made) for entry in entries]
 
 
-def _entry(path: Path, number: int, record: object) -> Entry:
-    def bad(cause: str) -> errors.InputError:
-        return errors.InputError(f"{path}: entry {number} {cause}. {_CURE}")
-
-    def is_text(value: object) -> bool:
-        if not isinstance(value, str):
-            return False
-        try:
-            return b"\0" not in os.fsencode(value)
-        except UnicodeEncodeError:
-            return False
-
-    if not isinstance(record, dict):
-        raise bad("is not an object")
-    for key in ("directory", "file"):
-        if not is_text(record.get(key)):
-            raise bad(f'has no "{key}" string')
-        if _WINDOWS_PATH.match(record[key]):
-            raise errors.InputError(
-                f"{path}: entry {number} is from a Windows build ({record[key]}), and only ELF "
-                "and WebAssembly are supported. Generate the database on Linux, or under WSL."
-            )
-    arguments = record.get("arguments")
-    if arguments is None and is_text(record.get("command")):
-        try:
-            arguments = shlex.split(record["command"])
-        except ValueError:
-            arguments = []
-    if not isinstance(arguments, list) or not all(map(is_text, arguments)):
-        raise bad('has neither a "command" string nor an "arguments" list of strings')
-    directory = absolute(path.absolute().parent, record["directory"])
-    output = record["output"] if is_text(record.get("output")) else ""
-    return Entry(directory, absolute(directory, record["file"]), tuple(arguments), output)
+def _entry(path: Path, number: int, record: _Record) -> Entry:
+    for name in filter(_WINDOWS_PATH.match, (record.directory, record.file)):
+        raise errors.InputError(
+            f"{path}: entry {number} is from a Windows build ({name}), and only ELF "
+            "and WebAssembly are supported. Generate the database on Linux, or under WSL."
+        )
+    if record.arguments is None and record.command is None:
+        raise errors.InputError(
+            f'{path}: entry {number} has neither a "command" nor "arguments". {_CURE}'
+        )
+    try:
+        arguments = record.arguments or tuple(shlex.split(record.command or ""))
+    except ValueError:
+        arguments = ()
+    output = record.output or ""
+    if _IN_NO_NAME.search("".join((record.directory, record.file, output, *arguments))):
+        raise errors.InputError(f"{path}: entry {number} has a character of no file name. {_CURE}")
+    directory = absolute(path.absolute().parent, record.directory)
+    return Entry(directory, absolute(directory, record.file), arguments, output)

@@ -18,6 +18,7 @@ _OPTION = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _LEAVES_OPEN = re.compile(r"-r|-i|-Ur|--?relocatable|--?allow-multiple-definition|(-z)?muldefs")
+_EDITS_SYMBOLS = re.compile(r"-W|--(weaken|redefine-sym|prefix-symbols|globalize|add-symbol)")
 _OBJECT = re.compile(r"[^-].*\.(o|obj|lo|a)(\(.*\))?")
 _SOURCE = re.compile(r".*\.([cCsS]|cc|cpp|cxx|ll)")
 _LARGEST_SCRIPT = 1 << 24
@@ -60,6 +61,17 @@ class Effects:
     def redirected(self) -> set[str]:
         """The symbols that it wraps or assigns, and those that it assigns to others."""
         return self._wrapped | self.script.assigned
+
+    def follow(self, step: Sequence[str], directory: Path) -> None:
+        """Takes in what a step before the link, such as `ld -r` or `objcopy`, does to calls."""
+        if steps.Step(directory, tuple(step), acts_as_driver=True).links_partly:
+            earlier = Effects(step, directory, self._copies)
+            self._wrapped |= earlier.redirected
+            self.is_open |= bool(earlier.missing) or any(
+                "muldefs" in w or "multiple-def" in w for w in step
+            )
+        else:
+            self.is_open |= any(map(_EDITS_SYMBOLS.match, step))
 
     def places(self, file: str, archive: str = "") -> bool:
         """Returns whether a script names an object for another memory than other code's."""

@@ -24,8 +24,8 @@ _DROPPED = re.compile(
     re.VERBOSE,
 )
 _OUR_LINK_FLAG = re.compile(r"-Wl,--load-pass-plugin=[^,]*compiler-opt\.so(,-mllvm,[^,]*)?")
-_OPTION = re.compile(r"(--?[\w-]+=(?:[\w-]+=)?|-[LTlBI](?=[^=]+$))?(.*)", re.DOTALL)
-_STORED_IN_THE_IMAGE = re.compile(r"--?(rpath|soname|dynamic-linker|[Rh])")
+_OPTION = re.compile(r"(--?[\w-]+=(?:[\w-]+=)?|-[LTlBIR](?=[^=]+$))?(.*)", re.DOTALL)
+_STORED_IN_THE_IMAGE = re.compile(r"--?(rpath|soname|dynamic-linker|h)")
 _OF_THE_TOOLCHAIN = re.compile(
     r"--?(sysroot|ld-path|fuse-ld|gcc-.*|resource-dir|config|.*plugin|rpath-link|isystem|[BI])"
 )
@@ -46,11 +46,13 @@ class Command:
         directory: Where the build runs it.
         words: The program and its arguments, with `ROOT` before absolute paths into the copy.
         folders: Those that must exist for what it writes.
+        reads: Its inputs, but for the machine's own libraries.
     """
 
     directory: str
     words: tuple[str, ...]
     folders: tuple[str, ...]
+    reads: tuple[str, ...] = ()
 
 
 def for_linker(program: str, *options: str) -> list[str]:
@@ -65,11 +67,8 @@ def cleaned(words: Sequence[str], directory: Path) -> list[str]:
     return _joined(words[0], list(_atoms(words, directory)))
 
 
-def relocate(step: steps.Step, made: Container[str]) -> tuple[Command, list[str]]:
-    """Rewrites a link, and lists the files that it reads, but for the machine's own libraries.
-
-    `made` has the files that the build makes, which may not exist yet.
-    """
+def relocate(step: steps.Step, made: Container[str]) -> Command:
+    """Rewrites a link. `made` has the files that the build makes, which may not exist yet."""
     files = _Files(Path(step.directory).resolve(), made)
     atoms, previous = [], ""
     for atom, is_wrapped in _atoms(step.words, step.directory):
@@ -77,18 +76,49 @@ def relocate(step: steps.Step, made: Container[str]) -> tuple[Command, list[str]
         option = joined.rstrip("=") or (previous if value[:1] != "-" else "")
         previous = "" if joined or value[:1] != "-" else atom
         atoms.append((joined + files.rewritten(option, value), is_wrapped))
-    # What the driver adds by itself, such as a C library, is still found where it was.
-    atoms += [(f"-L{folder}", False) for folder in files.search_path]
+    given = list(files.search_path)
     files.find_libraries()
+    atoms += [(f"-L{ROOT}{folder}", False) for folder in files.search_path[len(given) :]]
+    # What the driver adds by itself, such as a C library, is still found where it was.
+    atoms += [(f"-L{folder}", False) for folder in given]
     # Assembly that the link itself compiles finds its headers where they were.
     atoms += [(f"-iquote{Path(p).parent}", False) for p in files.inputs if p.endswith(".S")]
     if any(_SHARED_LIBRARY.fullmatch(path) for path in files.inputs):
         # The libraries that those need in turn are not in the copy, and may be gone.
         atoms.append(("--allow-shlib-undefined", True))
-    program = step.words[0]
-    program = str(step.directory / program) if "/" in program else program
-    words = tuple(_joined(program, atoms))
-    return Command(str(files.directory), words, tuple(files.folders)), list(files.inputs)
+    words = tuple(_joined(_program(step), atoms))
+    return Command(str(files.directory), words, tuple(files.folders), tuple(files.inputs))
+
+
+def of_step(step: steps.Step, made: Container[str]) -> Command:
+    """Rewrites a partial link, a copy of one file, or a run of `objcopy` or `strip` on one."""
+    if step.links_partly:
+        return relocate(step, made)
+    for copy, original in step.copies.items():
+        return copying(original, copy)
+    (written,) = step.edits
+    words, named = [_program(step)], []
+    for word in arguments.expand_response_files(step.words[1:], step.directory):
+        head, sign, name = word.rpartition("=")
+        path = steps.canonical(step.directory, name)
+        is_file = name == written or path in made or os.path.isfile(path)  # noqa: PTH113
+        words.append(f"{head}{sign}{ROOT}{path}" if is_file else word)
+        named += [path] * is_file
+    output = steps.canonical(step.directory, written)
+    if sum(path.endswith(steps.OBJECT_SUFFIXES) for path in named) > 1:
+        named.remove(output)
+    return Command("/", tuple(words), (str(Path(output).parent),), tuple(named))
+
+
+def copying(original: str, copy: str) -> Command:
+    """Returns the command that copies a file."""
+    return Command(
+        "/", ("cp", ROOT + original, ROOT + copy), (str(Path(copy).parent),), (original,)
+    )
+
+
+def _program(step: steps.Step) -> str:
+    return str(step.directory / step.words[0]) if "/" in step.words[0] else step.words[0]
 
 
 def _split(atom: str) -> tuple[str, str]:
@@ -134,6 +164,8 @@ class _Files:
         if not value or value[0] == "-" or _STORED_IN_THE_IMAGE.fullmatch(option):
             return value
         path = steps.canonical(self.directory, value)
+        if option == "-R" and not self._is_known(path):  # Of a folder, it means -rpath.
+            return value
         if option in ("-l", "--library"):
             self._libraries.append(value)
             return value
@@ -176,7 +208,7 @@ class _Files:
             for name in re.findall(r'[^\s,"(]+', listed):
                 if name.startswith("-l") and name[2:]:
                     self._libraries.append(name[2:])
-                elif name[0] != "/":  # The linker would read that very file, and not our copy.
+                else:
                     self._search([name], self.directory, path.parent)
 
     def _search(self, names: Sequence[str], *first: Path) -> list[str]:

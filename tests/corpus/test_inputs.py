@@ -1,10 +1,12 @@
 """Others' corpora, and input that is of no use."""
 
 import json
+import shutil
 import sys
 
 import pytest
 
+from compiler_opt.corpus import store
 from compiler_opt.support import errors
 from compiler_opt.toolchain import llvm
 from tests import support
@@ -184,3 +186,36 @@ def test_sources_in_place_of_their_build_are_told_how_to_name_it(name, cure, tmp
     sources = support.write(tmp_path / "src", {name: "", "a.c": support.small_source("a", 1)})
     assert cure in cli("corpus", sources, "--out", tmp_path / "corpus").out
     assert cure in cli("evaluate", sources / name, status=2).err
+
+
+@pytest.mark.parametrize("override", [[], ["-c", "-Oz", "-fPIC"], ["-cc1", "-emit-obj", "-Oz"]])
+def test_a_corpus_without_commands_is_for_the_target_of_its_bitcode(override, clang, tmp_path, cli):
+    source = support.write(tmp_path, {"a.c": support.small_source("a", 1)}) / "a.c"
+    support.run(clang.path, *RAW, "--target=aarch64-linux-gnu", "-c", source, cwd=tmp_path)
+    described = {"global_command_override": override, "has_thinlto": False, "modules": ["a"]}
+    support.write(tmp_path, {"corpus_description.json": json.dumps(described)})
+    assert store.load(tmp_path).modules[0].architecture == "aarch64"
+    said = cli("evaluate", tmp_path, "--json")
+    assert json.loads(said.out)["baseline"]["linked"] > 0
+    assert "leaves every call" not in said.err
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"assumed": false', '"assumed": "no"', "$.compiler_opt.targets[0].assumed"),
+        ('"built_size": 306', '"built_size": -1', "built_size"),
+        ('"directory": "/src', '"directory": "/../src', "link.directory"),
+        ('"link-inputs/dca', '"../dca', "link.inputs"),
+        ('"link-inputs/dca', '"link-inputs/xyz', "missing"),
+        ('"fw/two.c.o.bc"', '"fw/other.c.o.bc"', "not listed"),
+        ('"version": 2', '"version": 99, "targets": 1', "Upgrade"),
+    ],
+)
+def test_a_damaged_description_is_refused(old, new, cause, tmp_path, cli):
+    corpus = shutil.copytree(support.ROOT / "tests/stored/2/corpus", tmp_path / "corpus")
+    path = corpus / store.DESCRIPTION
+    path.write_text(path.read_text().replace(old, new))
+    error = cli("evaluate", corpus, status=2).err
+    assert str(corpus) in error
+    assert cause in error

@@ -18,9 +18,9 @@ def relocate(tmp_path):
 
     def run(line):
         words = shlex.split(f"cc a.o -o app {line}".replace("$T", str(tmp_path)))
-        command, inputs = link_words.relocate(steps.Step(tmp_path, tuple(words)), ())
+        command = link_words.relocate(steps.Step(tmp_path, tuple(words)), ())
         shown = " ".join(command.words[4:]).replace(str(tmp_path), "$T")
-        return shown, {str(Path(path).relative_to(tmp_path)) for path in inputs} - {"a.o"}
+        return shown, {str(Path(path).relative_to(tmp_path)) for path in command.reads} - {"a.o"}
 
     return run
 
@@ -62,9 +62,11 @@ WORDS = ["-Wl,", "-Xlinker", "-T", "-L", "-l", "-o", "=", ":", "..", "/", "@", "
 def test_any_link_is_rewritten_or_refused(tmp_path_factory, words):
     step = steps.Step(tmp_path_factory.getbasetemp(), ("cc", *words))
     try:
-        command, inputs = link_words.relocate(step, ())
+        command = link_words.relocate(step, ())
     except arguments.Unusable as refusal:
         assert "response file" in str(refusal)
     else:
-        assert all(Path(path).is_absolute() and ".." not in Path(path).parts for path in inputs)
+        assert all(
+            Path(path).is_absolute() and ".." not in Path(path).parts for path in command.reads
+        )
         assert all(Path(path).is_absolute() for path in command.folders)

@@ -65,10 +65,10 @@ def test_each_spelling_of_an_archiver(options, is_thin, tmp_path):
 @pytest.mark.parametrize(
     "link", ["ld -r a.o -o part.o && cc main.o part.o -o app", "cc main.o absolute.ld -o app"]
 )
-def test_a_source_that_we_cannot_put_into_the_link_is_known(link, tmp_path):
+def test_a_source_is_a_stray_only_if_it_reaches_no_link(link, tmp_path):
     support.write(tmp_path, {"absolute.ld": f"INPUT({tmp_path}/a.o)"})
-    assert read(tmp_path).strays == []
-    assert read(tmp_path, link).strays == [tmp_path / "a.c"]
+    assert not read(tmp_path, link).strays
+    assert list(read(tmp_path, "cc main.o -o app").strays.values()) == [tmp_path / "a.c"]
 
 
 def test_a_linker_script_adds_to_the_search_path(tmp_path):

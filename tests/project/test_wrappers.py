@@ -1,0 +1,100 @@
+"""A wrapped compiler is followed, and a recording is read whichever Bear made it."""
+
+import json
+
+import pytest
+
+from compiler_opt.project import artifacts, steps, wrappers
+from compiler_opt.support import errors
+from tests import support
+from tests.project.test_origins import FILES, ninja
+
+
+def script(path, text):
+    support.write(path.parent, {path.name: f"#!/bin/sh\n{text}\n"})
+    path.chmod(0o755)
+    return path
+
+
+@pytest.mark.parametrize("system", ["Ninja", "Unix Makefiles"])
+def test_the_flags_that_a_wrapper_adds_shape_both_compile_and_link(
+    system, tmp_path, cli_json, need
+):
+    added = '-Os -DSIZE=900 -ffunction-sections -Qunused-arguments "$@" -Wl,--gc-sections'
+    wrapper = script(
+        tmp_path / "wrap.sh", f"exec clang-22 -I$(clang-22 -print-resource-dir) {added}"
+    )
+    lists = "cmake_minimum_required(VERSION 3.20)\nproject(p C)\nadd_executable(app main.c a.c)"
+    table = "\n__attribute__((retain, used)) const char table[SIZE] = {1};"
+    support.write(tmp_path, {**FILES, "a.c": FILES["a.c"] + table, "CMakeLists.txt": lists})
+    options = [f"-DCMAKE_C_COMPILER={wrapper}", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
+    support.run(need("cmake"), "-G", system, "-B", "build", *options, cwd=tmp_path)
+    support.run("cmake", "--build", tmp_path / "build")
+    before = support.snapshot(tmp_path)
+    result = cli_json("evaluate", tmp_path / "build", "--no_advice")
+    assert (result["link"], result["baseline"]["linked"]) == (
+        "build",
+        support.loaded(tmp_path / "build/app"),
+    )
+    assert support.snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "line", "real"),
+    [
+        ("cc", 'clang++-22 -DA "$@"', "./cc -c a.c", "clang++ -DA -c a.c"),
+        ("w", 'clang-22 "$@" -lm', "sh w 'a b.o' -oapp", "clang a b.o -oapp -lm"),
+        ("launch", 'exec "$@"', "./launch clang-22 a.o -o app", "clang a.o -o app"),
+        ("w", 'gcc -Os "$@"', "./w -c a.c -o a.o", "gcc -Os -c -o a.o"),
+        ("w", 'gcc "$@" -lm', "./w a.o -o app", "w a.o -o app"),
+    ],
+)
+def test_each_kind_of_wrapper(name, text, line, real, tmp_path):
+    script(support.write(tmp_path, {"a.c": "", "a.o": ""}) / name, text)
+    (step,) = wrappers.followed(list(steps.from_shell(tmp_path, line)))
+    assert " ".join([step.words[0].rpartition("/")[2], *step.words[1:]]).startswith(real)
+    assert step.compiles or step.links
+
+
+def test_a_tool_of_the_build_is_not_run(tmp_path):
+    script(tmp_path / "tool", "touch ran")
+    lines = "./tool -c config.yaml -o table.c && ./tool a.o -o offsets.h"
+    wrappers.followed(list(steps.from_shell(tmp_path, lines)))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_build_whose_compiler_does_not_answer_is_refused(tmp_path, cli):
+    script(tmp_path / "wrap", "exit 1")
+    ninja(tmp_path, FILES, "a.o: a.c = ./wrap -c a.c -o a.o", "app: a.o = ./wrap a.o -o app")
+    assert "runs no compiler that answers" in cli("evaluate", tmp_path, status=2).err
+
+
+def record(folder, version, *lines):
+    def event(line):
+        words = line.split()
+        run = {"executable": words[0], "arguments": words, "working_dir": str(folder)}
+        return {"pid": 1, "execution": run} if version == 4 else {"started": {"execution": run}}
+
+    events = "".join(f"{json.dumps(event(line))}\r\n" for line in lines)
+    return support.write(folder, {**FILES, "app": "", "events.json": events})
+
+
+@pytest.mark.parametrize("version", [3, 4])
+def test_of_a_recorded_wrapper_driver_and_linker_the_driver_counts(version, tmp_path):
+    lines = [
+        "./cc -c a.c",
+        "clang -DA -c a.c",
+        "./cc a.o -o app",
+        "clang a.o -o app -lm",
+        "ld a.o -o app",
+    ]
+    build = artifacts.read(record(tmp_path, version, "make", *lines, "cc conftest.c -o conftest"))
+    assert [entry.arguments[1] for entry in build.entries.values()] == ["-DA"]
+    assert [one.link.words for one in build.artifacts] == [("clang", "a.o", "-o", "app", "-lm")]
+
+
+def test_a_deleted_response_file_is_read_from_the_linker_or_else_named(tmp_path):
+    build = artifacts.read(record(tmp_path, 3, "cc -c a.c", "cc -o app @gone", "ld -o app a.o"))
+    assert [one.link.words for one in build.artifacts] == [("ld", "-o", "app", "a.o")]
+    with pytest.raises(errors.InputError, match=r"response file gone.*MAXLINELENGTH"):
+        artifacts.read(record(tmp_path, 3, "python3 /bin/scons", "cc @gone"))
