@@ -40,7 +40,9 @@ _INDIRECT_JUMP = re.compile(
 _STUB = re.compile(r"(.+)@plt|__\w+?Thunk_(.+)|__(.+)_veneer")
 _INDIRECT_THUNK = re.compile(r"__llvm_(retpoline|lvi_thunk|slsblr_thunk)_|__x86_indirect_thunk")
 _OUTLINED = "OUTLINED_FUNCTION_"
-_OWN_VECTORS, _VECTOR_ALIGNMENT = 16, 128  # A Cortex-M's own exceptions come before the chip's.
+_VECTOR_ALIGNMENT = 128
+_FAULT_VECTORS = slice(2, 7)  # Of a Cortex-M, from the NMI to the usage fault.
+_VENDORS_VECTORS = range(7, 11)  # These places are reserved, and some hold a checksum.
 
 
 @dataclasses.dataclass
@@ -95,26 +97,33 @@ def read(data: bytes, objects: Sequence[bytes], objdump: Path) -> dict[int, Func
     _add_calls(file, functions, ends, listing)
     vectors = _vector_table(file, functions)
     for at in functions.keys() & vectors:
-        # What also serves an exception is the catch-all for interrupts that are never enabled.
-        functions[at].interrupts = 1 if at in vectors[:_OWN_VECTORS] else vectors.count(at)
+        # What also serves a fault is the catch-all for interrupts that are never enabled.
+        functions[at].interrupts = 1 if at in vectors[_FAULT_VECTORS] else vectors.count(at)
     return functions
 
 
 def _vector_table(file: elf.File, starts: Container[int]) -> list[int]:
     """Returns the handler in each place of a Cortex-M's table, and -1 where there is none."""
-    for section in file.sections if file.machine == elf.ARM else ():
-        if section.type != _PROGBITS or not section.flags & _ALLOC:
-            continue
-        for start in range(-section.address % _VECTOR_ALIGNMENT, section.size, _VECTOR_ALIGNMENT):
-            table: list[int] = []
-            for index, offset in enumerate(range(start, section.size - 3, 4)):
-                word = file.word(section.offset + offset)
-                is_handler = word - 1 in starts
-                # The stack pointer comes first. Vendors keep checksums in places 7 to 10.
-                fits = (word and not word % 4, is_handler)[index] if index < 2 else not word
-                if not (fits or (index and is_handler) or 7 <= index <= 10):
+    stored = [s for s in file.sections if s.type == _PROGBITS and s.flags & _ALLOC]
+    for section in stored if file.machine == elf.ARM else ():
+        for start in sorted(
+            {0, *range(-section.address % _VECTOR_ALIGNMENT, section.size, _VECTOR_ALIGNMENT)}
+        ):
+            words = map(
+                file.word, range(section.offset + start, section.offset + section.size - 3, 4)
+            )
+            # The stack pointer comes first, or 0 if a model link leaves it undefined. In a C++
+            # vtable, the word before the functions points at something stored.
+            top = next(words, 1)
+            is_stored = any(0 < top - s.address < s.size for s in stored)
+            if top % 4 or is_stored or (start and not top):
+                continue
+            table = [-1]
+            for word in words:
+                is_blank = (len(table) > 1 and not word) or len(table) in _VENDORS_VECTORS
+                if word - 1 not in starts and not is_blank:
                     break
-                table.append(word - 1 if is_handler else -1)
+                table.append(word - 1 if word - 1 in starts else -1)
             if len(table) >= 4:
                 return table
     return []

@@ -57,7 +57,8 @@ def by_name(data: bytes, objects: Sequence[bytes] = ()) -> dict[str, int]:
 
 def are_in(data: bytes) -> bool:
     """Returns whether `data` is an ELF file with records of frames."""
-    return data.startswith(elf.MAGIC) and any(s.name == SECTION for s in elf.File(data).sections)
+    may_be = data.startswith(elf.MAGIC) and SECTION.encode() in data  # This is much faster.
+    return may_be and any(section.name == SECTION for section in elf.File(data).sections)
 
 
 def hidden(data: bytes) -> bytes:

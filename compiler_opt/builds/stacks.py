@@ -130,16 +130,17 @@ class Gauge:
         for old, new in zip(baseline.outputs, build.outputs, strict=True):
             before = _depths(old.data, tuple(baseline.natives), objdump)
             after = _depths(new.data, tuple(build.natives), objdump)
-            has_handlers |= before.has_handlers
+            has_handlers |= bool(before.handlers)
+            # A model link exports every function, and of those only handlers are known to nest.
+            times = before.entries if _is_image(baseline) else before.handlers
             entries += [
-                Entry(name, before.depths[name], after.depths[name], times)
-                for name, times in before.entries.items()
+                Entry(name, before.depths[name], after.depths[name], times.get(name, 0))
+                for name in before.entries
                 if name in after.depths
             ]
         entries.sort(key=lambda entry: (-entry.growth, -entry.policy.bytes, entry.name))
         is_bare_metal = next(iter(baseline.episodes)).is_bare_metal
         default = BARE_METAL_LIMIT if is_bare_metal else HOSTED_LIMIT
-        # The model link of a library exports every function, and those are not all running.
         is_shared = _is_image(baseline) or (is_bare_metal and has_handlers)
         limit = default if self.limit is None else self.limit
         return Change(entries, limit, is_shared) if entries else None
@@ -182,7 +183,7 @@ class _Stacks(NamedTuple):
 
     depths: dict[str, Depth]
     entries: dict[str, int]
-    has_handlers: bool
+    handlers: dict[str, int]
 
 
 @functools.lru_cache(maxsize=16)
@@ -200,11 +201,14 @@ def _depths(image: bytes, objects: tuple[bytes, ...], objdump: Path) -> _Stacks:
     for at, depth in deepest(functions).items():
         function = functions[at]
         times = function.interrupts or int(groups[at] not in called)
-        for index, name in enumerate(sorted(map(symbol, function.names))):
+        names = sorted(map(symbol, function.names))
+        for index, name in enumerate(names):
             depths[name] = max(depths.get(name, depth), depth, key=lambda one: one.bytes)
             if times or function.is_exported or name == "main":
-                entries[name] += 0 if index else times  # Its other names are the same code.
-    return _Stacks(depths, entries, any(function.interrupts for function in functions.values()))
+                # The names share its times, as handlers that the linker folded into one do.
+                entries[name] += len(range(index, times, len(names)))
+    handlers = (symbol(name) for f in functions.values() if f.interrupts for name in f.names)
+    return _Stacks(depths, entries, {name: entries[name] for name in handlers})
 
 
 def deepest(functions: Mapping[int, calls.Function]) -> dict[int, Depth]:

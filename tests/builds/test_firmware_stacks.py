@@ -6,6 +6,7 @@ import pytest
 
 from compiler_opt.binary import calls, image
 from compiler_opt.builds import stacks
+from compiler_opt.native import plugins
 from tests import support
 
 M3 = "--target=thumbv7m-none-eabi"
@@ -166,6 +167,7 @@ POLLING = "__attribute__((used, retain)) void poll(void) { uart(); use(0); }"
         ({"vectors": "uart"}, 2),
         ({}, 3),
         ({"vectors": "uart, uart"}, 3),
+        ({"vectors": "uart, uart, uart, [3] = uart"}, 2),
         ({"poll": POLLING}, 4),
         ({"rule": "/DISCARD/ : { *(.stack_sizes) }"}, 3),
     ],
@@ -180,6 +182,14 @@ def test_evaluate_bounds_the_sum_of_main_and_its_handlers(options, nested, firmw
     assert (f"together grows by {nested * each} bytes" in done.err) == (nested > 2)
 
 
+def test_in_a_model_link_only_handlers_add_up(firmware, cli, policies):
+    words = ["evaluate", *firmware()[:2], "--policy", policies["always"], "--no_advice", "--json"]
+    stack = json.loads(cli(*words, status=1).out)["targets"][0]["stack"]
+    growths = {entry["name"]: entry["policy"] - entry["baseline"] for entry in stack["entries"]}
+    assert "spare1" in growths
+    assert stack["growth"] == growths["reset"] + growths["uart"] + growths["timer"]
+
+
 @pytest.mark.parametrize("lto", ["", "-flto"])
 def test_a_pattern_for_the_stack_does_not_take_in_our_records(lto, firmware, cli_json, policies):
     rule = ".stack 0x20000000 (NOLOAD) : { . += 256; *(.stack*) }"
@@ -189,7 +199,8 @@ def test_a_pattern_for_the_stack_does_not_take_in_our_records(lto, firmware, cli
     assert target["stack"]["baseline"]["bytes"] > 0
 
 
-def test_tune_keeps_the_sum_within_the_limit(firmware, cli_json, policies, tmp_path):
+def test_tune_keeps_the_sum_within_the_limit(firmware, cli_json, policies, tmp_path, clang):
+    plugins.plugin(clang, "measure")  # Not within the minute.
     words = [*firmware(rule="/DISCARD/ : { *(.stack_sizes) }"), "--policy", policies["always"]]
     (target,) = cli_json("tune", *words, "--out", tmp_path / "t.json", "--minutes", 1)["targets"]
     assert target["policy"]["linked"] < target["baseline"]["linked"]
