@@ -1,6 +1,8 @@
 """Small projects and helpers that the tests share."""
 
+import dataclasses
 import os
+import re
 import subprocess
 import sys
 import time
@@ -13,7 +15,7 @@ from compiler_opt.advisor import advice, routes
 from compiler_opt.builds import building, episodes, linking
 from compiler_opt.corpus import store
 from compiler_opt.inlining import features
-from compiler_opt.policy import model
+from compiler_opt.policy import model, tuning
 from compiler_opt.probes import flipping
 from compiler_opt.support import parallel
 from compiler_opt.toolchain import llvm
@@ -53,6 +55,12 @@ POLICIES = {
         random_network(features.names(), seed=1), model.Guard(max_callee_cost=100)
     ),
 }
+
+
+def with_plain_link(policy, source):
+    """Returns a policy that knows that the link redirects no function of a C source."""
+    facts = model.LinkFacts(not_redirected=tuning.checksums(re.findall(r"\w+", source)))
+    return dataclasses.replace(policy, link=facts)
 
 
 def write(folder, files):

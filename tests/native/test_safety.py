@@ -31,7 +31,9 @@ def build(clang, tmp_path):
     def run(source, policy, *flags, name="a.c", out="a.out", clang=clang):
         words = [support.write(tmp_path, {name: source}) / name, "-c"] if source else []
         if policy:
-            policy_file.save(tmp_path / "policy.json", policy)
+            policy_file.save(
+                tmp_path / "policy.json", support.with_plain_link(policy, source or "")
+            )
             library = deploy.deploy(clang, tmp_path / "policy.json")
             words += [deploy.compile_flag(library) if source else deploy.link_flag(library)]
         done = support.run(clang.path, "-Oz", *words, *flags, "-o", out, cwd=tmp_path)
