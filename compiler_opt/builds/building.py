@@ -195,7 +195,7 @@ class Builder:
         self, rows: Iterable[compare.Row], sample: frozenset[store.Module] | None = None
     ) -> compare.Comparison:
         """Returns a comparison of its builds, which says how they were made and what they lack."""
-        failed = tuple(fault.module for fault in self.faults.as_list())
+        failed = (*self.corpus.skipped, *(fault.module for fault in self.faults.as_list()))
         route = self.compiler.advisor.route
         return compare.Comparison(tuple(rows), sample, route, failed, self.corpus.unextracted)
 

@@ -88,5 +88,5 @@ def _is_lto(modules: Sequence[store.Module], words: Sequence[str]) -> bool:
 def _words(words: Sequence[str], modules: Sequence[store.Module], is_lto: bool) -> tuple[str, ...]:
     """Has an LTO link record stack frames, if the compiles were asked to."""
     if is_lto and store.STACK_SIZES in modules[0].flags and not _is_wasm(modules):
-        return (*words, *link_words.for_linker(words[0], "-plugin-opt=-stack-size-section"))
+        return (*words, *link_words.for_linker(words[0], link_jobs.RECORD_FRAMES))
     return tuple(words)

@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     targets = list(corpus.members)
     value = {
         "modules": len(corpus.modules),
-        "skipped": [dataclasses.asdict(item) for item in result.skipped],
+        "skipped": [{"file": item.file, "reason": item.reason} for item in result.skipped],
         "unchanged": result.reused,
         "clang": corpus.clang_version,
         "triple": corpus.triple,

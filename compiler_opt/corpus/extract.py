@@ -139,7 +139,7 @@ def extract(
             (folder,),
             links,
             len(recipes) - len(results),
-            tuple(item.file for item in skipped),
+            tuple(item.file for item in skipped if item.is_lost),
             bool(selector.wanted),
         )
         store.save(folder, corpus)

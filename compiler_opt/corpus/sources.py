@@ -12,7 +12,6 @@ from compiler_opt.project import arguments, artifacts, build_systems, database, 
 from compiler_opt.support import errors
 
 _GENERIC_FOLDER = re.compile(r"\.?_?(build|out|obj|src|debug|release)([-_.].*)?", re.IGNORECASE)
-_NO_C = ("assembly", "not C or C++", "a header", "a precompiled header")
 _TARGET_IN_OUTPUT = re.compile(
     r"""(?:^|/)CMakeFiles/([^/]+)\.dir/   # CMake
     | (?:^|/)([^/]+)\.p/                  # Meson
@@ -45,10 +44,19 @@ class Source:
 
 @dataclasses.dataclass(frozen=True)
 class Skipped:
-    """A file that gave no module, and why."""
+    """A file that gave no module.
+
+    Attributes:
+        file: Its path.
+        reason: Why it gave none.
+        is_lost: Whether it should have, unlike a header or a duplicate.
+        target: The name of what it is linked into, if only its command tells.
+    """
 
     file: str
     reason: str
+    is_lost: bool = True
+    target: str = ""
 
 
 @dataclasses.dataclass
@@ -80,7 +88,8 @@ class Discovery:
         """Takes in translation units; with a `selector`, only those of the targets it takes."""
         for item in found:
             if isinstance(item, Skipped):
-                self.skipped.append(item)
+                if not (selector and item.target) or selector.takes(item.target):
+                    self.skipped.append(item)
             elif not selector or selector.takes(item.target.name):
                 self.sources.append(item)
 
@@ -196,7 +205,9 @@ def _add_build(
                     item = _for_link(dataclasses.replace(item, target=target), path, artifact)
                 elif artifact.link:
                     found.obstacles += _lacking(item, build.entries[path], artifact)
-                    item = Skipped(item.file, f"{item.reason}; it is linked as the build made it")
+                    item = dataclasses.replace(
+                        item, reason=f"{item.reason}; it is linked as the build made it"
+                    )
                 found.add([item], None)
     found.needed |= {targets[f]: (one, build.plan.how_to_build) for f, one in needed.items()}
 
@@ -214,7 +225,7 @@ def _unbuilt(
 
 def _lacking(item: Skipped, entry: database.Entry, artifact: artifacts.Artifact) -> list[str]:
     """Says so if a policy would reach this source in the build, while we cannot compile it."""
-    if entry.file.suffix not in arguments.SOURCE_SUFFIXES or item.reason in _NO_C:
+    if entry.file.suffix not in arguments.SOURCE_SUFFIXES or not item.is_lost:
         return []
     return [
         f"{item.file}: {item.reason}. Without it, no size of {artifact.name} would be true. Run "
@@ -276,18 +287,19 @@ def _from_entries(
         try:
             command = arguments.parse(entry)
         except arguments.Unusable as reason:
-            yield Skipped(str(entry.file), str(reason))
-            continue
-        if not entry.file.is_file():
-            yield Skipped(str(entry.file), "the source is missing: deleted, or not yet generated")
+            yield Skipped(str(entry.file), str(reason), isinstance(reason, arguments.Unreadable))
             continue
         shown = _TARGET_IN_OUTPUT.search(command.output)
         name = next(filter(None, shown.groups())) if shown else project
         target = store.Target(project, name, assumed=not shown)
+        if not entry.file.is_file():
+            why = "the source is missing: deleted, or not yet generated"
+            yield Skipped(str(entry.file), why, target=name)
+            continue
         # Libtool compiles each source twice, with and without these.
         flags = tuple(flag for flag in command.flags if flag not in ("-fPIC", "-DPIC"))
         if (key := (entry.file, target, flags)) in seen:
-            yield Skipped(str(entry.file), "a duplicate of an earlier entry")
+            yield Skipped(str(entry.file), "a duplicate of an earlier entry", is_lost=False)
             continue
         seen.add(key)
         yield Source(entry.file, entry.directory, command, target)

@@ -122,7 +122,7 @@ class Corpus:
         folders: Where it is stored.
         links: The build's own link of each target for which that is known.
         unextracted: How many more sources there were, for which there was no time.
-        skipped: The sources that gave no module.
+        skipped: The sources that should have given a module, and did not.
         is_chosen: Whether the user named its artifacts, so that the project may have others.
     """
 
@@ -281,7 +281,7 @@ def load(folder: Path) -> Corpus:
         (folder,),
         links,
         ours.unextracted,
-        ours.skipped,
+        ours.skipped if ours.version >= 3 else _lost(ours.skipped, modules),
         ours.is_chosen,
     )
 
@@ -305,3 +305,10 @@ def _command(bitcode: Path, override: tuple[str, ...] | msgspec.UnsetType) -> Se
         return flags
     # Clang would take the bitcode to be for this machine.
     return (*flags, "-triple", own) if "-cc1" in flags else (*flags, f"--target={own}")
+
+
+def _lost(skipped: Sequence[str], modules: Sequence[Module]) -> tuple[str, ...]:
+    """Up to version 2, the list also has duplicates, and files that are no C or C++."""
+    names = {PurePosixPath(module.name).stem for module in modules}
+    suffixes = arguments.SOURCE_SUFFIXES | arguments.BITCODE_SUFFIXES
+    return tuple(f for f in skipped if Path(f).suffix in suffixes and Path(f).name not in names)

@@ -80,6 +80,10 @@ class Unusable(Exception):
     """An entry that is not a C or C++ compile, with the reason."""
 
 
+class Unreadable(Unusable):
+    """An entry that may well be one, but whose command we cannot read."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Compile:
     """A compile command, taken apart.
@@ -111,7 +115,7 @@ def parse(entry: database.Entry) -> Compile:
     """Takes an entry's command apart, or raises `Unusable`."""
     compiler, *rest = without_launchers(entry.arguments)
     if Path(compiler).name.removesuffix(".exe") in ("cl", "clang-cl"):
-        raise Unusable("a Windows (cl) command; only ELF and WebAssembly are supported")
+        raise Unreadable("a Windows (cl) command; only ELF and WebAssembly are supported")
     if "-cc1" in rest[:1]:
         raise Unusable("an internal step of the compiler")
     options = words.options(expand_response_files(rest, entry.directory))
@@ -183,7 +187,7 @@ def without_launchers(arguments: Sequence[str]) -> list[str]:
     """Returns a command without the ccache, distcc or the like before its compiler."""
     command = list(arguments)
     if not command:
-        raise Unusable("the command is empty, or has an unclosed quote")
+        raise Unreadable("the command is empty, or has an unclosed quote")
     if Path(command[0]).name == "compiler-opt" and "--" in command[:-1]:
         return without_launchers(command[command.index("--") + 1 :])
     is_prefix = Path(command[0]).name in LAUNCHERS or re.match(r"\w+=", command[0])
@@ -200,7 +204,7 @@ def expand_response_files(arguments: Sequence[str], directory: Path) -> list[str
 def _expand(arguments: Sequence[str], directory: Path, depth: int, budget: list[int]) -> list[str]:
     budget[0] -= len(arguments)  # One count for the whole recursion.
     if depth > MAX_RESPONSE_DEPTH or budget[0] < 0:
-        raise Unusable(
+        raise Unreadable(
             f"response files nest more than {MAX_RESPONSE_DEPTH} deep, or give more than "
             f"{MAX_ARGUMENTS:,} arguments; does one include itself?"
         )
@@ -215,7 +219,7 @@ def _expand(arguments: Sequence[str], directory: Path, depth: int, budget: list[
         try:
             text = storage.decode(path, storage.read_bytes(path, 1 << 24))
         except errors.InputError as error:
-            raise Unusable(f"cannot read a response file: {error}") from None
+            raise Unreadable(f"cannot read a response file: {error}") from None
         expanded += _expand(words.split_response_file(text), directory, depth + 1, budget)
     return expanded
 

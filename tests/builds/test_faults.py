@@ -79,7 +79,7 @@ def test_a_failure_is_set_aside_and_is_no_saving(clang, small_corpus, tmp_path, 
     )
     assert result["policy"] == result["baseline"]
     (fault,) = result["set_aside"]
-    assert fault["module"] == "one.c.o"
+    assert result["failed"] == [fault["module"]] == ["one.c.o"]
     support.run("sh", "-c", fault["command"])
 
 
