@@ -267,9 +267,9 @@ class Builder:
 
     @functools.cached_property
     def _facts(self) -> model.LinkFacts:
-        facts = model.LinkFacts()
         if not self._effects:
-            return facts
+            return model.LinkFacts()
+        facts = model.LinkFacts(redirected=self.corpus.redirected)
         for more in self._facts_by_target.values():
             facts = facts.restricted_by(more)
         closed = {target for target, (_, effects) in self._effects.items() if not effects.is_open}

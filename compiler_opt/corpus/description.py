@@ -60,6 +60,7 @@ class Ours(msgspec.Struct):
     unextracted: _Count = 0
     skipped: tuple[str, ...] = ()
     is_chosen: bool = False
+    redirected: tuple[str, ...] = ()
     targets: tuple[Target, ...] = ()
 
 

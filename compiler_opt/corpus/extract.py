@@ -141,6 +141,7 @@ def extract(
             len(recipes) - len(results),
             tuple(item.file for item in skipped if item.is_lost),
             bool(selector.wanted),
+            tuple(sorted(found.redirected)),
         )
         store.save(folder, corpus)
         _remove_stale(folder, set(recipes), corpus)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from compiler_opt.corpus import store
-from compiler_opt.project import artifacts, shipping
+from compiler_opt.project import artifacts, link_effects, shipping
 from compiler_opt.support import errors
 
 _NAMES_SHOWN = 12
@@ -65,7 +65,13 @@ class Selector:
         """Returns what counts of a stored corpus."""
         files = {target: link.artifact.file for target, link in corpus.links.items()}
         part = corpus.only([t for t in corpus.members if self.takes(t.name, files.get(t, ""))])
-        return dataclasses.replace(part, is_chosen=corpus.is_chosen or bool(self.wanted))
+        others = (link for target, link in corpus.links.items() if target not in part.links)
+        more = {s for link in others for s in link_effects.redirected_by(link.command, link.files)}
+        return dataclasses.replace(
+            part,
+            is_chosen=corpus.is_chosen or bool(self.wanted),
+            redirected=(*corpus.redirected, *sorted(more)),
+        )
 
 
 def _is_called(word: str, name: str, file: str) -> bool:

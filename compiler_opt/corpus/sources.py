@@ -8,7 +8,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from compiler_opt.corpus import embedded, frontend_flags, selection, store
-from compiler_opt.project import arguments, artifacts, build_systems, database, steps, wrappers
+from compiler_opt.project import (
+    arguments,
+    artifacts,
+    build_systems,
+    database,
+    link_effects,
+    steps,
+    wrappers,
+)
 from compiler_opt.support import errors
 
 _GENERIC_FOLDER = re.compile(r"\.?_?(build|out|obj|src|debug|release)([-_.].*)?", re.IGNORECASE)
@@ -71,6 +79,7 @@ class Discovery:
             Each comes after those that it needs in turn.
         obstacles: Why the build's own links cannot be run, and the cure.
         notes: What was left out.
+        redirected: See `store.Corpus.redirected`.
     """
 
     sources: list[Source] = dataclasses.field(default_factory=list)
@@ -83,6 +92,7 @@ class Discovery:
     )
     obstacles: list[str] = dataclasses.field(default_factory=list)
     notes: list[str] = dataclasses.field(default_factory=list)
+    redirected: set[str] = dataclasses.field(default_factory=set)
 
     def add(self, found: Iterable[Source | Skipped], selector: selection.Selector | None) -> None:
         """Takes in translation units; with a `selector`, only those of the targets it takes."""
@@ -209,6 +219,9 @@ def _add_build(
                         item, reason=f"{item.reason}; it is linked as the build made it"
                     )
                 found.add([item], None)
+    for other in build.artifacts:
+        if other.link and other not in chosen and not taken.isdisjoint(other.inputs):
+            found.redirected |= link_effects.redirected_by(other.link)
     found.needed |= {targets[f]: (one, build.plan.how_to_build) for f, one in needed.items()}
 
 

@@ -124,6 +124,7 @@ class Corpus:
         unextracted: How many more sources there were, for which there was no time.
         skipped: The sources that should have given a module, and did not.
         is_chosen: Whether the user named its artifacts, so that the project may have others.
+        redirected: What is redirected by other links that take its modules, as those of tests do.
     """
 
     modules: tuple[Module, ...]
@@ -134,6 +135,7 @@ class Corpus:
     unextracted: int = 0
     skipped: tuple[str, ...] = ()
     is_chosen: bool = False
+    redirected: tuple[str, ...] = ()
 
     @functools.cached_property
     def members(self) -> dict[Target, list[Module]]:
@@ -198,6 +200,7 @@ def merge(corpora: Sequence[Corpus]) -> Corpus:
         sum(corpus.unextracted for corpus in corpora),
         tuple(file for corpus in corpora for file in corpus.skipped),
         any(corpus.is_chosen for corpus in corpora),
+        tuple(symbol for corpus in corpora for symbol in corpus.redirected),
     )
 
 
@@ -221,6 +224,7 @@ def save(folder: Path, corpus: Corpus) -> None:
         corpus.unextracted,
         corpus.skipped,
         corpus.is_chosen,
+        corpus.redirected,
         targets,
     )
     whole = description.Description(tuple(m.name for m in corpus.modules), compiler_opt=ours)
@@ -283,6 +287,7 @@ def load(folder: Path) -> Corpus:
         ours.unextracted,
         ours.skipped if ours.version >= 3 else _lost(ours.skipped, modules),
         ours.is_chosen,
+        ours.redirected,
     )
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from compiler_opt.project import arguments, linker_scripts, steps, words
+from compiler_opt.project import arguments, link_words, linker_scripts, steps, words
 from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import driver
 
@@ -19,6 +19,7 @@ _OPTION = re.compile(
 )
 _LEAVES_OPEN = re.compile(r"-r|-i|-Ur|--?relocatable|--?allow-multiple-definition|(-z)?muldefs")
 _EDITS_SYMBOLS = re.compile(r"-W|--(weaken|redefine-sym|prefix-symbols|globalize|add-symbol)")
+_HINT = re.compile(r"-(wr|defs|d?T|scr|default-script|config|specs|l:)|\.(lds?|x|txt)$")
 _OBJECT = re.compile(r"[^-].*\.(o|obj|lo|a)(\(.*\))?")
 _SOURCE = re.compile(r".*\.([cCsS]|cc|cpp|cxx|ll)")
 _LARGEST_SCRIPT = 1 << 24
@@ -127,6 +128,14 @@ class Effects:
             return ""
         self.scripts.append(path)
         return storage.decode(file, storage.read_bytes(file, _LARGEST_SCRIPT))
+
+
+def redirected_by(link: link_words.Command, copies: Mapping[str, Path] | None = None) -> set[str]:
+    """Returns what one of a build's links redirects. Most give no hint, and are not read."""
+    command = [word.replace(link_words.ROOT, "") for word in link.words]
+    if not any(map(_HINT.search, command)):
+        return set()
+    return Effects(command, Path(link.directory), copies).redirected
 
 
 def _linker_words(command: Sequence[str], directory: Path) -> list[str]:

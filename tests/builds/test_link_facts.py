@@ -6,6 +6,7 @@ import re
 import pytest
 
 from compiler_opt.builds import session
+from compiler_opt.corpus import extract
 from compiler_opt.policy import model, policy_file, roles, tuning
 from tests import support
 
@@ -149,3 +150,32 @@ def test_tune_writes_what_the_link_does_into_the_policy(tmp_path, cli):
     facts = policy_file.load(tmp_path / "t.json").link
     assert (facts.redirected, facts.placed_files) == (("rom",), ("drv.cpp",))
     assert "_Z4filli" in facts.placed_functions
+
+
+def test_what_a_program_that_is_not_measured_wraps_is_noted_too(tmp_path):
+    files = {"a.c": "int f(void) { return 1; } int main() { return f(); }"}
+    folder = project(tmp_path / "app", files, "", "$more")
+    with (folder / "build.ninja").open("a") as ninja:
+        ninja.write("build mocked: ld a.c.o\n  more = -Wl,--wrap=f\n")
+    for given in (folder, support.extract(folder, tmp_path / "corpus")):
+        with session.start(
+            session.Setup([given], extraction=extract.Options(artifacts=("app",)))
+        ) as builder:
+            facts = builder.for_link(ALWAYS).link
+        assert facts == model.LinkFacts(("f",), tuning.checksums(["main"]))
+
+
+def test_a_script_that_gnu_ld_reads_redirects_an_inline_function(tmp_path, need):
+    need("ld.bfd")
+    files = {
+        "a.cpp": f"inline int rom(int a, int b) {{ return {WORK}; }}\n"
+        "int main(int n, char **) { return rom(n, n) + rom(n, -n); }",
+        "rom.ld": "INCLUDE more.ld",
+        "more.ld": "_Z3romii = 0x1000;",
+    }
+    folder = project(tmp_path / "app", files, "-fno-pic", "-no-pie -fuse-ld=bfd rom.ld")
+    with session.start(session.Setup([folder])) as builder:
+        (careless,), (row,) = (builder.evaluate(p).rows for p in (ALWAYS, builder.for_link(ALWAYS)))
+        (breach,) = builder.breaches(row.target, careless.policy, ALWAYS)
+    assert breach.symbols == ("main", "_Z3romii")
+    assert row.policy.outputs[0].data == row.baseline.outputs[0].data

@@ -1,6 +1,7 @@
 """A policy's level, exclusions and guard, from one file or run to the next."""
 
 import dataclasses
+import json
 import os
 
 import pytest
@@ -65,9 +66,9 @@ def test_exclusions_survive_retuning(cli, small_sources, tmp_path):
     out = tmp_path / "t.json"
     words = ["tune", small_sources / "one.c", "--out", out, "--minutes", 0.5]
     cli(*words, "--exclude_function", "small[01]")
-    cli(*words, "--exclude_file", "crypto/*")
+    cli("tune", small_sources / "two.c", *words[1:], "--exclude_file", "two.*")
     policy = policy_file.load(out)
-    assert policy.exclude == model.Exclusions(("small[01]",), ("crypto/*",))
+    assert policy.exclude == model.Exclusions(("small[01]",), ("two.*",))
     callees = {key.callee.partition("@")[0] for key in policy.tuning.overrides}
     assert callees
     assert callees.isdisjoint({"small0", "small1"})
@@ -95,3 +96,17 @@ def test_a_warm_start_keeps_its_guard_unless_told_otherwise(bindings, cost, fram
     first = training.guarded(model.Policy(), start)
     assert (first.guard.max_callee_cost, first.guard.max_frame_growth) == (cost, frame)
     assert first.exclude.functions == ("isr", "aes")
+
+
+def test_the_stored_policy_of_version_3_is_whole_and_acts(cli_json):
+    path = STORED / "3/tuned.json"
+    policy = policy_file.load(path)
+    assert (
+        json.loads(json.dumps(policy_file.to_json(policy)))["link"]
+        == json.loads(path.read_text())["link"]
+    )
+    assert policy.link.redirected == ("wrapped",) and policy.link.placed_files == ("flash.c",)
+    assert policy.row("thumbv7m").full_compile == "link" != policy.row("x86_64").full_compile
+    result = cli_json("evaluate", STORED / "1/corpus", "--policy", path, "--no_advice")
+    assert result["stale_overrides"] == 0
+    assert result["policy"]["linked"] < result["baseline"]["linked"]
