@@ -54,7 +54,7 @@ def mismatches(comparison: compare.Comparison, corpus: store.Corpus) -> list[str
         if link and link.built_size and (more := row.baseline.sizes.linked - link.built_size):
             reason = "; ".join(link.departures) or (
                 "it was built with a policy, or before a header or flag changed, or a step "
-                "after the link alters it"
+                "that is unknown to us alters it or its objects"
             )
             if link.built_size == row.policy.sizes.linked:
                 reason = "that file has the policy's size, so it was built with the policy"

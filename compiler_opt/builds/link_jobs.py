@@ -108,7 +108,7 @@ def _link(
             if job.is_lto:
                 kept = f"-plugin-opt=obj-path={root}/generated.{next(numbers)}.o"
                 options.append("--save-temps" if job.is_wasm else kept)
-            is_link = command is job.command or steps.Step(root, command.words).links_partly
+            is_link = command is job.command or steps.Step(root, command.words, True).links_partly
             _run(job, command, clang, root, [*options, *hook] * is_link, env)
 
         with contextlib.ExitStack() as serving:

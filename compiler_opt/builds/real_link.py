@@ -33,7 +33,7 @@ def of_build(
                 f"{link.artifact.name} is made with {program}, which is not installed here. "
                 "Install it, or give --link_command."
             )
-        is_link = command is link.command or steps.Step(Path(), command.words).links_partly
+        is_link = command is link.command or steps.Step(Path(), command.words, True).links_partly
         return dataclasses.replace(
             command, words=_words([program, *words], modules, is_lto and is_link)
         )

@@ -15,17 +15,13 @@ _CURE = "From a clean tree, run `bear intercept -- make` again; or move the file
 
 
 @dataclasses.dataclass(frozen=True)
-class _Execution:
-    executable: str
-    arguments: tuple[str, ...]
-    working_dir: str
-
-
-@dataclasses.dataclass(frozen=True)
 class _Event:
-    """Bear 4 has the `execution` itself, and Bear 3 has it inside `started`."""
+    """A run of a program. Bear 4 may wrap that in `execution`, and Bear 3 also in `started`."""
 
-    execution: _Execution | None = None
+    executable: str = ""
+    arguments: tuple[str, ...] = ()
+    working_dir: str = ""
+    execution: "_Event | None" = None
     started: "_Event | None" = None
 
 
@@ -42,12 +38,16 @@ def read(path: Path) -> tuple[list[steps.Step], list[tuple[Path, str]], str]:
     lines = filter(str.strip, storage.decode(path, storage.read_bytes(path)).split("\n"))
     records = storage.parse_json(path, f"[{','.join(lines)}]", _CURE)
     events = storage.convert(path, records, list[_Event], _CURE)
-    runs = [run for event in events if (run := (event.started or event).execution)]
+    unwrapped = ((event.started or event).execution or event for event in events)
+    runs = [run for run in unwrapped if run.executable and run.working_dir]
     every = [steps.Step.of(Path(r.working_dir), [r.executable, *r.arguments[1:]]) for r in runs]
     found = list(_once_each(every))
     is_scons = any(Path(word).name == "scons" for run in runs for word in run.arguments[:2])
+    has_gcc_lto = any(Path(run.executable).name == "lto-wrapper" for run in runs)
     for step in found:
-        if lost := _lost_response_file(step):
+        # Within such a link GCC runs itself, with files of its own.
+        is_gccs = has_gcc_lto and not step.links and not step.sources
+        if not is_gccs and (lost := _lost_response_file(step)):
             cure = "For SCons, set MAXLINELENGTH so high that TEMPFILE writes none"
             raise errors.InputError(
                 f"{path}: the build deleted its response file {lost}, so what "
@@ -90,8 +90,6 @@ def _once_each(every: Sequence[steps.Step]) -> Iterator[steps.Step]:
 
 def _lost_response_file(step: steps.Step) -> str:
     if not (step.compiles or step.links or step.archives or (step.is_driver and not step.output)):
-        return ""
-    if step.output.endswith(".ltrans.o") or "-xlto" in step.words:  # GCC's own, within a link.
         return ""
     named = (word[1:] for word in step.words if word.startswith("@"))
     return next((name for name in named if not (step.directory / name).exists()), "")

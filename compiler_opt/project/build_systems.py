@@ -23,6 +23,7 @@ _CMAKE_TEST = re.compile(
 _CMAKE_DISCOVERED_TESTS = re.compile(r'^include\("(?:.*/)?(.+_include.*)\.cmake"', re.MULTILINE)
 _CMAKE_INSTALLED = re.compile(rf"\bFILES((?:\s+{_CMAKE_STRING})+)")
 _MAKE_RULE = re.compile(r"^([^\s#][^:\n]*):.*\n((?:\t.*\n)*)", re.MULTILINE)
+_OF_A_BUILD_FOLDER = ("CMakeCache.txt", "meson-private")
 _HOLDS_NO_BUILD = re.compile(r"CMakeFiles|meson-private|\..*|.*-subbuild")
 _CURE = "Configure the build again."
 # For each file that describes a build, how to get a folder whose commands we can read.
@@ -83,6 +84,11 @@ def ask(path: Path) -> Plan | None:
     elif path.name == bear.FILE_NAME or bear.is_recording(folder / bear.FILE_NAME):
         found, lines, program = bear.read(folder / bear.FILE_NAME)
         return Plan(found, [], process.quote([program, "-C", folder]), folder, lines=lines)
+    elif not listing.exists() and any((folder / name).exists() for name in _OF_A_BUILD_FOLDER):
+        raise errors.InputError(
+            f"{folder}: this build has neither a build.ninja nor CMake's Makefiles. Configure it "
+            "again, for Ninja, and check that this succeeds."
+        )
     else:
         return None
     return _with_inner_builds(plan)

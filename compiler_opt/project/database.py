@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -14,7 +15,6 @@ PRECOMPILED_SUFFIXES = (".pch", ".gch")
 
 _CURE = "Generate it again, for example with `cmake -DCMAKE_EXPORT_COMPILE_COMMANDS=ON`."
 _FRAGMENT_START = b'{ "directory": '
-_IN_NO_NAME = re.compile(r"[\0\ud800-\udc7f\udd00-\udfff]")
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 
 
@@ -103,7 +103,19 @@ def _entry(path: Path, number: int, record: _Record) -> Entry:
     except ValueError:
         arguments = ()
     output = record.output or ""
-    if _IN_NO_NAME.search("".join((record.directory, record.file, output, *arguments))):
-        raise errors.InputError(f"{path}: entry {number} has a character of no file name. {_CURE}")
+    text = "".join((record.directory, record.file, output, *arguments))
+    if "\0" in text or not _can_be_passed(text):
+        raise errors.InputError(
+            f"{path}: entry {number} has a character that no file name or argument can hold here. "
+            f"Use a UTF-8 locale. {_CURE}"
+        )
     directory = absolute(path.absolute().parent, record.directory)
     return Entry(directory, absolute(directory, record.file), arguments, output)
+
+
+def _can_be_passed(text: str) -> bool:
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError:
+        return False
+    return True

@@ -74,7 +74,7 @@ class Step:
                 words[at + (not match[2])] = match[1] * bool(match[2]) + path
         return dataclasses.replace(self, words=tuple(words))
 
-    @property
+    @functools.cached_property
     def is_driver(self) -> bool:
         """Whether the program is a compiler's driver."""
         return self.acts_as_driver or is_driver(self.words[0])
@@ -160,7 +160,7 @@ class Step:
                 files.append(word)
         return letters, files[bool(re.search("[abi]", letters)) :]  # Those name a position.
 
-    @property
+    @functools.cached_property
     def output(self) -> str:
         """The file that its last `-o` names, or ""."""
         matches = (

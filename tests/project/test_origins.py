@@ -152,6 +152,7 @@ def test_a_partial_link_under_lto_gets_the_policy(tmp_path, policies, cli, cli_j
     stock, ours = build("stock"), build("ours", *flags)
     result = cli_json("evaluate", stock, "--policy", policies["always"], "--no_advice")
     assert result["baseline"]["linked"] == support.loaded(stock / "app")
+    assert 0 < result["baseline"]["objects"] <= support.loaded(stock / "all.o")
     assert (
         result["policy"]["linked"] == support.loaded(ours / "app") != support.loaded(stock / "app")
     )

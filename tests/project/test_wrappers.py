@@ -73,13 +73,14 @@ def record(folder, version, *lines):
     def event(line):
         words = line.split()
         run = {"executable": words[0], "arguments": words, "working_dir": str(folder)}
-        return {"pid": 1, "execution": run} if version == 4 else {"started": {"execution": run}}
+        forms = {3: {"started": {"execution": run}}, 4: {"pid": 1, "execution": run}, "bare": run}
+        return forms[version]
 
     events = "".join(f"{json.dumps(event(line))}\r\n" for line in lines)
     return support.write(folder, {**FILES, "app": "", "events.json": events})
 
 
-@pytest.mark.parametrize("version", [3, 4])
+@pytest.mark.parametrize("version", [3, 4, "bare"])
 def test_of_a_recorded_wrapper_driver_and_linker_the_driver_counts(version, tmp_path):
     lines = [
         "./cc -c a.c",
@@ -98,3 +99,17 @@ def test_a_deleted_response_file_is_read_from_the_linker_or_else_named(tmp_path)
     assert [one.link.words for one in build.artifacts] == [("ld", "-o", "app", "a.o")]
     with pytest.raises(errors.InputError, match=r"response file gone.*MAXLINELENGTH"):
         artifacts.read(record(tmp_path, 3, "python3 /bin/scons", "cc @gone"))
+
+
+def test_what_gcc_runs_within_an_lto_link_is_passed_over(tmp_path, need):
+    line = "gcc -Os -flto -c a.c main.c && gcc-ar qc l.a a.o && gcc -flto main.o l.a -o app"
+    support.run(
+        need("bear"), "intercept", "--", "sh", "-c", line, cwd=support.write(tmp_path, FILES)
+    )
+    app, _ = artifacts.read(tmp_path).artifacts
+    assert app.inputs == (f"{tmp_path}/main.o", f"{tmp_path}/a.o")
+
+
+def test_a_build_whose_configuration_failed_is_no_folder_of_sources(tmp_path, cli):
+    support.write(tmp_path, {"meson-private/sanitycheckc.c": "int main() {}"})
+    assert "Configure it again" in cli("evaluate", tmp_path, status=2).err
