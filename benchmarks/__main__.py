@@ -2,78 +2,15 @@
 
 import argparse
 import os
+import shutil
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import (
-    analyses,
-    behaviour,
-    builds,
-    general,
-    harness,
-    kernel,
-    measuring,
-    mlgo,
-    projects,
-    real_links,
-    robustness,
-    sizes,
-    targets,
-    toolchains,
-    training,
-    tuning,
-)
+from benchmarks import harness, projects, publishing
+from benchmarks.parts import PARTS
 from benchmarks.products import catalog, suites
-from benchmarks.shipping import label_check, policies, scoring, trials
 from compiler_opt.support import errors, parallel, storage
 from compiler_opt.toolchain import llvm
-
-PARTS: dict[str, Callable[[harness.Bench], None]] = {
-    "prepare": sizes.prepare,
-    "own-project": training.own_project,
-    "own-project-extended": training.own_project_extended,
-    "progress": training.progress,
-    "demonstrations": training.demonstrations,
-    "leveldb": builds.leveldb_works,
-    "shipped": sizes.shipped,
-    "reproduce": policies.reproduce,
-    "curve": trials.curve,
-    "recipes": trials.recipes,
-    "labels": label_check.labels,
-    "module-reward": general.module_reward,
-    "rivals": sizes.rivals,
-    "warm-start": training.warm_start,
-    "compile-time": builds.compile_time,
-    "real-links": real_links.real_links,
-    "real-tune": real_links.real_tune,
-    "behaviour": behaviour.behaviour,
-    "csmith": behaviour.csmith,
-    "kernel": kernel.kernel,
-    "run-time": builds.run_time,
-    "launcher": builds.launcher,
-    "lto": scoring.lto,
-    "platforms": scoring.platforms,
-    "measure": measuring.libraries,
-    "measure-products": measuring.products,
-    "measure-predictions": measuring.predictions,
-    "targets": targets.targets,
-    "tune": tuning.tune,
-    "tune-lto": tuning.tune_lto,
-    "optimum": tuning.optimum,
-    "learners": training.learners,
-    "embeddings": training.embeddings,
-    "embedded": toolchains.embedded,
-    "llvm-build": toolchains.llvm_build,
-    "development": toolchains.development,
-    "ml-compiler-opt": mlgo.side_by_side,
-    "cluster": robustness.cluster,
-    "scale": robustness.scale,
-    "kills": robustness.kills,
-    "estimator": analyses.estimator,
-    "trim": sizes.trim,
-    "profiles": analyses.profiles,
-}
 
 
 def main() -> None:
@@ -127,6 +64,9 @@ def main() -> None:
     parser.add_argument(
         "--runs_at_once", metavar="N", type=int, default=1, help="for own-project and progress"
     )
+    parser.add_argument(
+        "--publish", action="store_true", help="write the tables into the manual, by their JSON"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
@@ -141,9 +81,16 @@ def main() -> None:
         arguments.runs_at_once,
     )
     os.environ["COMPILER_OPT_CLANG"] = str(bench.clang.path)
+    os.environ["COMPILER_OPT_LABELS"] = str(bench.fresh("own-labels"))
     print(f"{bench.clang.banner}, {os.cpu_count()} cores")
+    options = [word for word in sys.argv[1:] if word not in (*arguments.parts, "--publish")]
     for name in arguments.parts or PARTS:
+        bench.tables.clear()
         PARTS[name](bench)
+        if arguments.publish:
+            publishing.keep(name, options, bench.tables)
+            for picture in (bench.work / "pictures").glob(f"{name}.svg"):
+                shutil.copy(picture, publishing.ROOT / "docs")
 
 
 try:

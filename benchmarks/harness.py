@@ -7,14 +7,14 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmarks import projects
-from compiler_opt.report import text
-from compiler_opt.support import errors, storage
+from benchmarks import projects, publishing
+from compiler_opt.support import errors
 from compiler_opt.toolchain import llvm, process
 
 COMMAND = (sys.executable, "-m", "compiler_opt")
@@ -36,9 +36,10 @@ class Outcome:
     core_minutes: float
     megabytes: float
 
-    def ratio(self, size: str = "linked") -> float:
-        """Returns the policy's size against the heuristic's."""
-        return float(self.value["policy"][size] / self.value["baseline"][size])
+    def ratio(self, size: str = "linked", part: str = "") -> float:
+        """Returns the policy's size against the heuristic's, in all or in one part of a summary."""
+        sizes = self.value[part] if part else self.value
+        return float(sizes["policy"][size] / sizes["baseline"][size])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Bench:
     minutes: float = 5
     jobs: int = 1
     runs_at_once: int = 1
+    tables: dict[str, publishing.Table] = dataclasses.field(default_factory=dict)
 
     def chosen(self, default: Iterable[str]) -> list[projects.Project]:
         """Returns the projects to measure."""
@@ -74,10 +76,18 @@ class Bench:
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
-    def run(self, *words: object) -> Outcome:
-        """Runs a compiler-opt command."""
+    def run(self, *words: object, labels: Path | None = None) -> Outcome:
+        """Runs a compiler-opt command, with a store of `labels` or else with an empty one."""
         command, started = [*COMMAND, *map(str, words), "--json"], time.monotonic()
-        with process.start(command, stdout=subprocess.PIPE, stderr=None) as child:
+        with (
+            tempfile.TemporaryDirectory() as empty,
+            process.start(
+                command,
+                stdout=subprocess.PIPE,
+                stderr=None,
+                env={"COMPILER_OPT_LABELS": str(labels or empty)},
+            ) as child,
+        ):
             printed = child.stdout.read() if child.stdout else b""
             _, status, usage = os.wait4(child.pid, 0)
             child.returncode = os.waitstatus_to_exitcode(status)
@@ -94,12 +104,9 @@ class Bench:
         return process.run([*COMMAND, "flags", *options]).stdout.strip()
 
     def show(self, title: str, rows: Sequence[Sequence[object]]) -> None:
-        """Prints a table as Markdown, and keeps a copy."""
-        cells = [[str(cell) for cell in row] for row in rows]
-        cells.insert(1, ["---", *["--:"] * (len(cells[0]) - 1)])
-        table = "\n".join(f"| {' | '.join(row)} |" for row in cells)
-        print(f"\n## {title}\n\n{table}", flush=True)
-        storage.write(self.work / "results" / f"{title}.txt", text.table(cells) + "\n")
+        """Prints a table, and keeps it for --publish."""
+        self.tables[title] = [[str(cell) for cell in row] for row in rows]
+        print(f"\n## {title}\n\n{publishing.markdown(self.tables[title])}", flush=True)
 
 
 def _whole(digits: str) -> int | str:

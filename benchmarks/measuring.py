@@ -11,8 +11,8 @@ from typing import TypeVar
 
 from benchmarks import debian, harness
 from benchmarks.products import building, catalog
-from benchmarks.shipping import cases
 from compiler_opt.builds import session
+from compiler_opt.corpus import variants
 from compiler_opt.inlining import stages
 from compiler_opt.policy import loading, model, policy_file
 from compiler_opt.toolchain import process
@@ -57,8 +57,7 @@ def libraries(bench: harness.Bench) -> None:
         found = ratios[project.language][project.name] = []
         with session.start(setup) as builder:
             for lto in _MODES.values():
-                modules = tuple(cases.with_lto(builder.corpus.modules, lto))
-                corpus = dataclasses.replace(builder.corpus, modules=modules, links={})
+                corpus = variants.with_lto(builder.corpus, [lto])
                 comparison = builder.with_corpus(corpus).evaluate(loading.load(None))
                 found.append(comparison.linked_vs_heuristic)
         print(project.name, *map(harness.percent, found), sep=" | ", file=sys.stderr)

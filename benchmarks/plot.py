@@ -18,6 +18,7 @@ def _drawing(path: Path) -> Iterator[Any]:
     yield axes
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
+    path.parent.mkdir(parents=True, exist_ok=True)
     picture.savefig(path, metadata={"Date": None, "Creator": None})
 
 
@@ -40,13 +41,15 @@ def write(path: Path, ratios: dict[str, dict[str, float]]) -> None:
         axes.set_xlabel("Change in linked size against -Oz (%); left is smaller")
 
 
-def write_curve(path: Path, minutes: Sequence[float], lines: dict[str, list[float]]) -> None:
-    """Draws changes in linked size against the time spent on labels."""
+def write_curves(path: Path, runs: dict[str, list[Sequence[tuple[float, float]]]]) -> None:
+    """Draws, for each project's runs, the minutes and the size ratio at each judgement."""
     with _drawing(path) as axes:
-        for name, changes in lines.items():
-            axes.semilogx(minutes, changes, marker="o", label=name)
-        axes.set_xticks(minutes, [f"{value:.0f}" for value in minutes])
-        axes.minorticks_off()
+        for index, (name, curves) in enumerate(runs.items()):
+            for curve in curves:
+                points = zip(
+                    *((minutes, 100 * (ratio - 1)) for minutes, ratio in curve), strict=True
+                )
+                axes.plot(*points, marker=".", color=f"C{index}", label=name * (curve is curves[0]))
         axes.axhline(0, color="black", linewidth=0.8)
-        axes.set_xlabel("Core-minutes of labelling")
+        axes.set_xlabel("Minutes of training")
         axes.set_ylabel("Change in linked size against -Oz (%)")

@@ -10,6 +10,7 @@ from concurrent import futures
 from pathlib import Path
 
 from benchmarks import harness
+from compiler_opt.labels import runs
 from compiler_opt.policy import location, policy_file
 from compiler_opt.support import errors, parallel, storage
 from compiler_opt.toolchain import process
@@ -108,7 +109,7 @@ def kills(bench: harness.Bench) -> None:
         try:
             if state := checkpoint.load(run):
                 setbacks, iteration = setbacks + (state.iteration < iteration), state.iteration
-                list(checkpoint.load_steps(run, iteration))
+                runs.load(run)
             list(map(policy_file.load, run.rglob(location.FILE_NAME)))
         except errors.Error:
             damaged += 1

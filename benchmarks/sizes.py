@@ -1,47 +1,22 @@
 """The size of the test projects under each policy."""
 
-import os
 from pathlib import Path
 
-from benchmarks import debian, general, harness, plot, projects
+from benchmarks import harness, plot, projects
 from compiler_opt.advisor import Route
 from compiler_opt.analysis import thresholds, trim_policy
 from compiler_opt.builds import building, linking, session
-from compiler_opt.policy import loading, location, model
-from compiler_opt.support import errors, gin_config, validation
-
-_ROOT = Path(__file__).parent.parent
-_REFERENCE = Path(os.environ.get("COMPILER_OPT_REFERENCE_DATA", _ROOT.parent / "shared/data"))
+from compiler_opt.policy import loading, model
+from compiler_opt.support import gin_config, validation
 
 Results = dict[str, dict[projects.Project, tuple[linking.Sizes, linking.Sizes]]]
 
 
-def reference(name: str) -> Path | None:
-    """Returns a reference file, or says that it is absent."""
-    if not (_REFERENCE / name).exists():
-        print(f"Leaving out {name}, which is not in $COMPILER_OPT_REFERENCE_DATA.")
-        return None
-    return _REFERENCE / name
-
-
 def builder(bench: harness.Bench, corpus: Path, route: Route = "plugin") -> building.Builder:
-    """Opens a corpus, whose heuristic objects are kept from one part to the next."""
-    setup = session.Setup([corpus], route=route, baselines=bench.work / "baselines")
+    """Opens a corpus, whose compiles are kept from one part to the next."""
+    setup = session.Setup([corpus], route=route, kept_in=bench.work / "compiles")
     with session.start(setup) as opened:
         return opened
-
-
-def prepare(bench: harness.Bench) -> None:
-    """Fetches and configures every project, and extracts its corpus."""
-    rows: list[list[object]] = [["Project", "Language", "Role", "Debian version", "Modules"]]
-    for project in bench.chosen(projects.BY_NAME):
-        try:
-            modules = len(list(bench.corpus(project).rglob("*.bc")))
-            version = debian.version(debian.fetch(project.name, bench.work))
-            rows.append([project.name, project.language, project.role, version, modules])
-        except errors.Error as error:
-            print(f"Dropping {project.name}: {error}")
-    bench.show("Projects", rows)
 
 
 def measure(bench: harness.Bench, named: dict[str, model.Decider]) -> Results:
@@ -89,27 +64,7 @@ def shipped(bench: harness.Bench) -> None:
         }
         for name, sizes in results.items()
     }
-    plot.write(bench.work / "results/shipped.svg", ratios)
-
-
-def rivals(bench: harness.Bench) -> None:
-    """-Os, never inline, one reward a module and LLVM 12's policy, beside ours."""
-    named = {
-        "Ours": loading.load(location.shipped("extended")),
-        "Never inline": model.constant(False),
-        "One reward a module": loading.load(general.module_reward_policy(bench)),
-    }
-    if path := reference("llvm12-policy"):
-        named["LLVM 12's policy"] = loading.load(path)
-    results = measure(bench, named) | {"-Os": {}}
-    for project, (baseline, _) in results["Ours"].items():
-        corpus = projects.corpus_folder(project, bench.work, bench.clang, "Os", level="Os")
-        linkers = builder(bench, corpus).baseline.values()
-        results["-Os"][project] = (
-            baseline,
-            sum((one.first.sizes for one in linkers), linking.Sizes()),
-        )
-    show(bench, "Other ways to inline", results)
+    plot.write(bench.work / "pictures/shipped.svg", ratios)
 
 
 def trim(bench: harness.Bench) -> None:

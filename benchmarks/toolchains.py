@@ -11,9 +11,9 @@ import numpy as np
 from benchmarks import harness, llvm_source
 from compiler_opt.advisor import Route, advice, routes
 from compiler_opt.builds import episodes
+from compiler_opt.collect import training_log
 from compiler_opt.corpus import store
 from compiler_opt.policy import location, policy_file
-from compiler_opt.rewards import training_log
 from compiler_opt.support import errors, parallel
 from compiler_opt.toolchain import llvm, process
 

@@ -1,22 +1,28 @@
 """What training gives, and costs."""
 
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent import futures
+from pathlib import Path
 
-from benchmarks import harness, projects, sizes
+from benchmarks import harness, plot, projects
 
 _OWN_PROJECTS = ("benchmark", "leveldb", "muparser")
 
 
 def _train(
-    bench: harness.Bench, project: projects.Project, minutes: float, seed: int, *more: str
+    bench: harness.Bench,
+    project: projects.Project,
+    minutes: float,
+    seed: int,
+    *more: str,
+    labels: Path | None = None,
 ) -> harness.Outcome:
     """Trains on one project's compile database, from a clone of the heuristic."""
     database = projects.configure(project, bench.work, bench.clang)
     out = bench.fresh(f"own/{project.name}-{seed}")
     options = ["--minutes", minutes, "--seed", seed, "--jobs", bench.jobs, *harness.FROM_NOTHING]
-    return bench.run("train", database, "--out", out, *options, *more)
+    return bench.run("train", database, "--out", out, *options, *more, labels=labels)
 
 
 def _seeded_runs(
@@ -37,7 +43,7 @@ def own_project(bench: harness.Bench, features: str = "llvm") -> None:
     """Five minutes of training on each of three libraries, over --seeds."""
     header = ["Project", "Linked, mean", "Best seed", "Worst seed", "Held-out modules"]
     rows: list[list[object]] = [[*header, "Compiles", "Core-minutes"]]
-    chosen, every = bench.chosen(_OWN_PROJECTS), []
+    chosen, every, curves = bench.chosen(_OWN_PROJECTS), [], {}
     options = harness.params(f"Architecture.features={features!r}")
     for project, runs in zip(chosen, _seeded_runs(bench, chosen, 5, *options), strict=True):
         ratios, held_out = [run.ratio() for run in runs], [run.value["held_out"] for run in runs]
@@ -45,13 +51,48 @@ def own_project(bench: harness.Bench, features: str = "llvm") -> None:
         spread = map(harness.percent, (min(ratios), max(ratios)))
         rows.append([project.name, harness.mean(ratios), *spread, unseen, *_cost(runs)])
         every += ratios
+        curves[project.name] = list(map(_curve, runs))
     rows.append(["**Geometric mean**", harness.mean(every), *[""] * 5])
     bench.show(f"Training on one project, with the {features} features", rows)
+    if features == "llvm":
+        plot.write_curves(bench.work / "pictures/own-project.svg", curves)
 
 
 def own_project_extended(bench: harness.Bench) -> None:
     """The same, with the features that only the plugin has."""
     own_project(bench, "extended")
+
+
+def _curve(run: harness.Outcome) -> Sequence[tuple[float, float]]:
+    return [(one["seconds"] / 60, one["linked_vs_heuristic"]) for one in run.value["history"]]
+
+
+def second_run(bench: harness.Bench) -> None:
+    """A run of --minutes on a stored corpus, and the same again with the labels that it left."""
+    rows: list[list[object]] = [
+        ["Project", "Linked", "First run, s", "Second", "As a part", "Same"]
+    ]
+    for project in bench.chosen(_OWN_PROJECTS):
+        labels, options = bench.fresh("again/labels"), [*harness.FROM_NOTHING, "--jobs", bench.jobs]
+        words = ["train", bench.corpus(project), *options, "--out"]
+        first = bench.run(*words, bench.fresh("again/1"), "--minutes", bench.minutes, labels=labels)
+        # The clock may have cut the last iteration short, so only those before it can repeat.
+        best = min(first.value["history"][:-1], key=lambda one: one["linked_vs_heuristic"])
+        count = harness.params(f"Schedule.iterations={best['iteration']}")
+        second = bench.run(*words, bench.fresh("again/2"), *count, labels=labels)
+        # Loading, the warm start and the export count on both sides.
+        until_best = first.seconds - first.value["history"][-1]["seconds"] + best["seconds"]
+        times = (f"{until_best:.0f}", f"{second.seconds:.0f}", f"{second.seconds / until_best:.2f}")
+        ratios = (best["linked_vs_heuristic"], second.value["history"][-1]["linked_vs_heuristic"])
+        rows.append(
+            [
+                project.name,
+                harness.percent(ratios[0]),
+                *times,
+                "Yes" if len({*ratios}) == 1 else "No",
+            ]
+        )
+    bench.show("A second run", rows)
 
 
 def _cost(runs: Sequence[harness.Outcome]) -> list[object]:
@@ -61,7 +102,7 @@ def _cost(runs: Sequence[harness.Outcome]) -> list[object]:
 
 
 def progress(bench: harness.Bench) -> None:
-    """The best policy after 1, 5 and 30 minutes of one run, over --seeds.
+    """The network after 1, 5 and 30 minutes of one run, over --seeds.
 
     Nothing in a run depends on its budget, so a shorter one is the start of a longer one.
     """
@@ -69,8 +110,8 @@ def progress(bench: harness.Bench) -> None:
     (runs,) = _seeded_runs(bench, [project], marks[-1])
     rows: list[list[object]] = [["Seed", *(f"{m} min" for m in marks), "Compiles", "Core-minutes"]]
     for seed, run in enumerate(runs):
-        judged = [(one["seconds"] / 60, one["linked_vs_heuristic"]) for one in run.value["history"]]
-        found.append([min(r for at, r in judged if at <= max(m, judged[0][0])) for m in marks])
+        curve = _curve(run)
+        found.append([[r for at, r in curve if at <= max(m, curve[0][0])][-1] for m in marks])
         rows.append([seed, *map(harness.percent, found[-1]), *_cost([run])])
     rows.append(["**Geometric mean**", *map(harness.mean, zip(*found, strict=True)), "", ""])
     bench.show(f"Longer runs on {project.name}", rows)
@@ -90,20 +131,18 @@ def demonstrations(bench: harness.Bench) -> None:
     bench.show("Cloning a search", rows)
 
 
-def _short_runs(
-    bench: harness.Bench,
-    title: str,
-    runs: Mapping[str, Sequence[str]],
-    project: str = "tinyxml",
-    budget: int = 150,
-) -> None:
+def learners(bench: harness.Bench) -> None:
+    """Each learner on one small library, at an equal number of compiles, over --seeds."""
+    files = ("default.gin", "module_reward.gin", "dqn.gin", "es.gin", "best_of.gin")
+    runs = {name: ["--gin_file", name] for name in files}
+    runs["default.gin"] += harness.BY_PROBES
     rows: list[list[object]] = [
         ["Learner", "Linked, mean", "Best seed", "Worst seed", "Compiles", "Core-minutes"]
     ]
-    corpora = list(map(bench.corpus, bench.chosen([project])))
-    common = harness.params(f"Schedule.compiles={budget}", "Training.held_out_fraction=0")
+    corpora = list(map(bench.corpus, bench.chosen(["tinyxml"])))
+    common = [*harness.params("Training.held_out_fraction=0"), "--jobs", bench.jobs]
     for name, options in runs.items():
-        words = ["train", *corpora, "--minutes", 60, *harness.FROM_NOTHING, *common, *options]
+        words = ["train", *corpora, "--compiles", 150, *harness.FROM_NOTHING, *common, *options]
         done = [
             bench.run(*words, "--seed", seed, "--out", bench.fresh("short"))
             for seed in range(bench.seeds)
@@ -111,27 +150,4 @@ def _short_runs(
         ratios = [one.ratio() for one in done]
         spread = map(harness.percent, (min(ratios), max(ratios)))
         rows.append([name, harness.mean(ratios), *spread, *_cost(done)])
-    bench.show(title, rows)
-
-
-def learners(bench: harness.Bench) -> None:
-    """Each learner on one small library, at an equal number of compiles, over --seeds."""
-    files = ("default.gin", "module_reward.gin", "dqn.gin", "es.gin", "best_of.gin")
-    runs = {name: ["--gin_file", name] for name in files}
-    runs["default.gin"] += harness.BY_PROBES
-    _short_runs(bench, "Learners", runs)
-
-
-def warm_start(bench: harness.Bench) -> None:
-    """Short runs from the heuristic and from the shipped policy, which never trained there."""
-    starts = {
-        name: harness.params(f"Training.warm_start='{name}'") for name in ("heuristic", "shipped")
-    }
-    _short_runs(bench, "Warm starts", starts, "ninja-build", 400)
-
-
-def embeddings(bench: harness.Bench) -> None:
-    """The default learner as in `learners`, with IR2Vec."""
-    if path := sizes.reference("seedEmbeddingVocab75D.json"):
-        options = [*harness.params(f"Architecture.vocabulary='{path}'"), *harness.BY_PROBES]
-        _short_runs(bench, "IR2Vec", {"default.gin, IR2Vec": options})
+    bench.show("Learners", rows)

@@ -5,7 +5,6 @@ import json
 import shutil
 import sys
 import threading
-import time
 from pathlib import Path
 
 from benchmarks import debian, harness, projects, sizes
@@ -14,6 +13,7 @@ from compiler_opt.builds import building, episodes, linking
 from compiler_opt.corpus import store
 from compiler_opt.policy import location, model, policy_file, tuning
 from compiler_opt.support import errors, storage
+from compiler_opt.support.budget import Budget
 from compiler_opt.tune import tuner
 
 _MOST_DECISIONS = 12
@@ -129,9 +129,7 @@ def optimum(bench: harness.Bench) -> None:
             alone = building.Builder(store.Corpus((library,)), whole.compiler, whole.executor)
             if (best := _smallest(alone)) is not None:
                 out = bench.fresh("optimum") / "tuned.json"
-                result = tuner.tune(
-                    alone, policy, out, time.monotonic(), _OPTIMUM_SECONDS
-                ).comparison
+                result = tuner.tune(alone, policy, out, Budget(_OPTIMUM_SECONDS)).comparison
                 found.append((count, result.baseline.linked == best, result.policy.linked == best))
     counts, by_heuristic, by_tune = zip(*found, strict=True)
     header = ["Modules", "Decisions, mean", "The heuristic is optimal", "`tune` is optimal"]

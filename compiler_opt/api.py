@@ -20,7 +20,9 @@ from compiler_opt.builds import session
 from compiler_opt.corpus import extract, store
 from compiler_opt.corpus.inputs import Inputs
 from compiler_opt.evaluate import evaluation
+from compiler_opt.labels import runs
 from compiler_opt.support import parallel
+from compiler_opt.support.budget import Budget
 from compiler_opt.support.errors import Error, InputError
 
 if TYPE_CHECKING:
@@ -72,7 +74,7 @@ def train(
     inputs: _Input | Sequence[_Input],
     out: str | Path,
     *,
-    minutes: float = 5.0,
+    minutes: float | None = None,
     seed: int | None = None,
     gin_files: Sequence[str] = (),
     gin_params: Sequence[str] = (),
@@ -80,12 +82,17 @@ def train(
     jobs: int | None = None,
     scheduler: str | None = None,
     artifacts: Sequence[str] = (),
+    compiles: int | None = None,
 ) -> dict[str, Any]:
     """Does what `compiler-opt train` does, and returns what its `--json` prints."""
-    from compiler_opt.train import trainer
+    from compiler_opt.train import offline, trainer
 
     setup = session.Setup(_paths(inputs), clang, None, jobs, scheduler, _only(artifacts))
-    order = trainer.Job(setup, Path(out), minutes, seed, gin_files, gin_params)
+    order = trainer.Order(
+        setup, Path(out), Budget.of(minutes, compiles), seed, gin_files, gin_params
+    )
+    if any(map(runs.holds_labels, setup.inputs)):
+        return offline.train(order).to_json()
     return trainer.train(order).to_json()
 
 

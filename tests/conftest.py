@@ -21,6 +21,19 @@ def pytest_configure(config):
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def label_store_of_fixtures(tmp_path_factory):
+    os.environ["COMPILER_OPT_LABELS"] = str(tmp_path_factory.mktemp("labels"))
+
+
+@pytest.fixture(autouse=True)
+def label_store(tmp_path_factory, monkeypatch):
+    """Each test starts with nothing measured."""
+    folder = tmp_path_factory.mktemp("labels")
+    monkeypatch.setenv("COMPILER_OPT_LABELS", str(folder))
+    return folder
+
+
 @pytest.fixture(scope="session")
 def clang():
     return llvm.find("clang-22")

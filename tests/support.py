@@ -1,6 +1,7 @@
 """Small projects and helpers that the tests share."""
 
 import dataclasses
+import math
 import os
 import re
 import subprocess
@@ -13,15 +14,18 @@ import numpy as np
 import compiler_opt.corpus.extract
 from compiler_opt.advisor import advice, routes
 from compiler_opt.builds import building, episodes, linking
+from compiler_opt.collect import rewards
 from compiler_opt.corpus import store
 from compiler_opt.inlining import features
+from compiler_opt.oracle import flipping, pricing, sharing
 from compiler_opt.policy import model, tuning
-from compiler_opt.probes import flipping
 from compiler_opt.support import parallel
 from compiler_opt.toolchain import llvm
 
 ROOT = Path(__file__).parent.parent
 REFERENCE_DATA = Path(os.environ.get("COMPILER_OPT_REFERENCE_DATA", ROOT.parent / "shared/data"))
+# What is learned must not rest on a lucky seed. Set this to try another.
+SEED = int(os.environ.get("COMPILER_OPT_TEST_SEED", 0))
 COMMAND = [sys.executable, "-m", "compiler_opt"]
 QUICK = [
     *("--gin_param", "Training.warm_start='heuristic'"),
@@ -35,8 +39,21 @@ GROUPS_ONLY = ["--gin_param", "ProbeCredit.group_fraction=1.0"]
 NO_EXPORT = ["--gin_param", "Architecture.features='extended'"]
 
 
+def params(*bindings):
+    return [word for binding in bindings for word in ("--gin_param", binding)]
+
+
 def iterations(count):
-    return ["--gin_param", f"Schedule.iterations={count}"]
+    return params(f"Schedule.iterations={count}")
+
+
+def draw(builder, policy, by, modules=None, seed=0):
+    """Compiles an iteration's modules, ready for a reward to measure them."""
+    greedy, ledger = builder.compile(modules or builder.corpus.modules, policy), sharing.Ledger()
+    for episode in greedy:
+        ledger.record(episode)
+    random = np.random.default_rng(seed)
+    return rewards.Draw(pricing.Oracle(builder), by, policy, greedy, ledger, random, math.inf)
 
 
 def random_network(names, seed=0, hidden=8):

@@ -1,17 +1,15 @@
 """The manual's worked examples are what the product really does."""
 
-import math
 import re
 
-import numpy as np
 import pytest
 
 from compiler_opt.advisor import advice
 from compiler_opt.builds import session
+from compiler_opt.collect import credit
 from compiler_opt.corpus import extract
+from compiler_opt.oracle import flipping
 from compiler_opt.policy import model
-from compiler_opt.probes import flipping, sharing
-from compiler_opt.rewards import credit, probe_credit
 from tests import support, test_layers
 
 INTERNALS = (support.ROOT / "docs/internals.md").read_text()
@@ -30,16 +28,16 @@ def table(*rows):
 def test_the_worked_probe(clang, source, tmp_path):
     options = extract.Options(cflags=tuple(re.search(r"`-Oz (--target.*?)`", INTERNALS)[1].split()))
     setup = session.Setup([source], str(clang.path), "plugin", 1, extraction=options)
-    never, ledger, random = model.constant(False), sharing.Ledger(), np.random.default_rng(0)
+    never, reward = model.constant(False), credit.Credit(group_fraction=1.0)
     with session.start(setup, tmp_path / "corpus") as builder:
-        (before,) = builder.compile(builder.corpus.modules, never)
-        ledger.record(before)
+        draw = support.draw(builder, never, ["compile"])
+        (before,), ledger = draw.greedy, draw.ledger
         trace, flipper = before.trace, flipping.Flipper(before.trace)
         (flips,) = flipping.pack(map(flipper.group, range(len(trace.sites))), 3)
         request = advice.Request(never, flipping.overrides(flips))
         after = builder.compiler.run(before.module, request)
-        batch = credit.Batch(builder, never, [before], ledger, random, math.inf)
-        steps, compiles = probe_credit.ProbeCredit(group_fraction=1.0).collect(batch)
+        found, compiles, _ = reward.collect(draw)
+        steps = reward.steps(found, never.features)
 
     def short(name):
         return f"`{name.partition('@')[0]}`"
@@ -57,7 +55,7 @@ def test_the_worked_probe(clang, source, tmp_path):
         for site, row, inlined in zip(trace.sites, features, trace.inlined, strict=True)
     ]
     sizes = [(short(n), size(before, n), size(after, n)) for n in sorted(before.contents.functions)]
-    growths = ledger.shares(before.module.target).growth(before, after, flips)
+    growths = ledger.shares(before.module.target).effects(before, after, flips).values()
     effects = [
         (f"Inline every call of {short(site.callee)}", ", ".join(map(short, sorted(flip.reach))))
         for flip in flips

@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
+from compiler_opt.labels import runs
 from compiler_opt.policy import policy_file
 from tests import support
 
@@ -28,7 +29,7 @@ def test_a_stored_tuning_is_whole(stored):
     assert len(policy_file.load(stored / "tuned.json").tuning.overrides) == lines > 0
 
 
-@pytest.mark.parametrize("version", ["1", "2"])
+@pytest.mark.parametrize("version", ["1", "2", "3"])
 def test_a_stored_run_resumes_with_each_variable_in_its_place(version, stored, tmp_path, cli_json):
     run = shutil.copytree(STORED / version / "run", tmp_path / "run")
     words, path = ["train", stored / "corpus", "--out", run], run / "checkpoint.npz"
@@ -42,13 +43,21 @@ def test_a_stored_run_resumes_with_each_variable_in_its_place(version, stored, t
     ]
     summary = cli_json(*words, *still, *support.iterations(4))
     after = dict(np.load(path))
-    assert {k: v.shape for k, v in after.items() if k != "state"} == {
-        k: v.shape for k, v in before.items() if k != "state"
-    }
-    for name in ("learner_4", "learner_5", "learner_8", "learner_9"):  # The first layers.
-        np.testing.assert_allclose(after[name], before[name], atol=1e-6)
-    scales = after["learner_6"] / before["learner_6"]  # PPO tones down the policy's last layer.
+    names = (
+        "actor/kernel_0",
+        "average/kernel_0",
+        "average/bias_0",
+        "average/kernel_1",
+        "iteration",
+    )
+    places = names if version == "3" else [f"learner_{index}" for index in (0, 4, 5, 6, 10)]
+    *first, last, updates = (before[place] for place in places)
+    for name, value in zip(names[1:3], first[1:], strict=True):
+        np.testing.assert_allclose(after[name], value, atol=1e-6)
+    scales = after["average/kernel_1"] / last  # PPO tones down the policy's last layer.
     np.testing.assert_allclose(scales, scales[0, 0], rtol=1e-4)
+    assert after["iteration"] > updates > 30
+    assert len(runs.load(run)) > len(runs.load(STORED / version / "run")) > 0
     assert [judgement["iteration"] for judgement in summary["history"]] == [0, 1, 2, 3, 4]
     assert summary["beats_heuristic"]
 

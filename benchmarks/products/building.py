@@ -116,7 +116,7 @@ def _build(built: Built, lto: bool, cflag: str, ldflag: str) -> Built:
     shutil.rmtree(built.folder, ignore_errors=True)
     built.folder.mkdir(parents=True)
     env = _environment(bench, built.folder, f"{mode} {cflag}", f"{mode} {ldflag}")
-    built.product.recipe(systems.Job(bench.work / "sources", built.folder, env, bench.jobs))
+    built.product.recipe(systems.Site(bench.work / "sources", built.folder, env, bench.jobs))
     return built
 
 

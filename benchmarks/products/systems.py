@@ -12,7 +12,7 @@ _HOUR = 3600
 
 
 @dataclasses.dataclass(frozen=True)
-class Job:
+class Site:
     """One clean build.
 
     Attributes:
@@ -32,19 +32,21 @@ class Job:
         process.run(command, cwd=self.folder, env=self.env, timeout=_HOUR)
 
 
-Recipe = Callable[[Job], None]
+Recipe = Callable[[Site], None]
 
 
 def cmake(project: str, generator: str, options: str = "", targets: str = "all") -> Recipe:
     """`project` is the folder of CMakeLists.txt; it and `options` may use {here} and {sources}."""
 
-    def build(job: Job) -> None:
+    def build(site: Site) -> None:
         folder, *defines = (
-            word.format(here=HERE, sources=job.sources)
+            word.format(here=HERE, sources=site.sources)
             for word in (project, "CMAKE_BUILD_TYPE=None", "SOURCES={sources}", *options.split())
         )
-        job.run("cmake", "-G", generator, "-S", folder, "-B", ".", *(f"-D{one}" for one in defines))
-        job.run("cmake", "--build", ".", f"-j{job.jobs}", "--target", *targets.split())
+        site.run(
+            "cmake", "-G", generator, "-S", folder, "-B", ".", *(f"-D{one}" for one in defines)
+        )
+        site.run("cmake", "--build", ".", f"-j{site.jobs}", "--target", *targets.split())
 
     return build
 
@@ -52,10 +54,10 @@ def cmake(project: str, generator: str, options: str = "", targets: str = "all")
 def meson(project: str, machine: str) -> Recipe:
     """`project` is a folder of ours, and `machine` its cross file."""
 
-    def build(job: Job) -> None:
+    def build(site: Site) -> None:
         options = ["--buildtype=plain", f"--cross-file={HERE / machine}"]
-        job.run("meson", "setup", *options, f"-Dsources={job.sources}", ".", HERE / project)
-        job.run("ninja", f"-j{job.jobs}")
+        site.run("meson", "setup", *options, f"-Dsources={site.sources}", ".", HERE / project)
+        site.run("ninja", f"-j{site.jobs}")
 
     return build
 
@@ -63,11 +65,11 @@ def meson(project: str, machine: str) -> Recipe:
 def make(package: str, *arguments: str) -> Recipe:
     """Runs a package's own Makefile in a copy of it, with Bear recording the commands."""
 
-    def build(job: Job) -> None:
-        shutil.copytree(job.sources / package, job.folder, dirs_exist_ok=True)
-        words = [argument.format_map(job.env) for argument in arguments]
-        job.run("bear", "intercept", "--", "make", f"-j{job.jobs}", *words)
-        job.run("bear", "citnames")
+    def build(site: Site) -> None:
+        shutil.copytree(site.sources / package, site.folder, dirs_exist_ok=True)
+        words = [argument.format_map(site.env) for argument in arguments]
+        site.run("bear", "intercept", "--", "make", f"-j{site.jobs}", *words)
+        site.run("bear", "citnames")
 
     return build
 
@@ -75,13 +77,13 @@ def make(package: str, *arguments: str) -> Recipe:
 def autotools(package: str, *steps: str) -> Recipe:
     """Runs `configure`, then for each step "FOLDER" or "FOLDER:TARGET" Make under Bear."""
 
-    def build(job: Job) -> None:
-        job.run(job.sources / package / "configure", "--disable-static")
+    def build(site: Site) -> None:
+        site.run(site.sources / package / "configure", "--disable-static")
         events = ""
         for step in steps:
-            job.run("bear", "intercept", "--", "make", f"-j{job.jobs}", "-C", *step.split(":"))
-            events += (job.folder / "events.json").read_text()
-        (job.folder / "events.json").write_text(events)
-        job.run("bear", "citnames")
+            site.run("bear", "intercept", "--", "make", f"-j{site.jobs}", "-C", *step.split(":"))
+            events += (site.folder / "events.json").read_text()
+        (site.folder / "events.json").write_text(events)
+        site.run("bear", "citnames")
 
     return build

@@ -95,6 +95,12 @@ class Trace:
         seen = model.Observations(self.observations.names, self.observations.values[rows].copy())
         return Trace(self.sites[rows], seen, self.inlined[rows].copy(), applied=self.applied)
 
+    def only(self, is_kept: Sequence[bool] | model.Booleans) -> "Trace":
+        """Returns a trace of some of the decisions."""
+        rows = np.flatnonzero(is_kept)
+        seen = model.Observations(self.observations.names, self.observations.values[rows])
+        return Trace([self.sites[row] for row in rows], seen, self.inlined[rows])
+
 
 NO_DECISIONS = Trace([], model.Observations((), np.zeros((0, 0), np.int64)), np.zeros(0, bool))
 

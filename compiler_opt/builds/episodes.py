@@ -1,6 +1,5 @@
 """Episodes: one module, compiled once."""
 
-import contextlib
 import dataclasses
 import os
 import tempfile
@@ -9,8 +8,9 @@ from pathlib import Path
 
 from compiler_opt.advisor import advice
 from compiler_opt.binary import objects, readers
-from compiler_opt.builds import link_jobs
+from compiler_opt.builds import link_jobs, memory
 from compiler_opt.corpus import store
+from compiler_opt.policy import model
 from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import llvm, process
 
@@ -33,25 +33,37 @@ class Compiler:
         clang: Does the work.
         advisor: Answers its questions.
         timeout: The seconds that a compile may take.
-        baselines: A folder that keeps the objects which clang alone makes.
+        kept_in: A folder that keeps compiles from one use to the next.
     """
 
     clang: llvm.Clang
     advisor: advice.Advisor
     timeout: float = process.DEFAULT_TIMEOUT
-    baselines: Path | None = None
+    kept_in: Path | None = None
 
     def run(self, module: store.Module, request: advice.Request | None) -> Episode:
         """Compiles a module as requested; for None, with clang untouched and no trace."""
-        if request or not self.baselines:
-            return self.compile(module, request)
-        name = storage.digest(self.clang.banner, *module.flags, module.bitcode.read_bytes())
-        kept = self.baselines / f"{name}.o"
-        with contextlib.suppress(OSError, errors.CommandError):
-            return _episode(module, advice.NO_DECISIONS, kept.read_bytes())
-        episode = self.compile(module, None)
-        storage.write(kept, episode.data)
+        key = self._key(module, request)
+        if self.kept_in and key and (kept := memory.recall(self.kept_in, key)):
+            return _episode(module, *kept)
+        episode = self.compile(module, request)
+        if self.kept_in and key:
+            memory.keep(self.kept_in, key, (episode.trace, episode.data))
         return episode
+
+    @property
+    def key(self) -> str:
+        """A name that changes with all but the module and the request."""
+        return f"{memory.compiler_key(self.clang)} {self.advisor.route} {self.advisor.measures}"
+
+    def _key(self, module: store.Module, request: advice.Request | None) -> str | None:
+        """Names a compile that is worth keeping. Of a probe, the label store keeps the result."""
+        policy = request.policy if request else None
+        if not self.kept_in or (policy and request != advice.Request(policy)):
+            return None
+        answers = memory.policy_key(policy) if isinstance(policy, model.Policy) else ""
+        is_ours = answers or not policy
+        return storage.digest(self.key, memory.module_key(module), answers) if is_ours else None
 
     def compile(self, module: store.Module, request: advice.Request | None) -> Episode:
         """As `run`, but always runs clang."""

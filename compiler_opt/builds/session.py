@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from compiler_opt.advisor import Route, routes
-from compiler_opt.builds import building, episodes, pool, real_link
+from compiler_opt.builds import building, episodes, memory, pool, real_link
 from compiler_opt.corpus import extract, inputs, store
 from compiler_opt.support import errors, parallel
 from compiler_opt.toolchain import process
@@ -27,7 +27,7 @@ class Setup:
         link_command: The user's own link, with `{objects}` and `{output}` in it.
         records_frames: Whether objects record the size of each function's stack frame.
         timeout: The seconds that a compile may take.
-        baselines: A folder that keeps the objects which clang alone makes.
+        kept_in: A folder that keeps compiles from one use to the next.
         measures: Whether the measuring inliner runs after the policy.
     """
 
@@ -40,7 +40,7 @@ class Setup:
     link_command: Sequence[str] = ()
     records_frames: bool = False
     timeout: float = process.DEFAULT_TIMEOUT
-    baselines: Path | None = None
+    kept_in: Path | None = None
     measures: bool = False
 
 
@@ -58,7 +58,9 @@ def start(setup: Setup, folder: Path | None = None) -> Iterator[building.Builder
             )
         route = "channel"
     advisor = routes.best(clang, route, setup.measures)
-    local = episodes.Compiler(clang, advisor, setup.timeout, setup.baselines)
+    local = episodes.Compiler(clang, advisor, setup.timeout, setup.kept_in)
+    if setup.kept_in:
+        memory.prune(setup.kept_in)
     with contextlib.ExitStack() as stack:
         compiler, executor = stack.enter_context(pool.open_pool(local, setup.jobs, setup.scheduler))
         folder = folder or Path(stack.enter_context(tempfile.TemporaryDirectory("-compiler-opt")))

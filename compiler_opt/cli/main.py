@@ -25,6 +25,7 @@ COMMANDS = {
     "tune": "Search one project's inlining for its smallest binary",
     "explain": "Show where a policy and the heuristic differ, and what that is worth",
     "sweep": "Train once for each combination of gin values",
+    "labels": "Write the labels of a run as one Parquet table",
     "features": "Count the instructions in sources or bitcode",
     "estimate-size": "Estimate a module's size after complete inlining, and trim it",
 }

@@ -150,6 +150,18 @@ def add_minutes(parser: argparse.ArgumentParser, what: str, default: float = 5.0
     )
 
 
+def add_budget(parser: argparse.ArgumentParser, what: str) -> None:
+    """Adds --minutes and --compiles."""
+    add_minutes(parser, what)
+    parser.set_defaults(minutes=None)
+    parser.add_argument(
+        "--compiles",
+        metavar="N",
+        type=at_least(int, 0),
+        help="a budget of about N compiles in place of the clock, so that a seed's result repeats",
+    )
+
+
 def add_gin(parser: argparse.ArgumentParser) -> None:
     """Adds --gin_file and --gin_param."""
     add = parser.add_argument

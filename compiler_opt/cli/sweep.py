@@ -6,6 +6,7 @@ from pathlib import Path
 
 from compiler_opt.cli import options
 from compiler_opt.corpus import inputs
+from compiler_opt.support.budget import Budget
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,14 +57,13 @@ def run(arguments: argparse.Namespace) -> int:
     from compiler_opt.train import trainer
 
     out, setup = arguments.out, options.setup(arguments, arguments.route)
-    job = trainer.Job(setup, out, arguments.minutes, None, arguments.gin_file, arguments.gin_param)
-    ended = trials.sweep(
-        job, trials.combinations(arguments.grid, arguments.samples), arguments.seeds
-    )
+    budget = Budget.of(arguments.minutes, None)
+    order = trainer.Order(setup, out, budget, None, arguments.gin_file, arguments.gin_param)
+    points = trials.combinations(arguments.grid, arguments.samples)
+    ended = trials.sweep(order, points, arguments.seeds)
     lines = [
         ranking.write(out, ended),
-        "",
-        f"Linked size is on modules that no trial learned from. The runs are in {out / 'trials'}; "
+        f"The runs are in {out / 'trials'}; "
         "`tensorboard --logdir` that folder shows them under HParams. "
         f"The table is also in {out / 'results.csv'} and results.html.",
     ]

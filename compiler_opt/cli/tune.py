@@ -9,6 +9,7 @@ from compiler_opt.builds import diagnosis, exclusions, session, stacks
 from compiler_opt.cli import options, reports
 from compiler_opt.policy import location, model, policy_file
 from compiler_opt.report import stack_report, text
+from compiler_opt.support.budget import Budget
 from compiler_opt.tune import output, tuner
 
 
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         required=True,
         help="the policy to write; the same goes on",
     )
-    options.add_minutes(parser, "in all")
+    options.add_budget(parser, "in all")
     options.add_policy(parser)
     parser.add_argument(
         "--seed",
@@ -51,7 +52,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _tune(arguments: argparse.Namespace) -> int:
-    started = time.monotonic()
+    budget = Budget.of(arguments.minutes, arguments.compiles)
+    started = budget.started
     named = policy_file.load(location.resolve(arguments.policy)) if arguments.policy else None
     policy = output.starting_policy(arguments.out, named, location.shipped("extended"))
     more = model.Exclusions(tuple(arguments.exclude_function), tuple(arguments.exclude_file))
@@ -64,8 +66,7 @@ def _tune(arguments: argparse.Namespace) -> int:
             builder,
             output.excluding(policy, more),
             arguments.out,
-            started,
-            60 * arguments.minutes,
+            budget,
             arguments.seed,
             limit,
         )
@@ -81,7 +82,7 @@ def _tune(arguments: argparse.Namespace) -> int:
     ending = "The same command searches further."
     if result.is_finished:
         ending = "Nothing is left to try."
-    elif not result.compiles:
+    elif not result.compiles and arguments.compiles is None:
         ending = f"The first builds took {result.history[0][0]:.0f} s; give it more --minutes."
     lines = [
         f"Searched {result.searched} modules with {result.compiles:,} compiles. {ending}",

@@ -3,14 +3,14 @@
 import dataclasses
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from compiler_opt.builds import building, compare, linking, stacks
 from compiler_opt.inlining import features
+from compiler_opt.oracle import flipping, means, pricing, situations
 from compiler_opt.policy import model, tuning
-from compiler_opt.probes import flipping, link_probes, measuring
 from compiler_opt.support import console
 from compiler_opt.toolchain import demangle
 
@@ -51,7 +51,7 @@ def explain(
     inquiries = [_Inquiry(baseline[row.target], row.policy, policy) for row in comparison.rows]
     try:
         for inquiry in inquiries:
-            inquiry.measure(builder, deadline)
+            inquiry.measure(pricing.Oracle(builder), deadline)
     except KeyboardInterrupt:
         console.note("Stopped early, so some calls are not measured.")
     differences = [one for inquiry in inquiries for one in inquiry.differences()]
@@ -69,14 +69,13 @@ class _Inquiry:
     """The differences in one build, and what reversing each has shown so far."""
 
     def __init__(self, linker: linking.Linker, build: linking.Build, policy: model.Policy) -> None:
-        self._linker = linker
-        self._policy = policy
-        self._found = found = link_probes.Decisions(build)
+        self._situation = situations.InBuild(linker, build, policy)
+        self._found = found = self._situation.decisions
         default = found.observations.column(features.DEFAULT_DECISION).tolist()
         self._rows = {
             s: row for row, s in enumerate(found.sites) if found.inlined[row] != default[row]
         }
-        self._growth: dict[flipping.Flip, float | None] = {}
+        self._growth: dict[flipping.Flip, float] = {}
 
     def _flips(self, site: tuning.Site) -> tuple[flipping.Flip, flipping.Flip]:
         """Returns the flip of one call, and that of all calls of its callee."""
@@ -84,43 +83,23 @@ class _Inquiry:
         everywhere = tuning.every_call(site.callee)
         return self._found.flip(site, inline), self._found.flip(everywhere, inline)
 
-    def measure(self, builder: building.Builder, deadline: float) -> None:
-        """Asks the engine about every flip, and probes those that it cannot measure."""
+    def measure(self, oracle: pricing.Oracle, deadline: float) -> None:
+        """Asks the engine about every flip. The rest are probed together, and then one by one."""
         pairs = list(map(self._flips, self._rows))
         flips = list(dict.fromkeys([*(group for _, group in pairs), *(one for one, _ in pairs)]))
-        measurer = measuring.Measurer(self._linker, self._found, self._policy)
-        build, some, work = self._found.build, list[flipping.Flip](), 0
-        most_work = _BUILDS_AT_A_TIME * measuring.work(build, build.functions)
-        for flip in flips:
-            some.append(flip)
-            work += measuring.work(build, flip.reach)
-            if (work >= most_work or flip is flips[-1]) and time.monotonic() < deadline:
-                growths, _ = measurer.measure(builder, some, lambda: time.monotonic() > deadline)
-                self._growth |= {flip: growth.bytes for flip, growth in growths.items()}
-                some, work = [], 0
-        self._probe(builder, flips, deadline)
-
-    def _probe(
-        self, builder: building.Builder, flips: Sequence[flipping.Flip], deadline: float
-    ) -> None:
-        """Probes the flips together, then one by one those whose effects were not told apart."""
-        growth = self._growth
-        alone: set[flipping.Flip] = set()
-        while time.monotonic() < deadline:
-            packed = flipping.pack((f for f in flips if f not in growth), _BUILDS_AT_A_TIME)
-            if not packed:
-                unclear = [flip for flip in growth if growth[flip] is None and flip not in alone]
-                packed = [[flip] for flip in unclear[:_BUILDS_AT_A_TIME]]
-                alone.update(flip for (flip,) in packed)
-            if not packed:
-                break
-            planned = [self._found.probe(self._linker, self._policy, some) for some in packed]
-            for probe, after in zip(planned, builder.rebuild(planned), strict=True):
-                growth |= probe.growths(after)
+        budget = means.Budget(_BUILDS_AT_A_TIME, is_late=lambda: time.monotonic() > deadline)
+        ways: list[tuple[means.Name, int | None]] = [("engine", None), ("link", None), ("link", 1)]
+        for name, at_once in ways:
+            left = [flip for flip in flips if flip not in self._growth]
+            while left and not budget.is_late():
+                answers = oracle.ask({self._situation: left[:at_once]}, [name], budget)
+                self._growth |= {f: g.bytes for f in answers.tried if (g := answers.of(f))}
+                tried = set(answers.tried)
+                left = [flip for flip in left if flip not in tried]
 
     def differences(self) -> Iterator[Difference]:
         """Yields each difference, with its bytes if they have been measured."""
-        found, policy = self._found, self._policy
+        found, policy = self._found, self._situation.policy
         odds = np.abs(policy.logits(found.observations))
         chances = model.probabilities(odds).tolist()
         overrides = policy.tuning.overrides if policy.tuning else {}

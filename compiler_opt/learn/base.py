@@ -1,34 +1,31 @@
 """What the training loop asks of a learning algorithm."""
 
 import abc
-from collections.abc import Sequence
+import collections
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 import numpy.typing as npt
 
+from compiler_opt.collect import rewards
 from compiler_opt.policy import model
-from compiler_opt.rewards import credit
+
+State = Mapping[str, npt.NDArray[Any]]
 
 
 class Learner(abc.ABC):
-    """Improves a network. In each iteration it collects, observes and updates."""
+    """Improves a network. In each iteration it observes what was collected, and then updates."""
 
-    def __init__(self, reward: credit.Reward) -> None:
+    def __init__(self, reward: rewards.Reward) -> None:
         self._reward = reward
 
-    @property
-    def links(self) -> bool:
-        """See `Reward.links`."""
-        return self._reward.links
-
-    def collect(self, batch: credit.Batch) -> credit.Collected:
-        """Tries things on the batch's modules. Most learners leave that to the run's reward."""
-        return self._reward.collect(batch)
-
     @abc.abstractmethod
-    def observe(self, steps: credit.Steps, random: np.random.Generator) -> None:
+    def observe(self, steps: rewards.Steps, random: np.random.Generator) -> None:
         """Takes in one iteration's steps. A resumed run shows it all earlier ones again."""
+
+    def watch(self, decisions: model.Integers) -> None:  # noqa: B027
+        """Takes in the features of a sample of that iteration's decisions, measured or not."""
 
     @abc.abstractmethod
     def update(self) -> dict[str, float]:
@@ -36,7 +33,7 @@ class Learner(abc.ABC):
 
     @abc.abstractmethod
     def network(self) -> model.Network:
-        """Returns the network to collect with, and to judge."""
+        """Returns the network of the collect policy, which is also the one that is judged."""
 
     def roll_back(self, network: model.Network) -> bool:
         """Goes on from an earlier network that linked smaller. False if this learner does not."""
@@ -46,20 +43,30 @@ class Learner(abc.ABC):
     def variables(self) -> Sequence[Any]:
         """Returns the `tf.Variable`s that a checkpoint must hold, in a fixed order."""
 
-    def state(self) -> list[npt.NDArray[Any]]:
-        """Returns the variables' values."""
-        return [variable.numpy() for variable in self.variables()]
+    def state(self) -> State:
+        """Returns the variables' values, by name."""
+        return {name: variable.numpy() for name, variable in self._named().items()}
 
-    def restore(self, state: Sequence[npt.NDArray[Any]]) -> None:
-        """Goes back to a state."""
-        for variable, value in zip(self.variables(), state, strict=True):
-            variable.assign(value)
+    def restore(self, state: State) -> None:
+        """Goes back to a state, or raises `ValueError` if it is another kind of learner's."""
+        for name, variable in self._named().items():
+            if name not in state:
+                raise ValueError(f"the checkpoint has no {name}")
+            variable.assign(state[name])
+
+    def _named(self) -> dict[str, Any]:
+        named, uses = {}, collections.Counter[str]()
+        for variable in self.variables():
+            name = variable.name.partition(":")[0]
+            named[f"{name}.{uses[name]}" if uses[name] else name] = variable
+            uses[name] += 1
+        return named
 
 
 class Algorithm(Protocol):
-    """The settings of a learner."""
+    """The settings of a learner. If they are also a `Reward`, the run collects by that one."""
 
     def start(
-        self, network: model.Network, reward: credit.Reward, random: np.random.Generator
+        self, network: model.Network, reward: rewards.Reward, random: np.random.Generator
     ) -> Learner:
         """Returns a learner that goes on from `network`."""

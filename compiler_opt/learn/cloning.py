@@ -8,9 +8,9 @@ import numpy as np
 import tensorflow as tf
 from tf_agents.agents.behavioral_cloning import behavioral_cloning_agent
 
+from compiler_opt.collect import module_reward, rewards
 from compiler_opt.learn import base, networks, replay
 from compiler_opt.policy import model
-from compiler_opt.rewards import credit, module_reward
 from compiler_opt.support import validation
 
 _LARGEST_WEIGHT = 8.0
@@ -23,7 +23,8 @@ class Cloning:
 
     With measured credit it imitates the answers that won, each weighted by the bytes that it won
     by. Unlike a policy gradient, that keeps pulling where the network is sure and wrong, so rare
-    large losses get their full weight.
+    large losses get their full weight. With a module's reward it imitates the episodes that saved
+    bytes, each weighted by its saving.
 
     Attributes:
         steps: Gradient steps; as the algorithm, in each iteration.
@@ -47,17 +48,16 @@ class Cloning:
     averaging: int = 1
 
     def start(
-        self, network: model.Network, reward: credit.Reward, random: np.random.Generator
+        self, network: model.Network, reward: rewards.Reward, random: np.random.Generator
     ) -> base.Learner:
         """See `Algorithm.start`."""
         return _Learner(self, network, reward, self.replay_capacity)
 
     def fit(
-        self, start: model.Network, demonstrations: credit.Steps, random: np.random.Generator
+        self, start: model.Network, demonstrations: rewards.Steps, random: np.random.Generator
     ) -> model.Network:
         """Returns `start`, trained on the demonstrations."""
-        capacity = len(demonstrations) + self.batch_size
-        learner = _Learner(self, start, module_reward.BestOfSeveral(), capacity)
+        learner = _Learner(self, start, module_reward.BestOfSeveral(), max(len(demonstrations), 1))
         learner.observe(demonstrations, random)
         learner.update()
         return learner.network()
@@ -65,12 +65,13 @@ class Cloning:
 
 class _Learner(base.Learner):
     def __init__(
-        self, settings: Cloning, start: model.Network, reward: credit.Reward, capacity: int
+        self, settings: Cloning, start: model.Network, reward: rewards.Reward, capacity: int
     ) -> None:
         super().__init__(reward)
         self._settings = settings
-        self._actor = networks.Actor(start)
-        self._average = networks.Actor(start) if settings.averaging > 1 else self._actor
+        self._actor = self._average = networks.Actor(start, name="actor")
+        if settings.averaging > 1:
+            self._average = networks.Actor(start, name="average")
         self._optimizer = tf.keras.optimizers.Adam(settings.learning_rate)
         self._optimizer.build(self._actor.parameters)
         agent = behavioral_cloning_agent.BehavioralCloningAgent(
@@ -95,12 +96,9 @@ class _Learner(base.Learner):
 
         self._train = self._replay.trainer(step, settings.steps, settings.batch_size)
 
-    def observe(self, steps: credit.Steps, random: np.random.Generator) -> None:
-        if self._reward.is_advantage:
-            weights = steps.rewards / self._settings.reward_bytes
-        else:
-            weights = np.ones(len(steps), np.float32)
-        weighted = dataclasses.replace(steps, rewards=weights)
+    def observe(self, steps: rewards.Steps, random: np.random.Generator) -> None:
+        unit = self._settings.reward_bytes if self._reward.is_advantage else 1
+        weighted = steps.worth(steps.rewards / unit).take(np.flatnonzero(steps.rewards > 0))
         self._replay.add(weighted.in_pieces(_LARGEST_WEIGHT), random)
 
     def update(self) -> dict[str, float]:

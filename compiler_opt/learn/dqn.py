@@ -8,9 +8,9 @@ import numpy as np
 import tensorflow as tf
 from tf_agents.agents.dqn import dqn_agent
 
+from compiler_opt.collect import rewards
 from compiler_opt.learn import base, networks, replay
 from compiler_opt.policy import model
-from compiler_opt.rewards import credit
 
 _BYTES_A_LOGIT = 8.0  # Probes look where the log-odds are small, so those must stay meaningful.
 
@@ -35,7 +35,7 @@ class DQN:
     reward_bytes: float = 32.0
 
     def start(
-        self, network: model.Network, reward: credit.Reward, random: np.random.Generator
+        self, network: model.Network, reward: rewards.Reward, random: np.random.Generator
     ) -> base.Learner:
         """See `Algorithm.start`."""
         if not reward.is_advantage:
@@ -46,8 +46,8 @@ class DQN:
 class QNetwork(networks.Perceptron):
     """Gives the value of keeping a call, which is 0, and of inlining it."""
 
-    def __init__(self, weights: model.Network, unit: float) -> None:
-        super().__init__(weights)
+    def __init__(self, weights: model.Network, unit: float, name: str) -> None:
+        super().__init__(weights, name=name)
         self._unit = unit
 
     def call(self, observation: Any, step_type: Any = None, network_state: Any = ()) -> Any:
@@ -56,11 +56,11 @@ class QNetwork(networks.Perceptron):
 
 
 class _Learner(base.Learner):
-    def __init__(self, settings: DQN, start: model.Network, reward: credit.Reward) -> None:
+    def __init__(self, settings: DQN, start: model.Network, reward: rewards.Reward) -> None:
         super().__init__(reward)
         self._settings = settings
         unit = _BYTES_A_LOGIT / settings.reward_bytes
-        self._q, self._target = QNetwork(start, unit), QNetwork(start, unit)
+        self._q, self._target = QNetwork(start, unit, "q"), QNetwork(start, unit, "target")
         self._optimizer = tf.keras.optimizers.Adam(settings.learning_rate)
         self._optimizer.build(self._q.parameters)
         agent = dqn_agent.DqnAgent(
@@ -79,10 +79,10 @@ class _Learner(base.Learner):
 
         self._train = self._replay.trainer(step, settings.batches, settings.batch_size)
 
-    def observe(self, steps: credit.Steps, random: np.random.Generator) -> None:
+    def observe(self, steps: rewards.Steps, random: np.random.Generator) -> None:
         saved = np.where(steps.actions, steps.rewards, -steps.rewards) / self._settings.reward_bytes
         inlining = np.ones(len(steps), bool)
-        self._replay.add(credit.Steps(steps.observations, inlining, saved.astype("f4")), random)
+        self._replay.add(rewards.Steps(steps.observations, inlining, saved.astype("f4")), random)
 
     def update(self) -> dict[str, float]:
         return {"loss": self._train()}

@@ -93,13 +93,18 @@ class Perceptron(network.Network):
     It only uses operators that TFLite has built in.
     """
 
-    def __init__(self, weights: model.Network, input_spec: Any = None) -> None:
+    def __init__(
+        self, weights: model.Network, input_spec: Any = None, name: str = "network"
+    ) -> None:
         spec = input_spec or tf.TensorSpec([len(weights.features)], tf.int32)
         super().__init__(input_tensor_spec=spec, state_spec=(), name=type(self).__name__)
         # In a function, where Keras does not try to track it.
         self._plain: Callable[[], model.Network] = lambda: weights
         self._dense = [
-            (tf.Variable(kernel, name=f"kernel_{index}"), tf.Variable(bias, name=f"bias_{index}"))
+            (
+                tf.Variable(kernel, name=f"{name}/kernel_{index}"),
+                tf.Variable(bias, name=f"{name}/bias_{index}"),
+            )
             for index, (kernel, bias) in enumerate(weights.layers)
         ]
 
@@ -155,6 +160,19 @@ class Perceptron(network.Network):
         """Returns the current weights as plain arrays."""
         layers = tuple((kernel.numpy(), bias.numpy()) for kernel, bias in self._dense)
         return dataclasses.replace(self._plain(), layers=layers)
+
+
+class ZeroCritic(network.Network):
+    """Stands where PPO wants a value network, if no baseline is to be taken off the rewards."""
+
+    parameters = ()
+
+    def __init__(self, width: int) -> None:
+        super().__init__(tf.TensorSpec([width], tf.int32), state_spec=(), name="ZeroCritic")
+
+    def call(self, observation: Any, step_type: Any = None, network_state: Any = ()) -> Any:
+        """Returns 0 for each observation."""
+        return tf.zeros(tf.shape(observation)[:-1]), network_state
 
 
 class Actor(Perceptron):

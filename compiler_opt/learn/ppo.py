@@ -6,32 +6,33 @@ Schulman et al. (2017). With measured credit it departs from the paper in these 
 
 - The advantage is the bytes by which the reference's answer beat the other one. So there is no
   critic, and advantages are not centred.
-- Only some decisions are measured. The others join each batch with no advantage, so that the KL
-  penalty covers them too.
+- Only some decisions are measured. Others fill half of each batch with no advantage, so that the
+  KL penalty covers them too.
 - A label is used again in later iterations, until it is replaced or expires.
 - The policy acts greedily, so the scale of its log-odds is free. It is brought down before each
   update, since a policy gradient vanishes where the policy is sure.
 """
 
+import abc
 import dataclasses
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import gin
 import numpy as np
-import numpy.typing as npt
 import tensorflow as tf
 from tf_agents.agents.ppo import ppo_agent
 
-from compiler_opt.learn import base, labels, networks, replay
+from compiler_opt.collect import rewards
+from compiler_opt.learn import base, networks, replay
 from compiler_opt.policy import model
-from compiler_opt.rewards import credit
 from compiler_opt.support import validation
 
-_MOST_DECISIONS = 50_000  # Of an iteration, for the KL penalty.
+KL_WEIGHT = "adaptive_kl_beta"  # The agent's variable, which is absent if that penalty is off.
+
 _LARGEST_ADVANTAGE = 2.0
 _FEWEST_BATCHES = 30  # Fewer change no answer, so a project with few calls would not learn.
+_NOT_PADDING = 1e-20  # The agent takes a step whose return and advantage are both 0 for padding.
 
 
 @gin.configurable
@@ -71,10 +72,10 @@ class PPO:
     uses_critic: bool = True
 
     def start(
-        self, network: model.Network, reward: credit.Reward, random: np.random.Generator
+        self, network: model.Network, reward: rewards.Reward, random: np.random.Generator
     ) -> base.Learner:
         """See `Algorithm.start`."""
-        kind = _MeasuredLearner if reward.is_advantage else _Learner
+        kind = _MeasuredLearner if reward.is_advantage else _SampledLearner
         return kind(self, network, reward, random)
 
 
@@ -101,32 +102,31 @@ class _MeasuredAdvantageAgent(ppo_agent.PPOAgent):
 
 
 class _Learner(base.Learner):
-    """Learns from the episodes that the last iteration sampled."""
+    """What both kinds of reward share: the agent, and training it on the replay buffer."""
 
     def __init__(
         self,
         settings: PPO,
         start: model.Network,
-        reward: credit.Reward,
+        reward: rewards.Reward,
         random: np.random.Generator,
     ) -> None:
         super().__init__(reward)
-        self._settings = settings
-        self._random = random
-        self._steps = credit.concatenate([], len(start.features))
-        self._actor = networks.Actor(start)
-        self._average = networks.Actor(start)
-        self._reference = networks.Actor(start)
-        # A measured advantage needs no baseline, so there the critic is as small as can be.
-        is_measured = reward.is_advantage
-        shape = dataclasses.replace(start, layers=start.layers[-1:]) if is_measured else start
-        self._critic = networks.Perceptron(networks.with_new_weights(shape, random))
+        self._settings, width = settings, len(start.features)
+        self._actor = networks.Actor(start, name="actor")
+        self._average = networks.Actor(start, name="average")
+        self._reference = networks.Actor(start, name="reference")
+        self._critic: Any = networks.ZeroCritic(width)
+        if settings.uses_critic and not reward.is_advantage:
+            self._critic = networks.Perceptron(
+                networks.with_new_weights(start, random), name="critic"
+            )
         self._optimizer = tf.keras.optimizers.Adam(
             settings.learning_rate, epsilon=settings.adam_epsilon
         )
         self._optimizer.build([*self._actor.parameters, *self._critic.parameters])
-        self._agent = (_MeasuredAdvantageAgent if is_measured else ppo_agent.PPOAgent)(
-            replay.time_step_spec(len(start.features)),
+        self._agent = (_MeasuredAdvantageAgent if reward.is_advantage else ppo_agent.PPOAgent)(
+            replay.time_step_spec(width),
             networks.ACTION_SPEC,
             optimizer=self._optimizer,
             actor_net=self._actor,
@@ -137,56 +137,57 @@ class _Learner(base.Learner):
             compute_value_and_advantage_in_train=False,
         )
         self._agent.initialize()
-        self._replay = replay.Replay(len(start.features), settings.replay_capacity)
-        self._train = tf.function(self._train_batches).get_concrete_function(
-            tf.TensorSpec([], tf.int32)
+        self._replay = replay.Replay(width, settings.replay_capacity)
+        self._draw = self._replay.batches(
+            math.ceil(settings.batch_size / (1 + reward.is_advantage))
+        )
+        self._decisions = np.zeros((0, width), np.int32)
+        self._train = tf.function(self._train_batches, autograph=False).get_concrete_function(
+            tf.TensorSpec([], tf.int32), tf.TensorSpec([None, width], tf.int32)
         )
 
-    def observe(self, steps: credit.Steps, random: np.random.Generator) -> None:
-        self._steps, self._random = steps, random
+    @abc.abstractmethod
+    def _batch(self, decisions: tf.Tensor) -> Any:
+        """Returns the next trajectories to train on."""
 
-    def update(self) -> dict[str, float]:
-        steps = self._steps
-        return self._improve(self.network(), steps, steps.observations, self._settings.batches)
+    def watch(self, decisions: model.Integers) -> None:
+        self._decisions = replay.as_int32(decisions)
 
-    def _improve(
-        self, reference: model.Network, steps: credit.Steps, decisions: model.Integers, batches: int
-    ) -> dict[str, float]:
-        """Trains on from `reference`, and reports how far that moved it on `decisions`."""
-        if not len(steps) or not batches:
-            return {"loss": 0.0}
+    def _improve(self, reference: model.Network, batches: int) -> dict[str, float]:
+        """Trains on from `reference`, and reports how far that moved the policy."""
         for net in (self._reference, self._actor, self._average):
             net.assign(reference)
-        self._replay.clear()
-        self._replay.add(steps, self._random)
-        metrics = {name: float(value) for name, value in self._train(tf.constant(batches)).items()}
-        old, new = (net(decisions)[0] for net in (self._reference, self._average))
+        loss, clipped = self._train(tf.constant(batches), tf.constant(self._decisions)).numpy()
+        old, new = (net(self._decisions)[0] for net in (self._reference, self._average))
         return {
-            **metrics,
+            "loss": float(loss),
+            "clip_fraction": float(clipped),
             "batches": batches,
-            "replay_steps": len(steps),
+            "replay_steps": len(self._replay),
             "approximate_kl": float(tf.reduce_mean(old.kl_divergence(new))),
             "entropy": float(tf.reduce_mean(new.entropy())),
         }
 
-    def _train_batches(self, batches: tf.Tensor) -> dict[str, tf.Tensor]:
-        settings, count = self._settings, tf.cast(batches, tf.float32)
-        span = tf.clip_by_value(count / 4, 1.0, float(settings.averaging))
-        totals = tf.zeros(2)
-        for _ in tf.range(batches):
-            batch = self._replay.sample(settings.batch_size)
-            value = self._critic.evaluate(batch.observation) * float(settings.uses_critic)
+    def _train_batches(self, batches: tf.Tensor, decisions: tf.Tensor) -> tf.Tensor:
+        settings = self._settings
+        span = tf.clip_by_value(tf.cast(batches, tf.float32) / 4, 1.0, float(settings.averaging))
+
+        def train() -> tf.Tensor:
+            batch = self._batch(decisions)
+            value, _ = self._critic(batch.observation)
+            earned = batch.reward if self._critic.parameters else value  # Nothing is to be fitted.
             info = {
                 "dist_params": {"logits": self._reference.logits(batch.observation)},
                 "value_prediction": value,
-                "return": batch.reward,
+                "return": tf.where(earned == 0, _NOT_PADDING, earned),
                 "advantage": batch.reward - value,
             }
             result = self._agent.train(batch.replace(policy_info=info))
-            totals += tf.stack([result.loss, result.extra.clip_fraction])
             self._actor.decay(settings.weight_decay)
             self._average.follow(self._actor, span)
-        return {"loss": totals[0] / count, "clip_fraction": totals[1] / count}
+            return tf.stack([result.loss, result.extra.clip_fraction])
+
+        return replay.mean_of(train, batches, [2])
 
     def network(self) -> model.Network:
         return self._average.snapshot()
@@ -198,78 +199,64 @@ class _Learner(base.Learner):
     def variables(self) -> list[tf.Variable]:
         nets = (self._actor, self._average, self._critic)
         weights = [variable for net in nets for variable in net.parameters]
-        return [*weights, *self._optimizer.variables, *self._kl_weight()]
+        kl_weight = [one for one in self._agent.variables if one.name.startswith(KL_WEIGHT)]
+        return [*weights, *self._optimizer.variables, *kl_weight]
 
-    def restore(self, state: Sequence[npt.NDArray[Any]]) -> None:
-        # The KL penalty's weight is absent from version 1, and wherever the penalty is off.
-        now = self.state()
-        is_one_apart = abs(len(state) - len(now)) == 1
-        super().restore([*state, *now[len(state) :]][: len(now)] if is_one_apart else state)
+    def restore(self, state: base.State) -> None:
+        now = self.state()  # A resumed run may switch the KL penalty on.
+        super().restore({KL_WEIGHT: now[KL_WEIGHT], **state} if KL_WEIGHT in now else state)
 
-    def _kl_weight(self) -> list[tf.Variable]:
-        weight = self._agent._adaptive_kl_beta
-        return [] if weight is None else [weight]
+
+class _SampledLearner(_Learner):
+    """Learns from the episodes that the collect policy has just sampled."""
+
+    def observe(self, steps: rewards.Steps, random: np.random.Generator) -> None:
+        self._replay.clear()
+        self._replay.add(steps, random)
+        self.watch(steps.observations)
+
+    def update(self) -> dict[str, float]:
+        if not len(self._replay):
+            return {"loss": 0.0}
+        return self._improve(self.network(), self._settings.batches)
+
+    def roll_back(self, network: model.Network) -> bool:
+        self._replay.clear()  # The ratios need the policy that sampled these episodes.
+        return super().roll_back(network)
+
+    def _batch(self, decisions: tf.Tensor) -> Any:
+        return self._draw()
 
 
 class _MeasuredLearner(_Learner):
     """Learns from the labels that still hold, and keeps its answers where it has none."""
 
-    def __init__(
-        self,
-        settings: PPO,
-        start: model.Network,
-        reward: credit.Reward,
-        random: np.random.Generator,
-    ) -> None:
-        super().__init__(settings, start, reward, random)
-        self._labels = labels.Labels(len(start.features), settings.replay_capacity)
-        self._decisions: model.Integers | None = None
+    _new_steps = 0
 
-    def collect(self, batch: credit.Batch) -> credit.Collected:
-        collected = super().collect(batch)
-        seen = [episode.trace.observations for episode in batch.greedy if episode.trace.sites]
-        rows = [some.select(batch.policy.features) for some in seen]
-        # The labels stand in for the decisions of an LTO link.
-        every = np.concatenate([collected.steps.observations, *rows])
-        self._decisions = batch.random.permutation(every)[:_MOST_DECISIONS]
-        return collected
-
-    def observe(self, steps: credit.Steps, random: np.random.Generator) -> None:
-        super().observe(steps, random)
-        self._labels.add(steps)
+    def observe(self, steps: rewards.Steps, random: np.random.Generator) -> None:
+        leads = steps.worth(steps.rewards / self._settings.reward_bytes)
+        self._replay.add(leads.in_pieces(_LARGEST_ADVANTAGE), random)
+        self._new_steps = len(steps)
+        self.watch(steps.observations)
 
     def update(self) -> dict[str, float]:
-        settings, decisions = self._settings, self._decisions
-        if decisions is None:  # Another run's steps are learned whole, before any is collected.
-            decisions, new = self._labels.steps.observations, len(self._labels.steps)
-        else:
-            self._labels.expire(settings.label_life)
-            new = len(self._steps)
-        if not new:
+        settings, ages = self._settings, self._replay.forget(self._settings.label_life)
+        if not self._new_steps:
             return {"loss": 0.0}
-        confidence = float(tf.reduce_mean(tf.abs(self._average.evaluate(decisions))))
+        confidence = float(tf.reduce_mean(tf.abs(self._average.evaluate(self._decisions))))
         reference = _scaled(self.network(), min(1.0, settings.confidence / (confidence + 1e-9)))
-        judged = self._advantages()
-        rows = self._random.integers(len(decisions), size=max(len(judged), settings.batch_size))
-        unjudged = credit.Steps(
-            decisions[rows], self._answers(decisions[rows]), np.zeros(len(rows), np.float32)
-        )
-        judged = judged.take(np.resize(np.arange(len(judged)), len(rows)))
-        steps = credit.concatenate([judged, unjudged], len(reference.features))
-        batches = max(_FEWEST_BATCHES, math.ceil(settings.batches_per_label * new))
-        metrics = self._improve(reference, steps, decisions, min(settings.batches, batches))
-        ages = self._labels.ages
-        return {**metrics, "replay_steps": len(ages), "label_age": float(ages.mean())}
+        batches = max(_FEWEST_BATCHES, math.ceil(settings.batches_per_label * self._new_steps))
+        metrics = self._improve(reference, min(settings.batches, batches))
+        return {**metrics, "label_age": float(ages.mean())}
 
-    def _advantages(self) -> credit.Steps:
-        """Returns the policy's own answer to each label's call, and by how much it won or lost."""
-        won = self._labels.steps
-        answers = self._answers(won.observations)
-        leads = np.where(answers == won.actions, 1, -1) * won.rewards / self._settings.reward_bytes
-        return credit.Steps(won.observations, answers, leads).in_pieces(_LARGEST_ADVANTAGE)
-
-    def _answers(self, observations: model.Integers) -> model.Booleans:
-        return np.asarray(self._average.evaluate(observations)) > 0
+    def _batch(self, decisions: tf.Tensor) -> Any:
+        """Returns the reference's own answers, and by how much each won or lost."""
+        won = self._draw()
+        rows = tf.random.uniform(tf.shape(won.action), 0, tf.shape(decisions)[0], tf.int32)
+        seen = tf.concat([won.observation, tf.gather(decisions, rows)], 0)
+        answers = tf.cast(self._reference.evaluate(seen) > 0, tf.int64)
+        leads = tf.where(tf.split(answers, 2)[0] == won.action, won.reward, -won.reward)
+        return replay.episodes(seen, answers, (), tf.concat([leads, tf.zeros_like(leads)], 0))
 
 
 def _scaled(network: model.Network, factor: float) -> model.Network:

@@ -1,7 +1,6 @@
 """The report: one page with which to defend a result in a code review."""
 
 import dataclasses
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from compiler_opt.builds import compare
 from compiler_opt.policy import model
-from compiler_opt.report import details, pages, stack_report, text
+from compiler_opt.report import curves, details, pages, stack_report, text
 from compiler_opt.toolchain import demangle, llvm
 
 _ROWS = 10
@@ -54,7 +53,7 @@ def write(path: Path, report: Report, clang: llvm.Clang) -> None:
         report=report,
         verdict=text.verdict(comparison),
         change=text.change,
-        curve=_curve(report.curve),
+        curve=curves.plot([report.curve]),
         sections=details.by_section(comparison),
         modules=_extremes(details.by_module(comparison)),
         functions=[[c._replace(name=names[c.name]) for c in part] for part in functions],
@@ -84,30 +83,3 @@ def reliance(policy: model.Decider, comparison: compare.Comparison) -> list[tupl
         changed = (network.logits(model.Observations(network.features, shuffled)) > 0) != answers
         parts.append((name, float(changed.mean())))
     return sorted((part for part in parts if part[1]), key=lambda part: -part[1])[:_ROWS]
-
-
-def _curve(points: Sequence[tuple[float, float]]) -> dict[str, object] | None:
-    """Lays the points out in percent of the plot's width and height, with round ticks."""
-    if not points:
-        return None
-    changes = [100 * (ratio - 1) for _, ratio in points]
-    span = max(*changes, 0) - min(*changes, 0) or 1
-    unit = 10 ** math.floor(math.log10(span / 4))
-    step: float = next(size * unit for size in (1, 2, 5, 10) if span / (size * unit) <= 5)
-    top, bottom = math.ceil(max(*changes, 0) / step), math.floor(min(*changes, 0) / step)
-    bottom -= top == bottom
-    seconds = max(time for time, _ in points) or 1
-
-    def height(change: float) -> float:
-        return 100 * (top - change / step) / (top - bottom)
-
-    return {
-        "points": [
-            (100 * t / seconds, height(c)) for (t, _), c in zip(points, changes, strict=True)
-        ],
-        "ticks": [
-            (height(n * step), f"{n * step:+g}%" if n else "0") for n in range(bottom, top + 1)
-        ],
-        "zero": height(0),
-        "seconds": seconds,
-    }

@@ -1,6 +1,7 @@
 """Reading gin files and bindings, with errors that a user can act on."""
 
 import logging
+import re
 import tokenize
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +13,9 @@ from compiler_opt.support import errors, storage
 _PACKAGE = Path(__file__).parent.parent
 # A wheel has the gin files inside the package; a checkout has them beside it.
 FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+_OF_MLGO = re.compile(
+    r"^\s*(import|from|include)\W+compiler_opt[./](rl|es|tools|distributed)\b", re.MULTILINE
+)
 
 gin.add_config_file_search_path(str(FOLDER))
 
@@ -19,11 +23,11 @@ gin.add_config_file_search_path(str(FOLDER))
 def parse(files: Sequence[str], bindings: Sequence[str], first: str = "") -> None:
     """Makes gin's configuration anew: the text `first`, then the files, then the bindings."""
     gin.clear_config()
-    _parse("the stored configuration", first)
+    add("the stored configuration", first)
     for name in files:
-        _parse(name, read(name))
+        add(name, read(name))
     for binding in bindings:
-        _parse(f"--gin_param {binding}", binding)
+        add(f"--gin_param {binding}", binding)
 
 
 def read(name: str) -> str:
@@ -35,7 +39,15 @@ def read(name: str) -> str:
     return storage.decode(path, storage.read_bytes(path, 1 << 20))
 
 
-def _parse(origin: str, text: str) -> None:
+def add(origin: str, text: str) -> None:
+    """Puts some text on top of gin's configuration. `origin` names it in an error."""
+    if _OF_MLGO.search(text):
+        raise errors.InputError(
+            f"{origin}: this gin file is for Google's ml-compiler-opt, whose classes compiler-opt "
+            "does not have. Start from module_reward.gin for its ppo_nn_agent.gin, from bc.gin for "
+            "behavioral_cloning_nn_agent.gin, or from es.gin for blackbox_learner.gin. With no "
+            "gin file at all, a run learns far faster."
+        )
     logging.disable()  # Gin logs an error for each place where an included file is not.
     try:
         gin.parse_config("\n".join(map(str.rstrip, text.splitlines())))

@@ -3,27 +3,47 @@
 import dataclasses
 import json
 import math
+import pickle
 import random
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from compiler_opt.builds import session
 from compiler_opt.support import console, errors, gin_config, storage
 from compiler_opt.toolchain import process
 from compiler_opt.train import settings, trainer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RESULT_FILE = "trial.json"
 
 _MARKER = ".compiler-opt-sweep"
+_CURE = "Delete it, to run the trial again."
 _MOST_TRIALS = 10_000
 _GRACE_SECONDS = 1800  # Beyond its budget, after which a trial counts as hung.
 
 Bindings = dict[str, str]
+
+
+@dataclasses.dataclass(frozen=True)
+class Figures:
+    """The linked sizes of a trial, against the heuristic's.
+
+    Attributes:
+        linked_vs_heuristic: Of the modules that it never learned from.
+        whole: Of all modules that judged it.
+        start: The same for the policy that it began with, if that was fit to use.
+        test: Of the test projects, if there are any.
+        curve: The seconds and the size at each judgement.
+    """
+
+    linked_vs_heuristic: float
+    whole: float
+    start: float | None
+    test: float | None
+    curve: list[tuple[float, float]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,14 +54,14 @@ class Trial:
         bindings: Its gin values.
         seed: Its seed.
         folder: Its run.
-        linked_vs_heuristic: On the modules that it never learned from; None if it failed.
+        figures: Its result; None if it failed.
         error: Why it failed.
     """
 
     bindings: Bindings
     seed: int
     folder: Path
-    linked_vs_heuristic: float | None = None
+    figures: Figures | None = None
     error: str = ""
 
 
@@ -86,21 +106,21 @@ def combinations(grid: Sequence[str], samples: int | None) -> list[Bindings]:
     return points
 
 
-def sweep(job: trainer.Job, points: Sequence[Bindings], seeds: Sequence[int]) -> list[Trial]:
-    """Runs each trial that `job.out` does not hold yet, each in a process of its own."""
-    out, common = job.out.absolute(), settings.Settings.parse(job.gin_files, job.gin_params)
+def sweep(order: trainer.Order, points: Sequence[Bindings], seeds: Sequence[int]) -> list[Trial]:
+    """Runs each trial that `order.out` does not hold yet, each in a process of its own."""
+    out, common = order.out.absolute(), settings.Settings.parse(order.gin_files, order.gin_params)
     for name in points[0]:  # A bad value fails its own trial, but a bad name would fail them all.
-        gin_config.parse(job.gin_files, [*job.gin_params, f"{name}=None"])
+        gin_config.parse(order.gin_files, [*order.gin_params, f"{name}=None"])
     if not common.training.held_out_fraction and not common.training.validation_projects:
         console.note("No modules are held out, so trials are ranked on what they trained on.")
     with storage.owning(out, _MARKER, "sweep"):
         with session.start(
-            dataclasses.replace(job.setup, scheduler=None), out / "corpus"
+            dataclasses.replace(order.setup, scheduler=None), out / "corpus"
         ) as opened:
             corpora = opened.corpus.folders
-        setup = dataclasses.replace(job.setup, inputs=corpora, baselines=out / "baselines")
-        shared = dataclasses.replace(job, setup=setup)
-        identity = [*map(str, corpora), *map(gin_config.read, job.gin_files), *job.gin_params]
+        setup = dataclasses.replace(order.setup, inputs=corpora)
+        shared = dataclasses.replace(order, setup=setup)
+        identity = [*map(str, corpora), *map(gin_config.read, order.gin_files), *order.gin_params]
         identity += [*setup.link_command, *setup.extraction.artifacts]
         trials = []
         for point in points:
@@ -110,47 +130,47 @@ def sweep(job: trainer.Job, points: Sequence[Bindings], seeds: Sequence[int]) ->
         return [_run(shared, trial, f"{n}/{len(trials)}") for n, trial in enumerate(trials, 1)]
 
 
-def _run(job: trainer.Job, trial: Trial, count: str) -> Trial:
-    result, error = trial.folder / RESULT_FILE, ""
-    bindings = [f"{name}={value}" for name, value in trial.bindings.items()]
-    if not result.exists():
+def _run(order: trainer.Order, trial: Trial, count: str) -> Trial:
+    path, error = trial.folder / RESULT_FILE, ""
+    if (found := _version(path)) < FORMAT_VERSION:
+        bindings = [f"{name}={value}" for name, value in trial.bindings.items()]
         console.note(f"Trial {count}: {' '.join(bindings)}, seed {trial.seed}")
-        setup = job.setup
-        order: dict[str, Any] = {
-            "setup": [
-                list(map(str, setup.inputs)),
-                setup.clang,
-                setup.route,
-                setup.jobs,
-                setup.scheduler,
-                list(setup.link_command),
-            ],
-            "artifacts": setup.extraction.artifacts,
-            "out": str(trial.folder),
-            "minutes": job.minutes,
-            "seed": trial.seed,
-            "gin_files": job.gin_files,
-            "gin_params": [*job.gin_params, *bindings],
-            "baselines": str(setup.baselines),
-            "hparams": trial.bindings,
-        }
-        command = [sys.executable, "-m", f"{__package__}.trial", json.dumps(order)]
-        with (
-            tempfile.TemporaryDirectory(prefix="compiler-opt-") as scratch,  # In case it is killed.
-            process.start(
-                command, stdout=subprocess.PIPE, stderr=None, env={"TMPDIR": scratch}
-            ) as child,
-        ):
-            try:
-                said = child.communicate(timeout=60 * job.minutes + _GRACE_SECONDS)[0].decode()
-                error = said.strip() or f"it ended with status {child.returncode}"
-            except subprocess.TimeoutExpired:
-                error = "it ran far beyond its budget"
-    if not result.exists():
+        # Version 1 has one figure, which is set against the whole binary. Its run is measured anew.
+        budget = dataclasses.replace(order.budget, compiles=0) if found else order.budget
+        params = [*order.gin_params, *bindings]
+        own = trainer.Order(order.setup, trial.folder, budget, trial.seed, order.gin_files, params)
+        error = _in_process(own, trial.bindings)
+    if _version(path) < FORMAT_VERSION:
         console.note(f"Trial {count} failed: {error}")
         return dataclasses.replace(trial, error=error)
-    record = storage.read_json(result, "Delete it, to run the trial again.")
-    storage.check_version(
-        result, isinstance(record, dict) and record.get("version"), FORMAT_VERSION
-    )
-    return dataclasses.replace(trial, linked_vs_heuristic=record.get("linked_vs_heuristic"))
+    return dataclasses.replace(trial, figures=storage.read_as(path, Figures, _CURE))
+
+
+def _version(path: Path) -> int:
+    """Returns the format of a trial's result, or 0 if it has none."""
+    if not path.exists():
+        return 0
+    record = storage.read_json(path, _CURE)
+    storage.check_version(path, isinstance(record, dict) and record.get("version"), FORMAT_VERSION)
+    return int(record["version"])
+
+
+def _in_process(order: trainer.Order, bindings: Bindings) -> str:
+    """Runs a trial, and returns why it failed if it did."""
+    command = [sys.executable, "-m", f"{__package__}.trial"]
+    patience = order.budget.seconds + _GRACE_SECONDS
+    with (
+        tempfile.TemporaryDirectory(prefix="compiler-opt-") as scratch,  # In case it is killed.
+        process.start(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=None,
+            env={"TMPDIR": scratch},
+        ) as child,
+    ):
+        try:
+            said, _ = child.communicate(pickle.dumps((order, bindings)), patience)
+        except subprocess.TimeoutExpired:
+            return "it ran far beyond its budget"
+    return said.decode().strip() or f"it ended with status {child.returncode}"

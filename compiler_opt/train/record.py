@@ -1,15 +1,25 @@
 """`run.json`: what a run was started with, so that the same command resumes it."""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
 from compiler_opt.corpus import store
 from compiler_opt.project import database
 from compiler_opt.support import errors, storage
+from compiler_opt.train import migration
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "run.json"
 MARKER = ".compiler-opt-run"
+
+
+@dataclasses.dataclass(frozen=True)
+class _Record:
+    version: int
+    inputs: list[str]
+    seed: int
+    gin: str
 
 
 def _names(inputs: Sequence[Path]) -> list[str]:
@@ -22,24 +32,19 @@ def _names(inputs: Sequence[Path]) -> list[str]:
 
 def write(run: Path, inputs: Sequence[Path], seed: int, config: str) -> None:
     """Records a run's inputs, seed and gin configuration."""
-    value = {"version": FORMAT_VERSION, "inputs": _names(inputs), "seed": seed, "gin": config}
-    storage.write_json(run / FILE_NAME, value)
+    storage.write_json(run / FILE_NAME, vars(_Record(FORMAT_VERSION, _names(inputs), seed, config)))
 
 
 def read(run: Path, inputs: Sequence[Path]) -> tuple[int, str]:
     """Returns the seed and the gin configuration with which to resume on `inputs`."""
-    path = run / FILE_NAME
-    cure = "Restore it, or give --out a new folder."
-    record = storage.read_json(path, cure)
-    kinds = {"inputs": list, "seed": int, "gin": str}
-    storage.check_version(path, isinstance(record, dict) and record.get("version"), FORMAT_VERSION)
-    if not all(isinstance(record.get(name), kind) for name, kind in kinds.items()):
-        raise errors.InputError(f"{path}: damaged. {cure}")
+    path, cure = run / FILE_NAME, "Restore it, or give --out a new folder."
+    value = storage.read_json(path, cure)
+    storage.check_version(path, isinstance(value, dict) and value.get("version"), FORMAT_VERSION)
+    record = storage.convert(path, value, _Record, cure)
     # Inputs that are gone have been moved, as happens when a run goes to another machine.
-    others = {n for n in map(str, record["inputs"]) if Path(n).exists()} - set(_names(inputs))
-    if others:
+    if others := {name for name in record.inputs if Path(name).exists()} - set(_names(inputs)):
         raise errors.InputError(
             f"{run}: this run trains on {', '.join(sorted(others))}. Name the same inputs to "
             "resume it, or give --out a new folder."
         )
-    return record["seed"], record["gin"]
+    return record.seed, migration.gin_text(record.gin) if record.version == 1 else record.gin

@@ -1,113 +1,184 @@
 """One call from inputs to an exported policy."""
 
 import dataclasses
+import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import gin
+import numpy as np
 
-from compiler_opt.builds import session
+from compiler_opt.builds import building, exclusions, session
+from compiler_opt.collect.collector import Collector
+from compiler_opt.corpus import variants
 from compiler_opt.inlining import features
+from compiler_opt.labels import runs, store
+from compiler_opt.learn import base
 from compiler_opt.native import plugins
-from compiler_opt.rewards import credit, probe_credit
+from compiler_opt.oracle import pricing
 from compiler_opt.support import console, errors, storage
-from compiler_opt.toolchain import llvm
+from compiler_opt.support.budget import Budget
 from compiler_opt.train import (
     checkpoint,
-    collecting,
-    crediting,
+    journal,
+    judging,
     loop,
     record,
     splitting,
     summary,
+    teaching,
     warm_start,
 )
-from compiler_opt.train.settings import Settings
+from compiler_opt.train.settings import OPERATIVE_CONFIG, Settings, operative
 
 _EXTRACTION_PART = 0.4  # Of the time budget, at most.
 
 
 @dataclasses.dataclass(frozen=True)
-class Job:
+class Order:
     """What to train on, and for how long.
 
     Attributes:
         setup: The inputs and the toolchain.
         out: The run's folder. If it holds a run, that one goes on.
-        minutes: The time budget of this call. Export comes on top.
+        budget: That of this call. Export comes on top.
         seed: For all that is random; None is 0, or a resumed run's own.
         gin_files: Applied after the default configuration, or a resumed run's.
         gin_params: Applied last.
-        started: When the budget began, by `time.monotonic`.
     """
 
     setup: session.Setup
     out: Path
-    minutes: float = 5.0
+    budget: Budget
     seed: int | None = None
     gin_files: Sequence[str] = ()
     gin_params: Sequence[str] = ()
-    started: float = dataclasses.field(default_factory=time.monotonic)
 
 
-def train(job: Job) -> summary.Summary:
-    """Trains, or goes on training, and leaves the best policy in `job.out`."""
-    run, budget = job.out.absolute(), 60 * job.minutes
-    with storage.owning(run, record.MARKER, "run"):
+def train(order: Order) -> summary.Summary:
+    """Trains, or goes on training, and leaves the best policy in `order.out`."""
+    run, known = order.out.absolute(), store.Store()
+    with storage.owning(run, record.MARKER, "run"), journal.logging_to(run) as log:
         stored = checkpoint.load(run)
-        seed, earlier_config = record.read(run, job.setup.inputs) if stored else (0, "")
-        seed = seed if job.seed is None else job.seed
-        settings = Settings.parse(job.gin_files, job.gin_params, earlier_config)
+        seed, earlier_config = record.read(run, order.setup.inputs) if stored else (0, "")
+        seed = seed if order.seed is None else order.seed
+        settings = Settings.parse(order.gin_files, order.gin_params, earlier_config)
         start = stored or warm_start.open_teachers(settings)
-        with session.start(_setup(job, settings), run / "corpus") as builder:
-            clang, modules = builder.clang, builder.corpus.modules
-            _check_clang(settings, clang)
-            reward = crediting.choose(builder, settings)
-            started = job.started + _prepare(reward, clang)
-            console.note(f"Training on {len(modules)} modules with clang {clang.version}.")
-            record.write(run, job.setup.inputs, seed, gin.config_str())
+        with session.start(_setup(order, settings, known), run / "corpus") as opened:
+            builder, schedule = _checked(opened, settings), settings.schedule
             split = splitting.split(builder.corpus, settings, stored.held_out if stored else None)
-            collector = collecting.Collector(builder, split)
-            state = warm_start.begin(collector, settings, start, seed)
-            learning = loop.Loop(run, state, collector, settings, reward, seed)
-            stop = learning.run(started, budget)
+            collector = Collector(
+                pricing.Oracle(builder, known),
+                settings.reward,
+                split.training,
+                schedule.iteration_megabytes,
+                schedule.target_megabytes,
+            )
+            budget = _after_building_plugins(order.budget, collector)
+            count, version = len(opened.corpus.modules), builder.clang.version
+            console.note(f"Training on {count} modules with clang {version}.")
+            record.write(run, order.setup.inputs, seed, gin.config_str())
+            state = warm_start.begin(collector, split, settings, start, seed)
+            book = journal.Journal(run, state, log)
+            with book.timing("judging"):
+                judge = judging.Judge(builder, split, settings, state)
+            stop = _learn(collector, judge, book, settings, seed, budget)
             if not isinstance(stop, KeyboardInterrupt):
-                learning.check_whole()
-            result = summary.conclude(run, state, collector, learning, stop is not None)
+                judge.conclude()
+                book.save()
+            result = summary.conclude(run, state, builder, split, judge, stop is not None)
     if isinstance(stop, errors.Error):
         raise stop
     return result
 
 
-def _setup(job: Job, settings: Settings) -> session.Setup:
-    architecture, setup = settings.architecture, job.setup
-    guard = settings.training.guard
-    excludes = settings.training.exclude_functions or settings.training.exclude_files
+def _learn(
+    collector: Collector,
+    judge: judging.Judge,
+    book: journal.Journal,
+    settings: Settings,
+    seed: int,
+    budget: Budget,
+) -> BaseException | None:
+    """Runs the loop until the schedule or the budget is at an end. Returns what ended it early."""
+    state, schedule, before = book.state, settings.schedule, book.state.compiles
+    most = min(
+        before + budget.compiles, math.inf if schedule.compiles is None else schedule.compiles
+    )
+    budget = dataclasses.replace(budget, compiles=most - before)
+    try:
+        with console.progress(1) as update:
+
+            def goes_on() -> bool:
+                used = budget.used(state.compiles - before)
+                update(
+                    used, f"iteration {state.iteration}, best {judge.best_ratio - 1:+.2%} linked"
+                )
+                return used < 1 and (
+                    schedule.iterations is None or state.iteration < schedule.iterations
+                )
+
+            with book.timing("preparing the learner"):
+                learner = _learner(book, settings, seed)
+            config = operative(state.current.guard, None if most == math.inf else int(most))
+            storage.write(book.run / OPERATIVE_CONFIG, config)
+            loop.run(collector, learner, judge, book, settings, seed, budget.deadline, goes_on)
+    except (KeyboardInterrupt, journal.Diverged) as stop:
+        if not state.history:
+            raise
+        console.note("Stopping early, and exporting the best policy so far. Ctrl-C skips that.")
+        return stop
+    return None
+
+
+def _learner(book: journal.Journal, settings: Settings, seed: int) -> base.Learner | None:
+    """Starts the learner, and shows it the given labels and those of earlier iterations."""
+    state, training, random = book.state, settings.training, np.random.default_rng(seed)
+    learner = teaching.start(settings, state.current, state.learner, random)
+    if learner and training.steps_from:
+        given = teaching.given([Path(training.steps_from)], settings)
+        teaching.show(learner, settings.reward, random, given)
+        for _ in range(0 if state.learner else training.updates_on_given_steps):
+            book.adopt(learner, learner.update()["loss"])
+    if learner and state.iteration:
+        for labels in runs.read(book.run):
+            teaching.show(learner, settings.reward, random, labels)
+    return learner
+
+
+def _setup(order: Order, settings: Settings, known: store.Store) -> session.Setup:
+    architecture, guard, setup = settings.architecture, settings.training.guard, order.setup
+    excludes = settings.training.exclusions
     is_extended = architecture.features == "extended" or excludes or (guard and guard.needs_plugin)
-    extraction = dataclasses.replace(setup.extraction, seconds=60 * job.minutes * _EXTRACTION_PART)
-    route = "plugin" if is_extended or architecture.vocabulary else setup.route
+    seconds = order.budget.seconds * _EXTRACTION_PART
     return dataclasses.replace(
         setup,
-        route=route,
+        route="plugin" if is_extended or architecture.vocabulary else setup.route,
         records_frames=True,
-        extraction=extraction,
+        extraction=dataclasses.replace(setup.extraction, seconds=seconds),
         timeout=settings.schedule.compile_timeout,
-        baselines=setup.baselines or job.out.absolute() / "baselines",
+        kept_in=known.compiles,
     )
 
 
-def _check_clang(settings: Settings, clang: llvm.Clang) -> None:
+def _checked(builder: building.Builder, settings: Settings) -> building.Builder:
+    """Returns the builder for all the kinds of LTO that the settings name, if they suit it."""
+    clang, modes = builder.clang, settings.training.lto_modes
     if settings.architecture.vocabulary and clang.major < features.FIRST_LLVM_WITH_EMBEDDINGS:
         raise errors.InputError(
             f"IR2Vec needs clang {features.FIRST_LLVM_WITH_EMBEDDINGS} or later, and this is "
             f"{clang.version}. Name one with --clang, or leave out Architecture.vocabulary."
         )
+    exclusions.check(builder, settings.training.exclusions)
+    return builder.with_corpus(variants.with_lto(builder.corpus, modes)) if modes else builder
 
 
-def _prepare(reward: credit.Reward, clang: llvm.Clang) -> float:
-    """Builds the engine if this is its first use, and returns the seconds that it took."""
-    started = time.monotonic()
-    if isinstance(reward, probe_credit.EngineCredit):
-        plugins.plugin(clang, "measure")
-    return time.monotonic() - started
+def _after_building_plugins(budget: Budget, collector: Collector) -> Budget:
+    """Builds the plugins if this is their first use, which is not held against the budget."""
+    started, builder = time.monotonic(), collector.builder
+    if builder.compiler.advisor.route == "plugin":
+        plugins.plugin(builder.clang)
+    if "engine" in collector.by:
+        plugins.plugin(builder.clang, "measure")
+    return dataclasses.replace(budget, started=budget.started + time.monotonic() - started)

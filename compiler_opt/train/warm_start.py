@@ -2,19 +2,23 @@
 
 import dataclasses
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
 from compiler_opt.analysis import profile
-from compiler_opt.policy import loading, location, model, policy_file, roles
-from compiler_opt.rewards import credit, training_log
+from compiler_opt.collect import rewards, training_log
+from compiler_opt.collect.collector import Collector
+from compiler_opt.inlining import stages
+from compiler_opt.policy import loading, location, model, policy_file
 from compiler_opt.support import console, errors, storage
-from compiler_opt.train import checkpoint, collecting, splitting
+from compiler_opt.train import checkpoint, splitting
 from compiler_opt.train.settings import Settings
 
 _DECISIONS_TO_CLONE = 60_000
+_DECISIONS_OF_A_MODULE = 2000
 _QUESTIONS_TO_A_MODEL = 10_000  # Someone else's model answers one at a time.
 
 Demonstration = tuple[model.Observations, model.Booleans]
@@ -64,105 +68,112 @@ def _vocabulary(path: Path) -> str:
 
 
 def _survey(
-    collector: collecting.Collector,
-    policy: model.Policy,
-    megabytes: float,
-    random: np.random.Generator,
+    collector: Collector, policy: model.Policy, megabytes: float, random: np.random.Generator
 ) -> Demonstration:
     """Compiles a sample with `policy`, and returns some of its decisions."""
-    modules = collector.draw(megabytes, random)
-    names: tuple[str, ...] = ()
-    values, answers = [], []
-    for trace in collector.survey(modules, policy):
-        if trace.sites:
-            rows = random.permutation(len(trace.sites))[: _DECISIONS_TO_CLONE // len(modules) + 1]
-            names = trace.observations.names
-            values.append(trace.observations.values[rows])
-            answers.append(trace.inlined[rows])
-    if not values:
+    kept = [
+        trace.only(random.random(len(trace.sites)) * len(trace.sites) < _DECISIONS_OF_A_MODULE)
+        for trace in collector.survey(policy, megabytes, random)
+        if trace.sites
+    ]
+    if not kept:
         raise errors.InputError(
-            f"There is nothing to learn: the modules, such as {collector.split.training[0].name}, "
+            f"There is nothing to learn: the modules, such as {collector.modules[0].name}, "
             "hold no inlining decisions. Give code whose functions call others that are defined in "
             "the same source or its headers, built with optimisation and without -fno-inline."
         )
-    order = random.permutation(sum(map(len, answers)))
-    return model.Observations(names, np.concatenate(values)[order]), np.concatenate(answers)[order]
+    values = np.concatenate([trace.observations.values for trace in kept])
+    order = random.permutation(len(values))[:_DECISIONS_TO_CLONE]
+    answers = np.concatenate([trace.inlined for trace in kept])
+    return model.Observations(kept[0].observations.names, values[order]), answers[order]
 
 
 def begin(
-    collector: collecting.Collector,
+    collector: Collector,
+    split: splitting.Split,
     settings: Settings,
     start: checkpoint.Checkpoint | Teachers,
     seed: int,
 ) -> checkpoint.Checkpoint:
     """Returns the state to learn from: that of a resumed run, or a new one."""
-    builder, split, random = collector.builder, collector.split, np.random.default_rng(seed)
+    builder, random = collector.builder, np.random.default_rng(seed)
+    origin = builder.origin
+    if len({(module.architecture, module.lto) for module in builder.corpus.modules}) > 1:
+        origin = model.Origin(origin.llvm, level=origin.level)
+
+    def survey(policy: model.Policy) -> Demonstration:
+        return _survey(collector, policy, settings.schedule.survey_megabytes, random)
+
+    def resumed(policy: model.Policy) -> model.Policy:
+        here = dataclasses.replace(policy.origin, level=origin.level)
+        linked = builder.for_link(dataclasses.replace(policy, origin=here))
+        return settings.training.guarded(linked, policy)
+
     if isinstance(start, checkpoint.Checkpoint):
         console.note(f"Resuming after iteration {start.iteration}.")
         tf.random.set_seed(seed + (start.iteration << 32))
-        start.current = _resumed(start.current, settings, builder.origin.level)
-        best = _resumed(start.best, settings, builder.origin.level)
-        start.best = dataclasses.replace(best, guard=start.best.guard)  # As it was judged.
-        _survey(collector, start.current, settings.schedule.survey_megabytes, random)
+        start.start, start.current = start.start and resumed(start.start), resumed(start.current)
+        # With the guard that it was judged with, and the roles that are to be proven anew.
+        best = dataclasses.replace(resumed(start.best), guard=start.best.guard)
+        start.best = dataclasses.replace(best, roles=start.current.roles)
+        survey(start.current)
         return start
     tf.random.set_seed(seed)
+    blank = builder.for_link(model.Policy(origin=origin))
     first = dataclasses.replace(
-        _first_policy(collector, settings, start, random),
-        roles=roles.everywhere("heuristic", *settings.training.heuristic_stages),
+        first_policy(settings, start, blank, survey, random),
         profile=profile.of_modules(builder.clang, split.training, builder.executor),
     )
-    return checkpoint.Checkpoint(first, first, list(map(splitting.key, split.held_out)))
+    held_out = list(map(splitting.key, split.held_out))
+    return checkpoint.Checkpoint(first, first, first, held_out=held_out)
 
 
-def _resumed(policy: model.Policy, settings: Settings, level: model.Level) -> model.Policy:
-    origin = dataclasses.replace(policy.origin, level=level)
-    return settings.training.guarded(dataclasses.replace(policy, origin=origin), policy)
-
-
-def _first_policy(
-    collector: collecting.Collector,
+def first_policy(
     settings: Settings,
     teachers: Teachers,
+    blank: model.Policy,
+    survey: Callable[[model.Policy], Demonstration],
     random: np.random.Generator,
 ) -> model.Policy:
-    """Returns the first policy of a new run.
+    """Fills in a new run's first policy. `survey` gives some of a policy's decisions.
 
     It has the warm start's own weights if they fit the settings, and is otherwise its clone.
     Demonstrations, if there are any, are cloned in its place.
     """
-    given, megabytes = teachers.start, settings.schedule.survey_megabytes
-    first = model.Policy(origin=collector.builder.origin, vocabulary=teachers.vocabulary)
+    given, origin = teachers.start, blank.origin
+    first = dataclasses.replace(blank, vocabulary=teachers.vocabulary)
     is_named = settings.training.warm_start != "shipped"
     if not is_named:
-        given = loading.load(None, settings.architecture.feature_set, first.origin.triple)
-    first = settings.training.guarded(first, given)
-    if isinstance(given, model.Policy) and given.network and not teachers.vocabulary:
-        fits = is_named or settings.architecture.fits(given.network)
-        if fits:
+        given = loading.load(None, settings.architecture.feature_set, origin.triple)
+    if isinstance(given, model.Policy) and given.network:
+        row = given.row(origin.triple)  # Where it left all to the heuristic, a run may do better.
+        every: tuple[stages.AnyStage, ...] = ("no-lto", *stages.ALL)
+        idle = [stage for stage in every if row.at(stage) == "heuristic"]
+        first = first.with_row(row.giving("network", *idle))
+        if not teachers.vocabulary and (is_named or settings.architecture.fits(given.network)):
             first = dataclasses.replace(first, network=given.network, vocabulary=given.vocabulary)
-    seen, _ = _survey(collector, first, megabytes, random)
-
-    def lesson_of(teacher: model.Policy) -> Demonstration:
-        here = dataclasses.replace(teacher, vocabulary=first.vocabulary, origin=first.origin)
-        return _survey(collector, here, megabytes, random)
-
+    first = settings.training.guarded(first, given)
+    seen, _ = survey(first)
     lessons = [
-        lesson_of(one) if isinstance(one, model.Policy) else one for one in teachers.demonstrations
+        survey(
+            dataclasses.replace(one, vocabulary=first.vocabulary, origin=origin, link=first.link)
+        )
+        if isinstance(one, model.Policy)
+        else one
+        for one in teachers.demonstrations
     ]
     network = first.network
     if not network:
         names = settings.architecture.feature_names(seen.names)
         network = settings.architecture.create(names, seen.select(names), random)
         if given and not lessons:
-            if not isinstance(given, model.Policy):
-                seen = model.Observations(seen.names, seen.values[:_QUESTIONS_TO_A_MODEL])
+            most = _DECISIONS_TO_CLONE if isinstance(given, model.Policy) else _QUESTIONS_TO_A_MODEL
+            seen = model.Observations(seen.names, seen.values[:most])
             lessons = [(seen, given.logits(seen) > 0)]
     parts = [
-        credit.Steps(asked.select(network.features), answers, np.ones(len(asked), "f4"))
+        rewards.Steps(asked.select(network.features), answers, np.ones(len(asked), "f4"))
         for asked, answers in lessons
     ]
     if parts:
-        network = settings.cloning.fit(
-            network, credit.concatenate(parts, len(network.features)), random
-        )
+        network = settings.cloning.fit(network, rewards.concatenate(parts), random)
     return dataclasses.replace(first, network=network)

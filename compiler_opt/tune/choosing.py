@@ -7,8 +7,8 @@ import numpy as np
 
 from compiler_opt.builds import linking
 from compiler_opt.corpus import store
+from compiler_opt.oracle import flipping, link_probes, measuring
 from compiler_opt.policy import model, tuning
-from compiler_opt.probes import flipping, link_probes, measuring
 from compiler_opt.tune import forecast, moves
 
 _RETRY = 0.15  # What a flip is still worth for each time it has lost, once its functions change.
@@ -109,8 +109,8 @@ class Chooser:
         rows: Sequence[int],
         most_work: float,
         probe_count: int,
-    ) -> list[list[flipping.Flip]]:
-        """Returns the flips of each of some probes, or nothing if all has been tried."""
+    ) -> list[flipping.Flip]:
+        """Returns flips for some probes, the best first, or nothing if all has been tried."""
         simple = self._simple(decisions, policy, rows, with_duplicates=True)
         worths = self._untried(decisions.build, simple)
         if len(worths) < len(simple) / 4:
@@ -127,7 +127,7 @@ class Chooser:
         noise = self._random.lognormal(0, 0.3, len(chosen))
         scores = noise * [worths[move] / len(move.flip.reach) ** 0.5 for move in chosen]
         self._proposed = {move.flip: move for move in chosen}
-        return flipping.pack((chosen[i].flip for i in np.argsort(-scores).tolist()), probe_count)
+        return [chosen[index].flip for index in np.argsort(-scores).tolist()]
 
     def record(self, build: linking.Build, flip: flipping.Flip, growth: float | None) -> None:
         """Takes in what a proposed flip did in a probe; None if that could not be told."""

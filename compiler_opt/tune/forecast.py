@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from compiler_opt.probes import flipping, link_probes
+from compiler_opt.oracle import flipping, link_probes
 
 _UNWIND_BYTES = 36
 _FRAME_BYTES = 10  # The prologue, epilogue and return, which an inlined copy does without.

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from compiler_opt.oracle import flipping, link_probes
 from compiler_opt.policy import model, tuning
-from compiler_opt.probes import flipping, link_probes
 from compiler_opt.tune.forecast import Forecast, Saving
 
 _DUPLICATE = 0.03  # The worth of a narrower key for the same decisions as a wider one.

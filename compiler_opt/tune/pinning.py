@@ -8,8 +8,8 @@ import collections
 from collections.abc import Iterable, Sequence
 
 from compiler_opt.advisor import advice
+from compiler_opt.oracle import flipping
 from compiler_opt.policy import tuning
-from compiler_opt.probes import flipping
 
 
 def pins(

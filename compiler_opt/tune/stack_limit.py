@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from compiler_opt.builds import building, stacks
 from compiler_opt.inlining import features
+from compiler_opt.oracle import flipping
 from compiler_opt.policy import tuning
-from compiler_opt.probes import flipping
 from compiler_opt.tune import candidates
 
 _REPAIRS = 6

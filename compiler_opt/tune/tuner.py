@@ -8,6 +8,7 @@ from compiler_opt.builds import building, compare, stacks
 from compiler_opt.corpus import store
 from compiler_opt.policy import model, policy_file, tuning
 from compiler_opt.support import console, errors
+from compiler_opt.support.budget import Budget
 from compiler_opt.tune import candidates, output, start
 from compiler_opt.tune.search import Search
 
@@ -22,7 +23,7 @@ class Result:
         policy: What was written.
         comparison: The project built with it, against the heuristic.
         searched: The modules that were searched.
-        compiles: The probe compiles that this took.
+        compiles: The compiles that tried and confirmed flips.
         is_finished: Whether the search ran out of things to try before it ran out of time.
         history: The seconds since the start and the linked size, at each gain.
     """
@@ -39,13 +40,12 @@ def tune(
     builder: building.Builder,
     policy: model.Policy,
     out: Path,
-    started: float,
-    seconds: float,
+    budget: Budget,
     seed: int = 0,
     max_stack_growth: int | None = None,
 ) -> Result:
-    """Searches until `seconds` after `started`. At every moment `out` holds the best so far."""
-    deadline = started + seconds
+    """Searches until the budget is spent. At every moment `out` holds the best so far."""
+    started, deadline = budget.started, budget.deadline
     heuristic, now = candidates.heuristic(builder), time.monotonic()
     heuristic = dataclasses.replace(
         heuristic, policy=output.excluding(heuristic.policy, policy.exclude)
@@ -54,11 +54,6 @@ def tune(
     gauge.require(heuristic.targets.values())
     if not out.exists():
         policy_file.save(out, heuristic.policy)
-    speed = (
-        1.1
-        * builder.baseline_seconds
-        / sum(episode.module.work for episode in heuristic.episodes())
-    )
     choose_by = now + builder.baseline_seconds + _START_PART * (deadline - now)
     row = policy.row(builder.corpus.triple).giving("network", "no-lto")  # Each file then chooses.
     policy = dataclasses.replace(builder.for_link(policy).with_row(row), origin=builder.origin)
@@ -69,15 +64,18 @@ def tune(
             "functions call others that are defined in the same source or its headers."
         )
     focus = _focus(state)
-    search = Search(builder, state, focus, speed, seed, gauge)
+    search = Search(builder, state, focus, budget, seed, gauge)
     history = [(time.monotonic() - started, state.size)]
     writer = output.Writer(out, builder, heuristic, policy.tuning or tuning.Tuning(), state)
     writer.save(state)
     try:
-        with console.progress(seconds) as update:
-            for _ in search.run(deadline):
+        with console.progress(1) as update:
+            for _ in search.run():
                 elapsed = time.monotonic() - started
-                update(elapsed, f"best {search.state.size / heuristic.size - 1:+.2%} linked")
+                update(
+                    budget.used(search.compiles),
+                    f"best {search.state.size / heuristic.size - 1:+.2%} linked",
+                )
                 if search.state.size < history[-1][1]:
                     history.append((elapsed, search.state.size))
                     writer.save(search.state)

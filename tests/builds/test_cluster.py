@@ -84,7 +84,7 @@ def test_the_same_policy_as_a_local_run_though_workers_restart_and_join(
         with subprocess.Popen(
             command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
         ) as run:
-            support.wait_until((tmp_path / "remote/steps/000000.npz").exists)
+            support.wait_until((tmp_path / "remote/labels/000000.parquet").exists)
             dask.workers[0].kill()  # It has the only copy of every module.
             dask.workers[0].wait()
             restarted = time.time()
@@ -96,7 +96,8 @@ def test_the_same_policy_as_a_local_run_though_workers_restart_and_join(
     assert "Lost the worker" in err
     assert "Setting aside" not in err
     local, remote = (
-        np.load(tmp_path / name / "checkpoint.npz")["learner_0"] for name in ("local", "remote")
+        np.load(tmp_path / name / "checkpoint.npz")["actor/kernel_0"]
+        for name in ("local", "remote")
     )
     np.testing.assert_array_equal(local, remote)
 

@@ -113,14 +113,14 @@ def test_a_killed_run_resumes_is_locked_and_exports_on_ctrl_c(small_corpus, tmp_
     words = ["train", str(small_corpus), "--out", str(tmp_path), *support.QUICK, "--json"]
     words += support.GROUPS_ONLY
     with subprocess.Popen([*support.COMMAND, *words]) as child:
-        support.wait_until((tmp_path / "steps/000002.npz").exists)
+        support.wait_until((tmp_path / "labels/000002.parquet").exists)
         assert "another compiler-opt is writing" in cli(*words, status=2).err
         child.kill()
-    done = len(list((tmp_path / "steps").glob("0*.npz")))
+    done = len(list((tmp_path / "labels").glob("0*.parquet")))
     with subprocess.Popen(
         [*support.COMMAND, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as child:
-        support.wait_until((tmp_path / f"steps/{done + 1:06}.npz").exists)
+        support.wait_until((tmp_path / f"labels/{done + 1:06}.parquet").exists)
         child.send_signal(signal.SIGINT)
         out, err = child.communicate(timeout=120)
     assert child.returncode == 0, err

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from compiler_opt.builds import session
+from compiler_opt.labels import runs
 from compiler_opt.policy import model
 from tests import support
 from tests.builds import projects
@@ -202,7 +203,7 @@ def test_training_is_judged_by_the_real_link(firmware, tmp_path, flags, cli):
     stock, run = firmware("stock", projects.RISCV), tmp_path / "run"
     options = [*support.QUICK, *support.NO_EXPORT, *support.iterations(2), "--json"]
     said = cli("train", stock, "--out", run, *options)
-    assert "by LinkCredit" in said.err
+    assert set(runs.load(run)["means"].to_pylist()) == {"link", "none"}
     summary, ours = json.loads(said.out), firmware("ours", f"{projects.RISCV} {flags(run)}")
     assert summary["baseline"]["linked"] == support.loaded(stock / "fw.elf")
     assert summary["policy"]["linked"] == support.loaded(ours / "fw.elf")

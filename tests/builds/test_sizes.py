@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from compiler_opt.advisor import advice
 from compiler_opt.binary import readers
+from compiler_opt.oracle import attribution, flipping, link_probes, sharing
 from compiler_opt.policy import model, tuning
-from compiler_opt.probes import attribution, flipping, link_probes, sharing
 from tests import support
 
 TARGETS = {
@@ -20,6 +20,10 @@ TARGETS = {
     "aarch64": "--target=aarch64-linux-gnu",
     "wasm32": "--target=wasm32 -fno-pic",
 }
+
+
+def each(effects, count):
+    return [effects.get(frozenset({index})) for index in range(count)]
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -40,13 +44,14 @@ def test_credit_is_what_each_flip_alone_does_to_the_link(target, clang, small_so
     alone = [flipped([flip]).sizes.linked - before.sizes.linked for flip in flips]
     assert alone[2] > 100
     slack = 0 if target == "wasm32" else 4  # Alignment.
-    growths = found.probe(None, model.HEURISTIC, flips).growths(together)
-    assert list(growths.values()) == pytest.approx(alone, abs=slack)
+    assert each(found.probe(None, model.HEURISTIC, flips).effects(together), 3) == pytest.approx(
+        alone, abs=slack
+    )
 
     ledger = sharing.Ledger()
     ledger.record(old)
     (new,), shares = together.episodes.values(), ledger.shares(old.module.target)
-    assert shares.growth(old, new, flips) == pytest.approx(alone, abs=slack)
+    assert each(shares.effects(old, new, flips), 3) == pytest.approx(alone, abs=slack)
 
 
 @pytest.mark.parametrize("target", ["cortex-m", "riscv32", "aarch64"])
@@ -72,7 +77,7 @@ def test_a_shared_body_is_counted_once(clang, template_corpus):
     assert name in before.functions
     assert name not in after.functions
     parts = [
-        ledger.shares(module.target).growth(old, after.episodes[module], [flip])[0]
+        ledger.shares(module.target).effects(old, after.episodes[module], [flip])[frozenset({0})]
         for module, old in before.episodes.items()
     ]
     assert sum(parts) == pytest.approx(after.sizes.linked - before.sizes.linked, abs=8)
@@ -209,9 +214,9 @@ def test_a_body_that_moves_between_two_flips_is_credited_to_neither():
     changes = {"big": -2000, "outer": 1990, "other": -7}
     together = attribution.attribute(flips, [before], [after], changes, ["big"])
     assert together == {frozenset({0, 1}): -10, frozenset({2}): -7}
-    assert attribution.of_each(together, 3) == [None, None, -7]
+    assert each(together, 3) == [None, None, -7]
     apart = attribution.attribute(flips[::2], [before], [after], changes, ["big"])
-    assert attribution.of_each(apart, 2) == [-10, -7]
+    assert each(apart, 2) == [-10, -7]
 
 
 def test_a_flip_is_not_blamed_for_the_copies_of_its_callee_that_another_brings():
@@ -224,7 +229,7 @@ def test_a_flip_is_not_blamed_for_the_copies_of_its_callee_that_another_brings()
     flips = [flipping.Flipper(before).single(index) for index in (0, 2)]
     changes = {"f": -3, "tiny": 40, "g": 500, "big": -600}
     effects = attribution.attribute(flips, [before], [after], changes, ["tiny", "big"], True)
-    assert attribution.of_each(effects, 2) == [37, -100]
+    assert each(effects, 2) == [37, -100]
 
 
 NAMES = st.frozensets(st.sampled_from("abcdefgh"), max_size=3)

@@ -56,16 +56,42 @@ def test_the_saved_model_opens_in_plain_tensorflow(exported):
     assert support.run(sys.executable, "-c", script).stdout == "inlining_decision False\n"
 
 
-def test_the_specs_for_llvm_16_equal_the_reference(tmp_path, reference, cli):
+def specs_of_llvm_16():
+    """Returns what `policy_specs.pbtxt` must say, as TF-Agents' specs."""
+    import tensorflow as tf
+    from tf_agents.specs import BoundedTensorSpec
+    from tf_agents.trajectories import Trajectory
+
+    step_type = tf.TensorSpec((), tf.int32, "step_type")
+    collected = Trajectory(
+        step_type,
+        {name: tf.TensorSpec((), tf.int64, name) for name in features.names(16)},
+        BoundedTensorSpec((), tf.int64, 0, 1, "inlining_decision"),
+        (),
+        step_type,
+        tf.TensorSpec((), tf.float32, "reward"),
+        BoundedTensorSpec((), tf.float32, 0.0, 1.0, "discount"),
+    )
+    return {"collect_data_spec": collected, "policy_state_spec": ()}
+
+
+def is_as_llvm_16_wants(path):
     from tf_agents.specs import tensor_spec
 
-    expected = tensor_spec.from_pbtxt_file(str(reference("policy_specs.pbtxt")))
+    found = tensor_spec.from_pbtxt_file(str(path))
+    return tensor_spec.to_proto(found) == tensor_spec.to_proto(specs_of_llvm_16())
+
+
+def test_the_specs_for_llvm_16(tmp_path, cli):
     policy = saved(
         tmp_path, model.Policy(support.random_network(features.names(16)), model.Guard())
     )
     cli("export", policy, "--format", "savedmodel", "--out", tmp_path / "out")
-    found = tensor_spec.from_pbtxt_file(str(tmp_path / "out/policy_specs.pbtxt"))
-    assert tensor_spec.to_proto(found) == tensor_spec.to_proto(expected)
+    assert is_as_llvm_16_wants(tmp_path / "out/policy_specs.pbtxt")
+
+
+def test_those_specs_are_the_references(reference):
+    assert is_as_llvm_16_wants(reference("policy_specs.pbtxt"))
 
 
 def test_the_config_module():

@@ -1,56 +1,75 @@
-"""Every shipped gin file learns the small project's known better answer, or part of it."""
+"""Every shipped learner mends a mistake so plain that any seed finds it."""
 
 import dataclasses
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from compiler_opt.collect import credit, module_reward, rewards
+from compiler_opt.policy import model, policy_file
 from tests import support
 
 
+@pytest.fixture
+def from_always(small_sources, tmp_path, cli_json):
+    """Trains from a policy that just leans toward inlining everything, which is far too large."""
+    always = model.constant(True)
+    start = dataclasses.replace(always, network=always.network.leaning(-0.9))
+    policy_file.save(tmp_path / "start.json", start)
+    # An exclusion that only the plugin can keep spares the export.
+    common = [f"Training.warm_start='{tmp_path}/start.json'", "Guard.max_cost=10000"]
+    common.append("Guard.max_soft_float_growth=0")
+
+    def train(gin_file, iterations, *params):
+        words = [
+            "train",
+            small_sources / "one.c",
+            "--out",
+            tmp_path / "run",
+            "--seed",
+            support.SEED,
+        ]
+        words += ["--gin_file", gin_file, *support.iterations(iterations)]
+        return cli_json(*words, *support.params(*common, *params))
+
+    return train
+
+
 @pytest.mark.parametrize(
-    ("name", "seed", "iterations", "params"),
+    ("name", "params"),
     [
-        # Some random weights give the better answer from the start; these do not.
-        ("ppo.gin", 2, 6, ["Training.warm_start='random'", "Architecture.hidden_units=(32,)"]),
+        ("ppo.gin", ["PPO.learning_rate=0.02"]),
         (
             "module_reward.gin",
-            0,
-            12,
             [
-                "Cloning.steps=3",  # A clone that is sure of itself samples no other answer.
-                "ModuleReward.compiles=6",
-                "PPO.learning_rate=1e-3",
-                "PPO.batch_size=256",
-                "PPO.averaging=1",
+                "ModuleReward.compiles=30",
+                "PPO.learning_rate=0.01",
+                "PPO.batches=50",
                 "PPOAgent.adaptive_kl_target=0.1",  # MLGO's takes hundreds of iterations.
             ],
         ),
-        ("general.gin", 0, 6, ["Training.validation_projects=[]", "credit/Cloning.steps=600"]),
-        ("dqn.gin", 0, 3, ["DQN.batches=500"]),
-        (
-            "es.gin",
-            0,
-            5,
-            [
-                "Cloning.steps=10",
-                "Architecture.hidden_units=()",
-                "Evolution.directions=6",
-                "Evolution.deviation=0.3",
-                "Evolution.learning_rate=0.2",
-            ],
-        ),
-        ("best_of.gin", 1, 6, ["Cloning.steps=15"]),
+        ("general.gin", ["credit/Cloning.steps=300", "credit/Cloning.averaging=10"]),
+        ("dqn.gin", ["DQN.batches=300"]),
+        ("es.gin", ["Evolution.deviation=3.0", "Evolution.learning_rate=0.5"]),
+        ("best_of.gin", ["Cloning.steps=100", f"BestOfSeveral.leanings={[4.0] * 12}"]),
     ],
 )
-def test_a_learner_improves_on_its_start(
-    name, seed, iterations, params, small_corpus, tmp_path, cli_json
-):
-    options = [*support.QUICK, *support.NO_EXPORT, *support.iterations(iterations), "--seed", seed]
-    options += [word for param in params for word in ("--gin_param", param)]
-    summary = cli_json("train", small_corpus, "--out", tmp_path, "--gin_file", name, *options)
-    first, *_, last = (judgement["linked_vs_heuristic"] for judgement in summary["history"])
-    assert last < min(first, 1)
+def test_a_learner_improves_on_its_start(name, params, from_always):
+    summary = from_always(name, 2, *params)
+    assert summary["start_vs_heuristic"] > 1.2
+    assert summary["beats_start"]
+    assert summary["policy"]["linked"] < 1.1 * summary["baseline"]["linked"]
+
+
+def test_a_users_learner_trains_and_resumes(from_always, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path, str(Path(__file__).parent)])
+    text = "import my_learner\nTraining.algorithm = @Mine()\nMine.learning_rate = 0.1\n"
+    mine = support.write(tmp_path, {"mine.gin": text}) / "mine.gin"
+    assert from_always(mine, 1)["beats_start"]
+    from_always(mine, 2)
+    assert np.load(tmp_path / "run/checkpoint.npz")["updates"] == 2
 
 
 def test_input_decay_switches_off_weak_inputs_and_shortens_the_rest():
@@ -64,18 +83,25 @@ def test_input_decay_switches_off_weak_inputs_and_shortens_the_rest():
     np.testing.assert_allclose(perceptron.snapshot().layers[0][0], [[2, -2], [0, 0], [0, 0]], 1e-6)
 
 
-def test_cloning_weighs_measured_answers_by_their_bytes():
+@pytest.mark.parametrize(
+    ("reward", "inlining", "keeping", "chance"),
+    [
+        (credit.Credit(), 96, 8, 0.8),
+        (module_reward.ModuleReward(), 6, 0.5, 0.8),
+        (module_reward.ModuleReward(), 3, -3, 1.0),
+    ],
+)
+def test_cloning_weighs_answers_by_their_reward(reward, inlining, keeping, chance):
     from compiler_opt.learn import cloning
-    from compiler_opt.policy import model
-    from compiler_opt.rewards import credit, probe_credit
 
-    start, random = support.random_network(["cost_estimate"]), np.random.default_rng(0)
-    learner = cloning.Cloning(steps=300, reward_bytes=16).start(
-        start, probe_credit.ProbeCredit(), random
+    start, random = model.constant(False).network, np.random.default_rng(support.SEED)
+    settings = cloning.Cloning(steps=400, learning_rate=0.03, reward_bytes=16, averaging=50)
+    learner, seen, inlined = (
+        settings.start(start, reward, random),
+        np.full((64, 1), 50),
+        np.arange(64) < 16,
     )
-    seen = np.full((64, 1), 50)
-    inlined = np.arange(64) < 16
-    learner.observe(credit.Steps(seen, inlined, np.where(inlined, 96, 8).astype("f4")), random)
+    learner.observe(rewards.Steps(seen, inlined, np.where(inlined, inlining, keeping)), random)
     learner.update()
     logits = learner.network().logits(model.Observations(("cost_estimate",), seen[:1]))
-    assert model.probabilities(logits)[0] == pytest.approx(0.8, abs=0.1)
+    assert model.probabilities(logits)[0] == pytest.approx(chance, abs=0.1)

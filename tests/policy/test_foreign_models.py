@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compiler_opt.advisor import advice
+from compiler_opt.collect import training_log
 from compiler_opt.corpus import store
 from compiler_opt.inlining import features
-from compiler_opt.rewards import training_log
 from compiler_opt.support import errors
 from tests import support
 

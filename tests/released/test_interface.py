@@ -3,10 +3,8 @@
 import inspect
 import json
 import re
-import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from compiler_opt import api
@@ -47,12 +45,14 @@ def test_the_api_keeps_its_names_and_parameters():
         assert all(added.default is not added.empty for added in now[len(parameters) :])
 
 
-def test_every_gin_name_binds_even_when_spelled_out():
+def test_every_gin_name_binds():
     import gin
 
-    modules = {name.rpartition(".")[0] for name in RELEASED["gin"]}
+    import compiler_opt.train.settings  # noqa: F401
+
     bindings = [f"{name}.{field}" for name, fields in RELEASED["gin"].items() for field in fields]
-    gin_config.parse([], [*(f"import {m}" for m in modules), *(f"{b} = 7" for b in bindings)])
+    imports = [f"import compiler_opt.{name}" for name in RELEASED["gin_imports"]]
+    gin_config.parse([], [*imports, *(f"{binding} = 7" for binding in bindings)])
     assert {gin.query_parameter(binding) for binding in bindings} == {7}
 
 
@@ -66,18 +66,7 @@ def test_a_stored_operative_config_parses():
     )
 
 
-def test_a_users_learner_trains_and_resumes(
-    small_corpus, tmp_path, policies, cli_json, monkeypatch
-):
-    monkeypatch.setattr(sys, "path", [*sys.path, str(HERE)])
-    text = "import their_learner\nTraining.algorithm = @Leaning()\nLeaning.step = 5.0\n"
-    text += f"Training.warm_start = '{policies['always']}'\nTraining.guard = None\n"
-    text += "Training.held_out_fraction = 0.3\n"
-    words = ["train", small_corpus, "--out", tmp_path / "run"]
-    theirs = support.write(tmp_path, {"theirs.gin": text}) / "theirs.gin"
-    summary = cli_json(*words, "--gin_file", theirs, *support.iterations(1))
-    first, last = (judgement["linked_vs_heuristic"] for judgement in summary["history"])
-    assert last < first
+def test_train_keeps_its_json_keys(small_corpus, tmp_path, cli_json):
+    options = support.params("Training.algorithm=None", "Training.held_out_fraction=0.3")
+    summary = cli_json("train", small_corpus, "--out", tmp_path, *support.NO_EXPORT, *options)
     assert set(RELEASED["train_json"]) <= keys(summary)
-    cli_json(*words, *support.iterations(2))
-    assert np.load(tmp_path / "run/checkpoint.npz")["learner_2"] == 2

@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from tests import support
 
 
-def test_a_sweep_ranks_survives_a_failure_and_resumes(small_sources, tmp_path, cli, cli_json):
+def test_a_sweep_ranks_survives_a_failure_and_resumes(
+    small_sources, tmp_path, cli, cli_json, label_store
+):
     from tensorboard.backend.event_processing import event_accumulator
 
     words = [
@@ -29,11 +31,21 @@ def test_a_sweep_ranks_survives_a_failure_and_resumes(small_sources, tmp_path, c
     assert (
         next(csv.DictReader((tmp_path / "results.csv").open()))["Training.algorithm"] == "'@PPO()"
     )
-    assert len(list((tmp_path / "baselines").iterdir())) == 4
+    assert first[0]["whole"] < first[0]["start"] == first[1]["whole"] == 1
+    assert f"{first[0]['whole'] - 1:+.2%}" in (tmp_path / "results.txt").read_text()
+    assert (tmp_path / "results.html").read_text().count("<svg") == 2
     events = event_accumulator.EventAccumulator(
         str(tmp_path / "trials" / first[0]["best_run"] / "tensorboard")
     )
     assert "_hparams_/session_start_info" in events.Reload().PluginTagToContent("hparams")
+
+    # A trial of version 1 is measured anew, and by then the store has all that it needs.
+    result = tmp_path / "trials" / first[1]["best_run"] / "trial.json"
+    result.write_text((support.ROOT / "tests/stored/1/trial.json").read_text())
+    kept = set(label_store.rglob("*"))
+    old = cli(*words, "--grid", "Training.algorithm=None")
+    assert "training added nothing" in old.out and "+0.00%" in old.out
+    assert set(label_store.rglob("*")) == kept
 
     again = cli(*words, "--grid", "Training.algorithm=None", "--seeds", "0,1")
     assert "seed 1" in again.err

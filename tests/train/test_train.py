@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+from pyarrow import parquet
 
 from compiler_opt import api
 from compiler_opt.advisor import advice
@@ -23,7 +24,7 @@ def run(small_corpus, tmp_path_factory):
     out = tmp_path_factory.mktemp("train") / "run"
     params = [*support.QUICK[1::2], "Schedule.iterations=4", "Training.held_out_fraction=0.3"]
     params += support.GROUPS_ONLY[1:]
-    return out, api.train(api.load_corpus(small_corpus), out, gin_params=params)
+    return out, api.train(api.load_corpus(small_corpus), out, gin_params=params, seed=support.SEED)
 
 
 def test_ppo_improves_on_its_warm_start(run, small_corpus, small_sources, tmp_path, cli_json):
@@ -51,6 +52,7 @@ def test_what_a_run_leaves(run, cli):
     events = event_accumulator.EventAccumulator(str(out / "tensorboard")).Reload()
     assert {"size/linked_vs_heuristic", "learner/loss"} <= set(events.Tags()["tensors"])
     assert "PPOAgent.num_epochs = 1" in (out / "operative_config.gin").read_text()
+    assert "iteration 4, learner: loss=" in (out / "train.log").read_text()
     assert summary["checked_decisions"] > 50
     assert summary["flag"] == cli("flags", "--policy", out).out.strip()
     policy = policy_file.load(out / "saved_policy/policy.json")
@@ -68,17 +70,78 @@ def test_a_run_resumes_only_on_its_own_inputs(
     assert resumed["history"][:4] == run[1]["history"][:4]
 
 
-def test_another_runs_steps_are_learned_without_a_compile(run, small_corpus, tmp_path, cli_json):
-    borrowed = [
-        "--gin_param",
-        f"Training.steps_from='{run[0]}'",
-        "--gin_param",
-        "Training.updates_on_given_steps=3",
-    ]
-    summary = cli_json(
-        "train", small_corpus, "--out", tmp_path, *support.QUICK, *support.iterations(0), *borrowed
-    )
-    assert (summary["compiles"], summary["beats_heuristic"]) == (0, True)
+def test_labels_are_a_table_that_is_learned_with_no_clang(
+    run, small_corpus, tmp_path, cli, cli_json, monkeypatch
+):
+    path = tmp_path / "labels.parquet"
+    assert cli_json("labels", run[0], "--out", path)["labels"] == run[1]["steps"]
+    rows = [row for row in parquet.read_table(path).to_pylist() if row["bytes"]]
+    small = next(row for row in rows if row["callee"].startswith("small"))
+    assert (small["action"], small["heuristic_action"], small["project"]) == (1, 0, "small")
+    assert small["caller"].split("_")[0] in small["module"] and small["callee_users"] >= 2
+
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", "")
+        patch.setenv("COMPILER_OPT_CLANG", "/no/clang")
+        updates = support.params("Training.updates_on_given_steps=4")
+        summary = cli_json("train", path, "--out", tmp_path / "run", *support.QUICK, *updates)
+    assert summary["gain"] > summary["start_gain"] and summary["saved_model"]
+    assert ratio(api.evaluate(small_corpus, tmp_path / "run")) < 1
+    mixed = cli("train", path, small_corpus, "--out", tmp_path / "other", status=2)
+    assert "either labels or code" in mixed.err
+
+
+def test_the_default_run_improves_the_shipped_policy_and_its_settings_replay_it(
+    template_corpus, tmp_path, cli, cli_json, monkeypatch
+):
+    def policy_of(name, *options):
+        monkeypatch.setenv("COMPILER_OPT_LABELS", str(tmp_path / f"{name}-store"))
+        summary = cli_json("train", template_corpus, "--out", tmp_path / name, *options)
+        weights = np.load(tmp_path / name / "checkpoint.npz")["average/kernel_0"].tobytes()
+        return summary, weights, (tmp_path / name / "policy.json").read_text()
+
+    summary, *first = policy_of("one", "--compiles", 12, "--jobs", 1, "--seed", support.SEED)
+    shipped = api.evaluate(template_corpus, location.shipped("llvm"))
+    assert summary["start_vs_heuristic"] == pytest.approx(ratio(shipped))
+    assert ratio(summary) <= ratio(shipped) and summary["saved_model"]
+    assert 12 <= summary["compiles"] < 24
+    assert "engine" in parquet.read_table(tmp_path / "one/labels")["means"].to_pylist()
+    config = ["--gin_file", tmp_path / "one/operative_config.gin", "--seed", support.SEED]
+    assert policy_of("two", *config, "--jobs", 3)[1:] == tuple(first)
+
+
+def test_a_worse_network_is_rolled_back_and_the_summary_says_that_nothing_was_added(
+    run, small_corpus, tmp_path, cli, monkeypatch
+):
+    from compiler_opt.learn import ppo
+
+    started_from, update = [], ppo._MeasuredLearner.update
+
+    def ruin(learner):
+        started_from.append(learner.network().layers[-1][1][0])
+        metrics = update(learner)
+        learner.roll_back(learner.network().leaning(-1000))
+        return metrics
+
+    monkeypatch.setattr(ppo._MeasuredLearner, "update", ruin)
+    start = support.params(f"Training.warm_start='{run[0]}'", "Guard.max_soft_float_growth=0")
+    said = cli("train", small_corpus, "--out", tmp_path, *start, *support.iterations(3)).out
+    assert len(started_from) == 3 and len(set(started_from)) == 1
+    assert "Training added nothing" in said
+
+
+def test_the_saving_of_some_modules_is_set_against_their_part_of_the_link(
+    run, small_corpus, tmp_path, cli_json
+):
+    link = ["--link_command", "clang-22 -fuse-ld=lld -shared -nostdlib {objects} -o {output}"]
+    start = [f"Training.warm_start='{run[0]}'", "Training.held_out_fraction=0.3"]
+    options = support.params(*start, "Training.algorithm=None", "Guard.max_soft_float_growth=0")
+    corpus = support.extract(small_corpus.with_name("small"), tmp_path / "corpus", "-fPIC")
+    summary = cli_json("train", corpus, "--out", tmp_path / "run", *link, *options)
+    assert (summary["link"], summary["held_out"]["modules"]) == ("given", 1)
+    for part in ("trained_on", "held_out"):
+        assert 1 - ratio(summary[part]) == pytest.approx(1 - ratio(summary), rel=0.25)
+    assert ratio(summary) < 0.99
 
 
 def test_a_checkpoint_is_never_unpickled(run, small_corpus, tmp_path, cli):
@@ -94,6 +157,7 @@ def test_a_checkpoint_is_never_unpickled(run, small_corpus, tmp_path, cli):
 
 def test_cloning_alone_says_that_it_saves_nothing(small_corpus, tmp_path, cli):
     said = cli("train", small_corpus, "--out", tmp_path, "--gin_file", "bc.gin", *FAST).out
+    assert "Training added nothing" in said
     assert "No candidate beat the heuristic" in said
     assert "-fpass-plugin" not in said
     assert ratio(json.loads((tmp_path / "summary.json").read_text())) == 1
@@ -114,8 +178,11 @@ def test_the_channel_route_trains_too(template_corpus, tmp_path, cli):
     assert "Through the channel" in said
 
 
-def test_the_same_seed_gives_the_same_policy_whatever_the_jobs(template_corpus, tmp_path, cli):
+def test_the_same_seed_gives_the_same_policy_whatever_the_jobs(
+    template_corpus, tmp_path, cli, monkeypatch
+):
     def weights(name, *options):
+        monkeypatch.setenv("COMPILER_OPT_LABELS", str(tmp_path / f"{name}-store"))
         cli(
             "train",
             template_corpus,
@@ -125,7 +192,7 @@ def test_the_same_seed_gives_the_same_policy_whatever_the_jobs(template_corpus, 
             *support.iterations(2),
             *options,
         )
-        return np.load(tmp_path / name / "checkpoint.npz")["learner_0"].tobytes()
+        return np.load(tmp_path / name / "checkpoint.npz")["actor/kernel_0"].tobytes()
 
     assert weights("a", "--jobs", 1) == weights("b", "--jobs", 3) != weights("c", "--seed", 1)
 
@@ -151,6 +218,7 @@ def test_a_run_starts_from_the_shipped_policy_in_the_shape_asked_for(
         assert len(ours.network.layers[0][1]) == 8
     else:
         assert policy_file.to_json(ours)["network"] == policy_file.to_json(shipped)["network"]
+    assert ours.roles["default"].full_compile == shipped.roles["x86"].full_compile == "veto"
     module, compiler = store.load(template_corpus).modules[0], support.compiler(clang)
     trace = compiler.run(module, advice.Request(model.HEURISTIC)).trace
     agreement = (ours.logits(trace.observations) > 0) == (shipped.logits(trace.observations) > 0)

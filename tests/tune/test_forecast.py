@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from compiler_opt.oracle import link_probes
 from compiler_opt.policy import model, tuning
-from compiler_opt.probes import link_probes
 from compiler_opt.tune import choosing, forecast
 from tests import support
 
@@ -35,11 +35,10 @@ def test_a_ruinous_flip_is_never_probed(clang, tmp_path):
     sources = support.write(tmp_path / "src", {"a.cpp": source})
     build, _ = support.probing(clang, support.extract(sources, tmp_path / "corpus"))
     decisions = link_probes.Decisions(build)
-    packed = choosing.Chooser(np.random.default_rng(0)).propose(
+    flips = choosing.Chooser(np.random.default_rng(0)).propose(
         decisions, model.HEURISTIC, decisions.rows(build.episodes), 1e9, 200
     )
-    flips = [flip for members in packed for flip in members]
-    assert tuning.every_call("_Z4oncei") in packed[0][0].answers
+    assert tuning.every_call("_Z4oncei") in flips[0].answers
     assert max(len(flip.decisions) for flip in flips) < 100
 
 

@@ -6,8 +6,8 @@ import pytest
 from compiler_opt.advisor import advice
 from compiler_opt.builds import building, linking
 from compiler_opt.corpus import store
+from compiler_opt.oracle import flipping, link_probes, means, pricing, situations
 from compiler_opt.policy import model, tuning
-from compiler_opt.probes import flipping, link_probes, measuring
 from compiler_opt.support import parallel
 from compiler_opt.tune import moves, pinning
 from tests import support
@@ -42,8 +42,9 @@ class Project:
         return list(moves.simple(self.found, self.policy, rows, lambda _: None, False))
 
     def measured(self, flips):
-        measurer = measuring.Measurer(self.linker, self.found, self.policy)
-        return {flip: g.bytes for flip, g in measurer.measure(self.builder, flips)[0].items()}
+        here = situations.InBuild(self.linker, self.build, self.policy)
+        answers = pricing.Oracle(self.builder).ask({here: flips}, ["engine"], means.Budget(1e9))
+        return {flip: growth.bytes for (flip,), growth in answers.effects.items()}
 
     def built(self, overrides):
         request = advice.Request(self.policy, overrides)

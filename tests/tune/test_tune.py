@@ -1,3 +1,5 @@
+import json
+import os
 import shutil
 import signal
 import subprocess
@@ -147,3 +149,18 @@ def test_what_it_found_teaches_a_network(small_corpus, tune, tmp_path, cli_json)
         *shown,
     )
     assert clone["policy"]["linked"] == found["policy"]["linked"] < found["baseline"]["linked"]
+
+
+def test_with_a_budget_in_compiles_a_seed_gives_one_result(template_corpus, tmp_path):
+    def tuned(name, jobs, store):
+        words = ["tune", template_corpus, "--out", tmp_path / name, "--compiles", 30, "--json"]
+        env = {"PYTHONHASHSEED": str(jobs), "COMPILER_OPT_LABELS": str(tmp_path / store)}
+        done = support.run(*support.COMMAND, *words, "--jobs", jobs, env=os.environ | env)
+        return json.loads(done.stdout)["compiles"], (tmp_path / name).read_text()
+
+    first = tuned("a.json", 1, "one")
+    assert 15 < first[0] < 45
+    assert '"callee"' in first[1]
+    kept = set((tmp_path / "one").iterdir())
+    assert tuned("b.json", 3, "other") == tuned("c.json", 2, "one") == first
+    assert set((tmp_path / "one").iterdir()) == kept

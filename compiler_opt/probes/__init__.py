@@ -1,1 +1,0 @@
-"""Flipping decisions, and working out whose bytes a change is."""

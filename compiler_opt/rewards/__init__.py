@@ -1,1 +1,0 @@
-"""From probes or sampled episodes to steps that a learner can take."""

@@ -1,0 +1,172 @@
+"""The judge, which links with a candidate, and keeps the one that links smallest."""
+
+import dataclasses
+import math
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from compiler_opt.builds import building, compare, diagnosis, stacks
+from compiler_opt.collect import sampling
+from compiler_opt.corpus import store
+from compiler_opt.inlining import stages
+from compiler_opt.policy import model, roles
+from compiler_opt.support import console
+from compiler_opt.train import checkpoint, splitting
+from compiler_opt.train.settings import Settings
+
+UNFIT = 10.0  # The size ratio that stands for a failed link, or a stack that is too deep.
+
+_LEAST_GAIN = 0.001  # Of the mean over projects, for a role to be proven.
+_MOST_LOSS = 0.01  # Of any one project.
+
+
+class Proof(NamedTuple):
+    """How a policy did on the validation projects in one kind of build, and whether it acts."""
+
+    processor: stages.Family
+    lto: stages.LtoMode
+    linked_vs_heuristic: dict[str, float]
+    acts: bool
+
+
+class Judge:
+    """Judges the candidates of a run.
+
+    Attributes:
+        period: The iterations from one judgement to the next.
+        best_ratio: The linked size of the best policy, against the heuristic's.
+        best_builds: What it built, unless no candidate was fit to use.
+        start_ratio: The same ratio for the policy that the run began with.
+        proofs: What `conclude` found, if the roles were to be proven.
+    """
+
+    def __init__(
+        self,
+        builder: building.Builder,
+        split: splitting.Split,
+        settings: Settings,
+        state: checkpoint.Checkpoint,
+    ) -> None:
+        self._builder, self._split, self._state = builder, split, state
+        self._training, schedule = settings.training, settings.schedule
+        self._baseline = self.baseline_of(split.judged)
+        self._gauge = stacks.Gauge(builder.clang, self._training.max_stack_growth)
+        self._gauge.require(linker.first for linker in self._baseline.values())
+        drawn = min(schedule.iteration_megabytes, sampling.megabytes(split.training))
+        # An iteration compiles its modules about four times, and judging shares the first of those.
+        extra = sampling.megabytes(split.judged) - drawn
+        self.period = max(1, math.ceil(extra / max(4 * drawn * schedule.judging_fraction, 1e-9)))
+        self.best_ratio = math.inf
+        self.best_builds: compare.Comparison | None = None
+        self.proofs: list[Proof] = []
+        self._last: tuple[model.Policy | None, float] = (None, UNFIT)
+        # The sources may have changed since the last time, so an earlier score is not trusted.
+        if state.history:
+            self.consider(state.best)
+        start = state.start
+        self.start_ratio = self.consider(start) if start else state.history[0].linked_vs_heuristic
+
+    def consider(self, policy: model.Policy) -> float:
+        """Returns a policy's size as a ratio, and makes it the run's best if it is."""
+        if policy is self._last[0]:
+            return self._last[1]
+        builds = self._fit(self._baseline, self._split.judged, policy)
+        ratio = builds.mean_linked_vs_heuristic if builds else UNFIT
+        self._last = (policy, ratio)
+        if ratio < self.best_ratio:
+            origin = dataclasses.replace(policy.origin, beat_heuristic=ratio < 1)
+            self._state.best = dataclasses.replace(policy, origin=origin)
+            self.best_ratio, self.best_builds = ratio, builds
+        if not self.best_builds:
+            self._keep_heuristic()
+        return ratio
+
+    def is_worse(self, ratio: float) -> bool:
+        """Returns whether a candidate is so far behind the best that learning should go back."""
+        margin = self._training.rollback_margin
+        return margin is not None and ratio > self.best_ratio + margin
+
+    def conclude(self) -> None:
+        """Holds the best policy to what only whole builds can show."""
+        builder, best, tested = self._builder, self._state.best, set(self._split.test)
+        modules = [module for module in builder.corpus.modules if module not in tested]
+        matters = self._gauge.limit is not None or any(m.is_bare_metal for m in modules)
+        matters |= _is_watched(best)
+        checks = matters and self._training.checks_stack and len(self._split.judged) < len(modules)
+        if not best.network:
+            return
+        if checks and not self._fit(self.baseline_of(modules), modules, best, "Checking the whole"):
+            self._keep_heuristic()
+        elif self._training.proves_roles:
+            self._state.best, self.best_builds = self._proven(best), None
+
+    def baseline_of(self, modules: Sequence[store.Module]) -> building.Baseline:
+        """Builds the targets of some modules with clang alone."""
+        members, given = self._builder.corpus.members, set(modules)
+        is_whole = all(given.issuperset(members[target]) for target in {m.target for m in modules})
+        return self._builder.baseline_of(modules, is_whole)
+
+    def _fit(
+        self,
+        baseline: building.Baseline,
+        modules: Sequence[store.Module],
+        policy: model.Policy,
+        doing: str = "",
+    ) -> compare.Comparison | None:
+        """Builds with a candidate. None if it is not fit to use."""
+        is_watched = _is_watched(policy)
+        kept = 1 if doing and not is_watched else None
+        compiled = self._builder.compile(modules, policy, doing, kept)
+        try:
+            comparison = self._builder.measure(baseline, compiled, policy, frozenset(modules))
+        except diagnosis.LinkError as error:  # As when an image outgrows its flash.
+            console.note(f"Passing over a candidate. {str(error).splitlines()[0]}")
+            return None
+        for row in comparison.rows:
+            if is_watched and self._builder.breaches(row.target, row.policy, policy):
+                console.note(
+                    f"Passing over a candidate. It bypasses the link of {row.target.name}."
+                )
+                return None
+            checks = self._training.checks_stack
+            if checks and (entries := self._gauge.too_deep(row.baseline, row.policy)):
+                console.note(
+                    f"Passing over a candidate. In {row.target.name} a stack grows by "
+                    f"{entries[0].growth:,} bytes, more than --max_stack_growth allows."
+                )
+                return None
+        return comparison
+
+    def _keep_heuristic(self) -> None:
+        """Makes the best policy one without a network, since no candidate is fit to use."""
+        current = self._state.current
+        origin = dataclasses.replace(current.origin, beat_heuristic=False)
+        self._state.best = model.Policy(origin=origin, exclude=current.exclude)
+        self.best_builds = None
+
+    def _proven(self, policy: model.Policy) -> model.Policy:
+        """Returns a policy that acts only in the kinds of build in which it gains."""
+        corpus = self._builder.corpus
+        kinds: dict[tuple[stages.Family, stages.LtoMode], dict[store.Target, None]] = {}
+        for module in self._split.held_out:
+            kinds.setdefault((stages.family(module.triple), module.lto), {})[module.target] = None
+        table: dict[roles.Key, roles.Row] = {"default": roles.IDLE}
+        for (family, mode), targets in kinds.items():
+            built = self._builder.with_corpus(corpus.only(list(targets))).evaluate(policy)
+            ratios = {name: part.linked_vs_heuristic for name, part in built.by_project().items()}
+            gains = statistics.geometric_mean(ratios.values()) < 1 - _LEAST_GAIN
+            self.proofs.append(
+                Proof(family, mode, ratios, gains and max(ratios.values()) < 1 + _MOST_LOSS)
+            )
+            row = table.get(family, roles.IDLE)
+            for stage in {stages.stage(mode, "compile"), stages.stage(mode, "link")}:
+                if self.proofs[-1].acts:
+                    row = row.giving(policy.roles["default"].at(stage), stage or "no-lto")
+            table[family] = row
+        return dataclasses.replace(policy, roles=table)
+
+
+def _is_watched(policy: model.Policy) -> bool:
+    """Returns whether the policy's links redirect or place any code."""
+    return policy.link != model.LinkFacts(not_redirected=policy.link.not_redirected)
