@@ -81,7 +81,7 @@ def test_the_engine_counts_a_shared_body_once(clang, template_corpus):
 
 def test_a_compound_move_is_measured_as_a_whole(clang, tmp_path):
     corpus = support.extract(support.write(tmp_path / "src", {"a.c": TOGETHER}), tmp_path / "c")
-    project = Project(clang, corpus, NEVER)
+    project = Project(clang, corpus, support.with_plain_link(NEVER, TOGETHER))
     simple = project.simple()
     pairs = [move.flip for move in moves.compound(simple, np.random.default_rng(0))]
     (pair,) = pairs
