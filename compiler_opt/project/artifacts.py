@@ -196,6 +196,9 @@ def _with_hidden_step(
         if path in made or not path.endswith(steps.OBJECT_SUFFIXES):
             continue
         file = Path(path.partition(".members/")[0])
+        if str(file) in (plan.outputs or ()) and not file.exists():
+            why = f"{file} has not been built; run `{plan.how_to_build}` first"
+            return dataclasses.replace(artifact, inputs=(*artifact.inputs, *strays), obstacle=why)
         is_generated = file.is_file() and (plan.outputs is None or str(file) in plan.outputs)
         data = (artifact.contents.get(path) or file.read_bytes()) if is_generated else b""
         for stray, source in strays.items() if data else ():

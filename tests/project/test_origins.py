@@ -189,6 +189,14 @@ def test_a_source_that_gives_no_module_is_not_linked_from_an_old_object(
     assert f"{build}/a.c: " in cli("evaluate", build, status=2).err
 
 
+def test_a_link_of_nothing_but_an_unbuilt_library_is_not_left_to_the_model(tmp_path, cli):
+    edges = ["all.a: a.o main.o = sh merge.sh", "app: all.a = clang-22 all.a -o app"]
+    build = ninja(tmp_path, FILES, *COMPILES, *edges)
+    assert (
+        f"all.a has not been built; run `ninja -C {build}`" in cli("evaluate", build, status=2).err
+    )
+
+
 def test_a_flag_that_bitcode_loses_is_refused_only_where_it_matters(tmp_path, cli):
     flags = "--target=thumbv7m-none-eabi -mthread-model single -Oz -nostdlib -fuse-ld=lld"
     edge = f"fw.elf: a.c = clang-22 {flags} a.c -o fw.elf"
