@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import glob
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
@@ -269,7 +270,9 @@ class Builder:
     def _facts(self) -> model.LinkFacts:
         if not self._effects:
             return model.LinkFacts()
-        facts = model.LinkFacts(redirected=self.corpus.redirected)
+        facts = link_facts.of_files([*map(glob.escape, self.corpus.placed_files)]).restricted_by(
+            model.LinkFacts(self.corpus.redirected, placed_sections=self.corpus.placed_sections)
+        )
         for more in self._facts_by_target.values():
             facts = facts.restricted_by(more)
         closed = {target for target, (_, effects) in self._effects.items() if not effects.is_open}

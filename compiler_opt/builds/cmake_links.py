@@ -36,8 +36,7 @@ def policy_for(description: Path, policy: model.Policy) -> Path | None:
                 "give its result as POLICY. Or write that file while CMake configures."
             )
             new = ["*"]
-        has_shared = not all(name.endswith(".c") for name in new)
-        more = model.LinkFacts(placed_files=tuple(new), places_shared=has_shared)
+        more = link_facts.of_files(new)
         facts = facts.restricted_by(link_facts.of_options(effects)).restricted_by(more)
         if effects.is_open and not effects.missing:
             facts = dataclasses.replace(facts, not_redirected="")

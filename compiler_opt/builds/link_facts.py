@@ -4,15 +4,14 @@ import collections
 import contextlib
 import fnmatch
 import glob
-import re
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 from pathlib import Path, PurePosixPath
 
 from compiler_opt.binary import bitstream
 from compiler_opt.builds import link_jobs, linking, memories
 from compiler_opt.corpus import names, store
 from compiler_opt.policy import model, tuning
-from compiler_opt.project import link_effects, link_words, steps
+from compiler_opt.project import link_effects
 from compiler_opt.support import storage
 from compiler_opt.toolchain import llvm
 
@@ -20,17 +19,8 @@ from compiler_opt.toolchain import llvm
 def effects_of(plan: link_jobs.Plan, clang: llvm.Clang) -> link_effects.Effects:
     """Reads a real link's command and scripts."""
     job = plan.job
-
-    def as_built(command: link_words.Command) -> tuple[list[str], Path]:
-        program, *words = (word.replace(link_words.ROOT, "") for word in command.words)
-        program = str(clang.path) if program == link_jobs.CLANG else program
-        return [program, *words], Path(command.directory)
-
     copies = {path: copy for path, copy in job.files.items() if isinstance(copy, Path)}
-    effects = link_effects.Effects(*as_built(job.command), copies)
-    for step in job.steps:
-        effects.follow(*as_built(step))
-    return effects
+    return link_effects.of_link(job.command, job.steps, copies, {link_jobs.CLANG: str(clang.path)})
 
 
 def of_options(effects: link_effects.Effects) -> model.LinkFacts:
@@ -41,11 +31,17 @@ def of_options(effects: link_effects.Effects) -> model.LinkFacts:
     )
 
 
+def of_files(patterns: Sequence[str]) -> model.LinkFacts:
+    """Returns the facts for sources that are placed in an image which is not at hand."""
+    has_shared = not all(name.endswith(".c") for name in patterns)
+    return model.LinkFacts(placed_files=tuple(patterns), places_shared=has_shared)
+
+
 def of_image(
     plan: link_jobs.Plan, effects: link_effects.Effects, build: linking.Build, clang: llvm.Clang
 ) -> model.LinkFacts:
     """Returns the files and functions that the heuristic's `build` has in other memories."""
-    placed = _placed_inputs(plan, effects)
+    placed = effects.placed(plan.places.values(), plan.job.archives, plan.job.steps)
     files = {module for module, path in plan.places.items() if path in placed}
     # Which copy of an inline function survives depends on who else emits one.
     named = {f.symbol for m in files for f in build.episodes[m].contents.functions.values()}
@@ -65,24 +61,6 @@ def of_image(
         placed_functions=tuple(sorted({symbol.partition(".")[0] for symbol in named})),
         placed_files=tuple(sorted(set(map(glob.escape, sources)))),
     )
-
-
-def _placed_inputs(plan: link_jobs.Plan, effects: link_effects.Effects) -> set[str]:
-    """Returns the objects that are placed, by their own names or by what a step makes of them."""
-    archives = {member: path for path, one in plan.job.archives.items() for member in one.members}
-    placed: set[str] = set()
-
-    def is_placed(path: str) -> bool:
-        library = archives.get(path, "")
-        return path in placed or library in placed or effects.places(path, library)
-
-    for step in reversed(plan.job.steps):
-        words = [word.replace(link_words.ROOT, "") for word in step.words]
-        output = steps.Step(Path(), tuple(words)).output or words[-1]
-        renames = any(re.match(r"--(rename|prefix(-alloc)?)-section", word) for word in words)
-        if renames or is_placed(steps.canonical(Path(step.directory), output)):
-            placed.update(step.reads)
-    return set(filter(is_placed, plan.places.values()))
 
 
 def not_redirected(

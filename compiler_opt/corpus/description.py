@@ -61,6 +61,9 @@ class Ours(msgspec.Struct):
     skipped: tuple[str, ...] = ()
     is_chosen: bool = False
     redirected: tuple[str, ...] = ()
+    placed_files: tuple[str, ...] = ()
+    placed_sections: tuple[str, ...] = ()
+    pending: tuple[str, ...] = ()
     targets: tuple[Target, ...] = ()
 
 

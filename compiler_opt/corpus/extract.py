@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from compiler_opt.corpus import (
+    alterations,
     real_links,
     refreshing,
     selection,
@@ -17,7 +18,7 @@ from compiler_opt.corpus import (
 )
 from compiler_opt.project import artifacts, steps
 from compiler_opt.support import errors, parallel, storage
-from compiler_opt.toolchain import llvm, process
+from compiler_opt.toolchain import llvm
 
 MARKER = ".compiler-opt-corpus"
 
@@ -128,6 +129,9 @@ def extract(
                 _check_compiled(artifact, {*compiled, *made}, how_to_build, skipped)
                 departures = _departures(artifact, recipes.values(), clang, options, dropped)
                 whole = dataclasses.replace(artifact, contents={**artifact.contents, **made})
+                # On RISC-V, line tables change the code.
+                if not departures and not options.line_tables:
+                    alterations.check(whole, compiled, clang, executor)
                 links[target] = real_links.capture(
                     whole, artifact.link, bitcodes, departures, folder
                 )
@@ -142,6 +146,9 @@ def extract(
             tuple(item.file for item in skipped if item.is_lost),
             bool(selector.wanted),
             tuple(sorted(found.redirected)),
+            tuple(sorted(found.placed_files)),
+            tuple(found.placed_sections),
+            tuple(str(one.source.file) for name, one in recipes.items() if name not in results),
         )
         store.save(folder, corpus)
         _remove_stale(folder, set(recipes), corpus)
@@ -226,7 +233,7 @@ def _made(
     """Returns a library or an image that others are linked against, as clang alone builds it."""
 
     def compile_one(path: str) -> bytes:
-        return os.fsencode(process.run(compiled[path].command(clang.path, Path("-"))).stdout)
+        return alterations.plain_object(compiled[path], clang)
 
     contents, ours = {**artifact.contents, **made}, [p for p in artifact.inputs if p in compiled]
     try:

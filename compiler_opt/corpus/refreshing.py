@@ -49,6 +49,11 @@ def refresh_all(
     return results
 
 
+def sources_of(module: store.Module) -> list[str]:
+    """Returns the source and the headers that a module has just been made from."""
+    return list(json.loads(module.bitcode.with_suffix(".deps").read_bytes())["inputs"])
+
+
 def _stamp(path: str) -> str:
     try:
         status = Path(path).stat()

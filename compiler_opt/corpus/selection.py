@@ -65,13 +65,22 @@ class Selector:
         """Returns what counts of a stored corpus."""
         files = {target: link.artifact.file for target, link in corpus.links.items()}
         part = corpus.only([t for t in corpus.members if self.takes(t.name, files.get(t, ""))])
-        others = (link for target, link in corpus.links.items() if target not in part.links)
-        more = {s for link in others for s in link_effects.redirected_by(link.command, link.files)}
-        return dataclasses.replace(
-            part,
-            is_chosen=corpus.is_chosen or bool(self.wanted),
-            redirected=(*corpus.redirected, *sorted(more)),
-        )
+        names = {module.bitcode: module.source_name for module in part.modules}
+        for link in (link for target, link in corpus.links.items() if target not in part.links):
+            shared = [path for path, bitcode in link.modules.items() if bitcode in names]
+            if shared and link_effects.may_have_any([link.command, *link.artifact.steps]):
+                effects = link_effects.of_link(link.command, link.artifact.steps, link.files)
+                placed = effects.placed(shared, link.artifact.archives, link.artifact.steps)
+                part = dataclasses.replace(
+                    part,
+                    redirected=(*part.redirected, *sorted(effects.redirected)),
+                    placed_files=(
+                        *part.placed_files,
+                        *sorted(names[link.modules[path]] for path in placed),
+                    ),
+                    placed_sections=(*part.placed_sections, *effects.script.placed_sections()),
+                )
+        return dataclasses.replace(part, is_chosen=corpus.is_chosen or bool(self.wanted))
 
 
 def _is_called(word: str, name: str, file: str) -> bool:

@@ -80,6 +80,8 @@ class Discovery:
         obstacles: Why the build's own links cannot be run, and the cure.
         notes: What was left out.
         redirected: See `store.Corpus.redirected`.
+        placed_files: See `store.Corpus.placed_files`.
+        placed_sections: See `store.Corpus.placed_sections`.
     """
 
     sources: list[Source] = dataclasses.field(default_factory=list)
@@ -93,6 +95,8 @@ class Discovery:
     obstacles: list[str] = dataclasses.field(default_factory=list)
     notes: list[str] = dataclasses.field(default_factory=list)
     redirected: set[str] = dataclasses.field(default_factory=set)
+    placed_files: set[str] = dataclasses.field(default_factory=set)
+    placed_sections: dict[str, None] = dataclasses.field(default_factory=dict)
 
     def add(self, found: Iterable[Source | Skipped], selector: selection.Selector | None) -> None:
         """Takes in translation units; with a `selector`, only those of the targets it takes."""
@@ -220,8 +224,13 @@ def _add_build(
                     )
                 found.add([item], None)
     for other in build.artifacts:
-        if other.link and other not in chosen and not taken.isdisjoint(other.inputs):
-            found.redirected |= link_effects.redirected_by(other.link)
+        shared = taken.intersection(other.inputs) if other not in chosen else set()
+        if shared and other.link and link_effects.may_have_any([other.link, *other.steps]):
+            effects = link_effects.of_link(other.link, other.steps)
+            found.redirected |= effects.redirected
+            placed = effects.placed(shared, other.archives, other.steps)
+            found.placed_files |= {build.entries[path].file.name for path in placed}
+            found.placed_sections |= dict.fromkeys(effects.script.placed_sections())
     found.needed |= {targets[f]: (one, build.plan.how_to_build) for f, one in needed.items()}
 
 

@@ -75,6 +75,11 @@ class Module:
         return arguments.lto_of(self.flags) if "-emit-llvm-bc" in self.flags else "none"
 
     @property
+    def source_name(self) -> str:
+        """The name of its source file, if we extracted it from one."""
+        return re.sub(r"(\.\d+)?\.o$", "", PurePosixPath(self.name).name)
+
+    @property
     def triple(self) -> str:
         """Its target triple, or "" if unknown."""
         return frontend_flags.triple(self.flags)
@@ -125,6 +130,9 @@ class Corpus:
         skipped: The sources that should have given a module, and did not.
         is_chosen: Whether the user named its artifacts, so that the project may have others.
         redirected: What is redirected by other links that take its modules, as those of tests do.
+        placed_files: The names of the sources that such links put in another memory.
+        placed_sections: Shell patterns for the sections that they put there.
+        pending: The paths of the sources that are `unextracted`.
     """
 
     modules: tuple[Module, ...]
@@ -136,6 +144,9 @@ class Corpus:
     skipped: tuple[str, ...] = ()
     is_chosen: bool = False
     redirected: tuple[str, ...] = ()
+    placed_files: tuple[str, ...] = ()
+    placed_sections: tuple[str, ...] = ()
+    pending: tuple[str, ...] = ()
 
     @functools.cached_property
     def members(self) -> dict[Target, list[Module]]:
@@ -201,6 +212,9 @@ def merge(corpora: Sequence[Corpus]) -> Corpus:
         tuple(file for corpus in corpora for file in corpus.skipped),
         any(corpus.is_chosen for corpus in corpora),
         tuple(symbol for corpus in corpora for symbol in corpus.redirected),
+        tuple(name for corpus in corpora for name in corpus.placed_files),
+        tuple(pattern for corpus in corpora for pattern in corpus.placed_sections),
+        tuple(file for corpus in corpora for file in corpus.pending),
     )
 
 
@@ -225,6 +239,9 @@ def save(folder: Path, corpus: Corpus) -> None:
         corpus.skipped,
         corpus.is_chosen,
         corpus.redirected,
+        corpus.placed_files,
+        corpus.placed_sections,
+        corpus.pending,
         targets,
     )
     whole = description.Description(tuple(m.name for m in corpus.modules), compiler_opt=ours)
@@ -288,6 +305,9 @@ def load(folder: Path) -> Corpus:
         ours.skipped if ours.version >= 3 else _lost(ours.skipped, modules),
         ours.is_chosen,
         ours.redirected,
+        ours.placed_files,
+        ours.placed_sections,
+        ours.pending,
     )
 
 

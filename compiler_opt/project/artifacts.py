@@ -2,12 +2,16 @@
 
 import collections
 import dataclasses
+import functools
 import os
+import re
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from compiler_opt.project import (
     arguments,
+    bear,
     build_systems,
     database,
     libraries,
@@ -33,6 +37,7 @@ class Artifact:
         contents: Of those inputs that exist only inside a library.
         role: Why the build makes it, if it does not ship.
         obstacle: Why its link cannot be run again, if it cannot.
+        handled: The objects that an unknown program may have altered, each with its name.
     """
 
     name: str
@@ -44,6 +49,7 @@ class Artifact:
     contents: Mapping[str, bytes] = dataclasses.field(default_factory=dict)
     role: str = ""
     obstacle: str = ""
+    handled: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     @property
     def is_linked(self) -> bool:
@@ -97,11 +103,15 @@ def from_plan(plan: build_systems.Plan) -> Project:
     entries, history, links, others = _sorted_out(plan)
     objects = {path: None for path, entry in entries.items() if _is_ours(entry)}
     traced = origins.Origins(objects, history, [*entries, *links])
+    handled = _handled(plan, {p: entries[p] for p in objects if p not in history}, others)
 
     def artifact(file: str, link: link_words.Command | None, reads: Sequence[str]) -> Artifact:
         parts, name = traced.parts(reads), plan.names.get(file, Path(file).name)
         inputs, before = tuple(parts.inputs), tuple(parts.steps)
-        return Artifact(name, file, link, parts.archives, inputs, before, parts.contents)
+        tools = {path: handled[path] for path in inputs if path in handled}
+        return Artifact(
+            name, file, link, parts.archives, inputs, before, parts.contents, handled=tools
+        )
 
     commands = {file: link_words.relocate(step, traced.made) for file, step in links.items()}
     found = [artifact(file, command, command.reads) for file, command in commands.items()]
@@ -171,6 +181,42 @@ def _sorted_out(
     return entries, dict(history), links, others
 
 
+def _handled(
+    plan: build_systems.Plan, entries: Mapping[str, database.Entry], others: Sequence[steps.Step]
+) -> dict[str, str]:
+    """Returns the wrapper or the unknown program that has had each object in its hands.
+
+    An object is left out if it was built with a policy, or perhaps by other commands than these.
+    """
+    tools = {path: entry.wrapper for path, entry in entries.items() if entry.wrapper}
+    for step in (step for step in others if not shipping.is_rm(step)):
+        named = (word.rpartition("=")[2] for word in step.words[1:])
+        paths = (steps.canonical(step.directory, word) for word in named)
+        tools |= {path: step.words[0] for path in paths if path in entries}
+    described = [*plan.folder.glob("*.ninja")] or [plan.folder / database.FILE_NAME]
+    recording = plan.folder / bear.FILE_NAME
+
+    @functools.cache
+    def runs_us(script: Path) -> bool:
+        return script.is_file() and bool(re.search(rb"compiler-opt\W+cc\b", script.read_bytes()))
+
+    def is_as_planned(path: str) -> bool:
+        entry = entries[path]
+        has_plugin = any(word.endswith("compiler-opt.so") for word in entry.arguments)
+        if has_plugin or entry.is_launched_by_us or not Path(path).is_file():
+            return False
+        if plan.outputs is None:
+            return recording.is_file() and _time(path) <= _time(recording)
+        wrapper = Path(shutil.which(entry.wrapper) or entry.directory / entry.wrapper)
+        # The database of CMake's Makefiles leaves launchers out.
+        rules = [one / "build.make" for one in Path(path).parents if one.suffix == ".dir"]
+        if any(map(runs_us, [wrapper, *rules])):
+            return False
+        return all(_time(one) <= _time(path) for one in (*described, wrapper) if one.is_file())
+
+    return {path: tool for path, tool in tools.items() if is_as_planned(path)}
+
+
 def _is_ours(entry: database.Entry) -> bool:
     return entry.file.suffix in arguments.SOURCE_SUFFIXES
 
@@ -224,10 +270,12 @@ def _compiles_of(step: steps.Step) -> list[database.Entry]:
     """Returns an entry for each source. Assembly and the like get none, and so stay as built."""
     sources = step.sources
     return [
-        database.Entry(
-            step.directory,
-            database.absolute(step.directory, source),
-            tuple(word for word in step.words if word == source or word not in sources),
+        step.noted_in(
+            database.Entry(
+                step.directory,
+                database.absolute(step.directory, source),
+                tuple(word for word in step.words if word == source or word not in sources),
+            )
         )
         for source in sources
     ]

@@ -202,7 +202,8 @@ def _ninja(file: Path) -> Plan:
     for step in wrappers.followed(given):
         source = sources[step.makes]
         if step.compiles and source in step.words and step.directory == folder:
-            entries.append(database.Entry(folder, database.absolute(folder, source), step.words))
+            entry = database.Entry(folder, database.absolute(folder, source), step.words)
+            entries.append(step.noted_in(entry))
         else:
             found.append(step)
     targets = tool("targets", "all")

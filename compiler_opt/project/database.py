@@ -28,6 +28,8 @@ class Entry:
         arguments: The program and its arguments. Empty if they could not be read.
         output: What it writes, if the database says.
         precompiled: The source of each precompiled header that the same build makes.
+        wrapper: See `steps.Step.wrapper`.
+        is_launched_by_us: See `steps.Step.is_launched_by_us`.
     """
 
     directory: Path
@@ -35,6 +37,8 @@ class Entry:
     arguments: tuple[str, ...]
     output: str = ""
     precompiled: Mapping[Path, Path] = dataclasses.field(default_factory=dict, compare=False)
+    wrapper: str = dataclasses.field(default="", compare=False)
+    is_launched_by_us: bool = dataclasses.field(default=False, compare=False)
 
 
 @dataclasses.dataclass(frozen=True)

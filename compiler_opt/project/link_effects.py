@@ -2,10 +2,10 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from compiler_opt.project import arguments, link_words, linker_scripts, steps, words
+from compiler_opt.project import arguments, libraries, link_words, linker_scripts, steps, words
 from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import driver
 
@@ -82,6 +82,28 @@ class Effects:
             names += [library, f"{library}:{member}", f"{library}({member})"]
         return self.script.places_file(names)
 
+    def placed(
+        self,
+        objects: Iterable[str],
+        archives: Mapping[str, libraries.Archive],
+        before: Sequence[link_words.Command],
+    ) -> set[str]:
+        """Returns the objects that are placed, by their own names or by what a step makes."""
+        homes = {member: path for path, one in archives.items() for member in one.members}
+        placed: set[str] = set()
+
+        def is_placed(path: str) -> bool:
+            library = homes.get(path, "")
+            return path in placed or library in placed or self.places(path, library)
+
+        for step in reversed(before):
+            given = [word.replace(link_words.ROOT, "") for word in step.words]
+            output = steps.Step(Path(), tuple(given)).output or given[-1]
+            renames = any(re.match(r"--(rename|prefix(-alloc)?)-section", word) for word in given)
+            if renames or is_placed(steps.canonical(Path(step.directory), output)):
+                placed.update(step.reads)
+        return set(filter(is_placed, objects))
+
     def _spellings(self, file: str) -> list[str]:
         path = self._directory / file
         parts = path.parts[len(self._directory.parts) * path.is_relative_to(self._directory) :]
@@ -97,8 +119,8 @@ class Effects:
                 self._done.add(value)
                 self.script.add(self._include(value))
         elif name in ("l", "library", ""):  # Any input that is text is a script.
-            libraries = [value[1:]] if value[:1] == ":" else [f"lib{value}.so", f"lib{value}.a"]
-            path = self._find(libraries if name else [value])
+            files = [value[1:]] if value[:1] == ":" else [f"lib{value}.so", f"lib{value}.a"]
+            path = self._find(files if name else [value])
             if path and path not in self._done and not _SOURCE.fullmatch(path):
                 self._done.add(path)
                 self.script.add(self._text(path))
@@ -130,12 +152,27 @@ class Effects:
         return storage.decode(file, storage.read_bytes(file, _LARGEST_SCRIPT))
 
 
-def redirected_by(link: link_words.Command, copies: Mapping[str, Path] | None = None) -> set[str]:
-    """Returns what one of a build's links redirects. Most give no hint, and are not read."""
-    command = [word.replace(link_words.ROOT, "") for word in link.words]
-    if not any(map(_HINT.search, command)):
-        return set()
-    return Effects(command, Path(link.directory), copies).redirected
+def of_link(
+    link: link_words.Command,
+    before: Sequence[link_words.Command],
+    copies: Mapping[str, Path] | None = None,
+    programs: Mapping[str, str] | None = None,
+) -> Effects:
+    """Reads a build's link and the steps `before` it. `programs` stand in for some of theirs."""
+
+    def as_built(command: link_words.Command) -> tuple[list[str], Path]:
+        program, *rest = (word.replace(link_words.ROOT, "") for word in command.words)
+        return [(programs or {}).get(program, program), *rest], Path(command.directory)
+
+    effects = Effects(*as_built(link), copies)
+    for step in before:
+        effects.follow(*as_built(step))
+    return effects
+
+
+def may_have_any(commands: Iterable[link_words.Command]) -> bool:
+    """Most links give no hint that they redirect or place anything, and need not be read."""
+    return any(_HINT.search(word) for command in commands for word in command.words)
 
 
 def _linker_words(command: Sequence[str], directory: Path) -> list[str]:

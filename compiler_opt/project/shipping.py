@@ -103,7 +103,7 @@ class _Lines:
             files = set()
             for folder, words in shell.commands(directory, re.sub(r"[<>]&?", " ", line)):
                 step = steps.Step.of(folder, words[3:] if words[1:3] == ["-E", "env"] else words)
-                if not (step.is_driver or step.is_linker or step.is_archiver or _is_rm(step)):
+                if not (step.is_driver or step.is_linker or step.is_archiver or is_rm(step)):
                     self.programs.add(steps.canonical(folder, step.words[0]))
                     names = (word.rpartition("=")[2] for word in step.words)
                     files |= {steps.canonical(folder, name) for name in names}
@@ -127,5 +127,6 @@ class _Lines:
         return are_there and Path(file).stat().st_mtime >= Path(link).stat().st_mtime
 
 
-def _is_rm(step: steps.Step) -> bool:
+def is_rm(step: steps.Step) -> bool:
+    """Returns whether a step only deletes files."""
     return Path(step.words[0]).name == "rm" or step.words[1:3] in (("-E", "rm"), ("-E", "remove"))

@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from compiler_opt.project import arguments, shell
+from compiler_opt.project import arguments, database, shell
 
 _DRIVER = re.compile(r".*(cc|\+\+|clang)(-[\d.]+)?(-posix)?")
 _LINKER = re.compile(r"(.*-)?(ld(\.\w+)?|lld|gold|mold)(-[\d.]+)?")
@@ -46,12 +46,16 @@ class Step:
         words: The program, without its launchers, and its arguments.
         acts_as_driver: Whether the program has answered as a compiler does, whatever its name.
         makes: The file that the build system says its line makes, or "".
+        wrapper: The program that the build runs in its place, if it was followed from one.
+        is_launched_by_us: Whether the build runs it through `compiler-opt cc`.
     """
 
     directory: Path
     words: tuple[str, ...]
     acts_as_driver: bool = False
     makes: str = ""
+    wrapper: str = ""
+    is_launched_by_us: bool = False
 
     @classmethod
     def of(cls, directory: Path, words: list[str] | tuple[str, ...]) -> "Step":
@@ -63,8 +67,16 @@ class Step:
                 step = cls(directory, (step.words[0], *rest))
         if step._may_link and not step.output:
             has_code = step.sources or any(word.endswith(".o") for word in step.words)
-            return cls(directory, (*step.words, "-o", "a.out")) if has_code else step
-        return step
+            step = cls(directory, (*step.words, "-o", "a.out")) if has_code else step
+        launchers = words[: words.index(step.words[0])] if words else ()
+        is_ours = any(Path(word).name == "compiler-opt" for word in launchers)
+        return dataclasses.replace(step, is_launched_by_us=True) if is_ours else step
+
+    def noted_in(self, entry: database.Entry) -> database.Entry:
+        """Returns this step's entry, with how the build starts the compiler."""
+        return dataclasses.replace(
+            entry, wrapper=self.wrapper, is_launched_by_us=self.is_launched_by_us
+        )
 
     def with_output(self, path: str) -> "Step":
         """Returns the step with another name for its `output`."""

@@ -40,7 +40,9 @@ def of_entries(entries: Sequence[database.Entry]) -> list[database.Entry]:
     """Does the same for the entries of a compile database."""
     given = [steps.Step.of(entry.directory, entry.arguments) for entry in entries]
     return [
-        entry if real.words == step.words else dataclasses.replace(entry, arguments=real.words)
+        real.noted_in(
+            entry if real.words == step.words else dataclasses.replace(entry, arguments=real.words)
+        )
         for entry, step, real in zip(entries, given, followed(given), strict=True)
     ]
 
@@ -92,7 +94,8 @@ def _ask(step: steps.Step) -> steps.Step | None:
     if not words:
         return None
     ours = (word.replace(output, step.output) for word in words if word not in ("-###", _MARK))
-    return dataclasses.replace(step, words=tuple(ours), acts_as_driver=True)
+    wrapper = _program(step)[-1]
+    return dataclasses.replace(step, words=tuple(ours), acts_as_driver=True, wrapper=wrapper)
 
 
 def _of_clang(said: str) -> list[str]:

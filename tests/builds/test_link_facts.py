@@ -179,3 +179,19 @@ def test_a_script_that_gnu_ld_reads_redirects_an_inline_function(tmp_path, need)
         (breach,) = builder.breaches(row.target, careless.policy, ALWAYS)
     assert breach.symbols == ("main", "_Z3romii")
     assert row.policy.outputs[0].data == row.baseline.outputs[0].data
+
+
+def test_what_an_image_that_is_not_measured_places_is_noted_too(tmp_path):
+    files = {**FIRMWARE, "fw.ld": SCRIPT % "*drv*(.text*) *(.text.*isr_*)"}
+    cflags = "--target=thumbv7m-none-eabi -fno-exceptions"
+    folder = project(tmp_path / "fw", files, cflags, "-nostdlib $more")
+    with (folder / "build.ninja").open("a") as ninja:
+        ninja.write("build loader: ld app.cpp.o drv.cpp.o\n  more = -T fw.ld\n")
+    chosen = extract.Options(artifacts=("app",))
+    for given in (folder, support.extract(folder, tmp_path / "corpus")):
+        with session.start(session.Setup([given], extraction=chosen), tmp_path / "app") as builder:
+            facts = builder.for_link(ALWAYS).link
+        assert (facts.placed_files, facts.places_shared) == (("drv.cpp",), True)
+        assert facts.placed_sections == (".text.*isr_*",)
+    with session.start(session.Setup([tmp_path / "app"])) as builder:
+        assert builder.for_link(ALWAYS).link == facts

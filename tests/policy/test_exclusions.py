@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 
 from compiler_opt.builds import exclusions, session
-from compiler_opt.corpus import names
+from compiler_opt.corpus import extract, names, refreshing
 from compiler_opt.policy import model, policy_file
 from compiler_opt.support import errors
 from tests import support
@@ -41,3 +41,17 @@ def test_a_pattern_that_matches_nothing_is_refused(tmp_path, cli):
     words = ["tune", source, "--out", tmp_path / "t.json", "--exclude_file", "crypto/*.c"]
     assert "'crypto/*.c' matches no source" in cli(*words, status=2).err
     assert not (tmp_path / "t.json").exists()
+
+
+def test_a_partly_extracted_corpus_is_checked_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(refreshing, "_SMALLEST_SAMPLE", 1)
+    folder = support.write(tmp_path / "src", {SOURCE: TEXT, "b.c": "int other(void) { return 1; }"})
+    hurried = session.Setup([folder], extraction=extract.Options(seconds=-1))
+    with session.start(hurried, tmp_path / "corpus"):
+        pass
+    with session.start(session.Setup([tmp_path / "corpus"])) as builder:
+        assert builder.corpus.unextracted == 1
+        exclusions.check(builder, model.Exclusions(("aes::round", "oth*"), ("crypto/", "b.c")))
+        for wrong in (model.Exclusions(("des::round",)), model.Exclusions((), ("crypto/*.c",))):
+            with pytest.raises(errors.InputError, match="would protect nothing"):
+                exclusions.check(builder, wrong)
