@@ -36,7 +36,14 @@ def compiler_key(clang: llvm.Clang) -> str:
 def module_key(module: store.Module) -> str:
     """Returns a name that changes with a module, its flags, or a file that they name."""
     named = (flag.rpartition("=")[2] for flag in module.flags if flag.startswith("-f"))
-    return storage.digest(module.bitcode.read_bytes(), *module.flags, *map(_stamp, named))
+    content = _content_key(module.bitcode, _stamp(str(module.bitcode)))
+    return storage.digest(content, *module.flags, *map(_stamp, named))
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _content_key(path: Path, stamp: str) -> str:
+    """Reads a file again only if its `stamp` has changed."""
+    return storage.digest(path.read_bytes())
 
 
 @functools.lru_cache(maxsize=16)
@@ -47,9 +54,11 @@ def policy_key(policy: model.Policy) -> str:
 
 
 def _stamp(name: str) -> str:
+    """Returns what changes whenever a file does, or "" if `name` is no file's absolute path."""
     with contextlib.suppress(OSError):
-        if Path(name).is_absolute() and Path(name).is_file():  # Such as a profile.
-            return f"{name} {Path(name).stat().st_size} {Path(name).stat().st_mtime_ns}"
+        if Path(name).is_absolute() and Path(name).is_file():
+            status = Path(name).stat()
+            return f"{name} {status.st_size} {status.st_mtime_ns} {status.st_ino}"
     return ""
 
 

@@ -29,8 +29,9 @@ def read(run: Path) -> Iterator[table.Labels]:
 
 
 def holds_labels(path: Path) -> bool:
-    """Returns whether a path is a Parquet file, or a folder of them."""
-    return path.suffix == table.SUFFIX or (path.is_dir() and any(path.glob(f"*{table.SUFFIX}")))
+    """Returns whether a path is a Parquet file, or a folder of nothing else."""
+    found = list(path.glob("[!._]*")) if path.is_dir() else [path]
+    return bool(found) and all(one.suffix == table.SUFFIX for one in found)
 
 
 def load(path: Path) -> table.Labels:

@@ -3,12 +3,12 @@
 import collections
 import dataclasses
 import zlib
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from compiler_opt.inlining import features
 from compiler_opt.labels import runs, table
 from compiler_opt.policy import location, model, policy_file
 from compiler_opt.support import errors, storage
@@ -55,13 +55,16 @@ def train(order: Order) -> Summary:
     for name in ("steps_from", "demonstrations", "test_projects", "proves_roles", "lto_modes"):
         if getattr(training, name):
             raise errors.InputError(f"Training.{name} needs code as the input, and not labels.")
-    taught, held_out = _split(teaching.given(inputs, settings), settings)
+    taught, held_out = _split(_complete(teaching.given(inputs, settings)), settings)
     judged = held_out if table.column(held_out, "bytes").any() else taught
     with storage.owning(run, record.MARKER, "run"), journal.logging_to(run) as log:
         if checkpoint.load(run):
             raise errors.InputError(f"{run}: this run trains on code. Give --out a new folder.")
         tf.random.set_seed(seed)
-        random, seen = np.random.default_rng(seed), table.observations(taught, _features(taught))
+        random, seen = (
+            np.random.default_rng(seed),
+            table.observations(taught, table.feature_names(taught)),
+        )
         seen = model.Observations(seen.names, random.permutation(seen.values))
         blank = model.Policy(origin=_origin(taught))
         best = warm_start.first_policy(
@@ -91,13 +94,17 @@ def train(order: Order) -> Summary:
     return result
 
 
-def _features(labels: table.Labels) -> Sequence[str]:
+def _complete(labels: table.Labels) -> table.Labels:
+    """Returns the labels with the heuristic's action as a feature too, as a compile gives it."""
     if not table.feature_names(labels) or labels["heuristic_action"].null_count:
         raise errors.InputError(
             "These labels lack features or the heuristic's action, by which a network is judged. "
             "Learn from them with Training.steps_from, and give code as the input."
         )
-    return table.feature_names(labels)
+    others = [name for name in labels.column_names if name != features.DEFAULT_DECISION]
+    return labels.select(others).append_column(
+        features.DEFAULT_DECISION, labels["heuristic_action"]
+    )
 
 
 def _split(labels: table.Labels, settings: Settings) -> tuple[table.Labels, table.Labels]:
@@ -126,5 +133,5 @@ def _origin(labels: table.Labels) -> model.Origin:
 def _gain(policy: model.Policy, labels: table.Labels) -> float:
     """Returns the bytes by which the policy's answers beat the heuristic's."""
     won, default = (table.column(labels, name) != 0 for name in ("action", "heuristic_action"))
-    answers = policy.logits(table.observations(labels, _features(labels))) > 0
+    answers = policy.logits(table.observations(labels, table.feature_names(labels))) > 0
     return float(table.column(labels, "bytes") @ (1 * (answers == won) - (default == won)))

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
-from compiler_opt.labels import table
+from compiler_opt.labels import runs, table
 from compiler_opt.policy import model
 from compiler_opt.support import errors
 
@@ -57,3 +57,11 @@ def test_a_bad_table_is_refused(damage, said, tmp_path):
     damage(path)
     with pytest.raises(errors.InputError, match=f"t.parquet: .*{said}"):
         table.read(path)
+
+
+def test_a_project_with_a_table_in_it_is_still_a_project(tmp_path):
+    table.write(tmp_path / "t.parquet", table.EMPTY)
+    (tmp_path / "_compiles").mkdir()
+    assert runs.holds_labels(tmp_path)
+    (tmp_path / "a.c").touch()
+    assert not runs.holds_labels(tmp_path)
