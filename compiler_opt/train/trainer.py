@@ -67,6 +67,10 @@ def train(order: Order) -> summary.Summary:
         start = stored or warm_start.open_teachers(settings)
         with session.start(_setup(order, settings, known), run / "corpus") as opened:
             builder, schedule = _checked(opened, settings), settings.schedule
+            # What a resumed run has excluded all along may have left the project since.
+            excluded = settings.training.exclusions
+            if not stored or stored.current.exclude | excluded != stored.current.exclude:
+                exclusions.check(builder, excluded)
             split = splitting.split(builder.corpus, settings, stored.held_out if stored else None)
             collector = Collector(
                 pricing.Oracle(builder, known),
@@ -170,7 +174,6 @@ def _checked(builder: building.Builder, settings: Settings) -> building.Builder:
             f"IR2Vec needs clang {features.FIRST_LLVM_WITH_EMBEDDINGS} or later, and this is "
             f"{clang.version}. Name one with --clang, or leave out Architecture.vocabulary."
         )
-    exclusions.check(builder, settings.training.exclusions)
     return builder.with_corpus(variants.with_lto(builder.corpus, modes)) if modes else builder
 
 

@@ -66,7 +66,7 @@ def tasks_by_worker(stream):
 
 
 def test_the_same_policy_as_a_local_run_though_workers_restart_and_join(
-    template_corpus, small_corpus, tmp_path, cli
+    label_store, template_corpus, small_corpus, tmp_path, cli
 ):
     words = [
         "train",
@@ -77,6 +77,7 @@ def test_the_same_policy_as_a_local_run_though_workers_restart_and_join(
         *support.iterations(3),
     ]
     cli(*words, "--out", tmp_path / "local")
+    shutil.rmtree(label_store)  # Or nothing would be left for the workers to do.
     with cluster(tmp_path, [{}]) as dask:
         (first,), address = dask.client.nthreads(), dask.address
         dask.client.get_task_stream()  # Starts the record.

@@ -102,7 +102,9 @@ def test_tune_keeps_to_the_limit_and_still_saves(cli_json, tmp_path, policies):
 
 
 def test_train_gives_no_policy_that_is_over_the_limit(cli, tmp_path, policies):
-    folder = support.write(tmp_path / "src", {"a.c": DEEP.replace("SIZE", "500")})
+    folder = support.write(
+        tmp_path / "src", {"a.c": DEEP.replace("SIZE", "500") + "void isr_a() {}"}
+    )
     gin = [f"Training.warm_start='{policies['always']}'", "Training.algorithm=None"]
     gin += ["Training.guard=None", "Training.exclude_functions=['isr_*']"]
     words = [word for binding in gin for word in ("--gin_param", binding)]

@@ -127,7 +127,7 @@ def test_code_without_decisions_is_refused(command, tmp_path, cli):
     [
         ("PPOAgnet.num_epochs=2", "PPOAgnet"),
         ("PPO.batchs=2", "batchs"),
-        ("PPO.batches='x'", "whole number"),
+        ("PPO.batches='x'", "Expected `int`"),
         ("PPO.batches", "--gin_param"),
     ],
 )
