@@ -11,7 +11,7 @@ from compiler_opt.toolchain import llvm, process
 
 _NAME, _HOOK = "wasm-ld", "compiler-opt-wasm.so"
 _SCRIPT = """#!/bin/sh
-# wasm-ld, with the policy in its LTO step. The -mllvm option only keys ThinLTO's cache.
+# wasm-ld, with the policy in its LTO stage. The -mllvm option only keys ThinLTO's cache.
 here=$(dirname "$0")
 export COMPILER_OPT_LINK_PLUGIN="$here/../{plugin}" LD_PRELOAD={hook}
 export LD_LIBRARY_PATH="$here${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"

@@ -66,7 +66,7 @@ class Output:
         data: The linked file.
         generated: The objects that LTO made.
         link_map: For WebAssembly, the linker's map.
-        traces: The decisions that the link step made.
+        traces: The decisions that the link stage made.
     """
 
     data: bytes

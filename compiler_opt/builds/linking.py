@@ -45,7 +45,7 @@ class Build:
 
     Attributes:
         episodes: Its modules, in link order.
-        link_traces: Under LTO, the decisions that the link step made.
+        link_traces: Under LTO, the decisions that the link stage made.
         sizes: Its size.
         sections: The parts of its linked size.
         functions: Those that are in the binary, named as the traces name them.
@@ -78,7 +78,7 @@ class Build:
 
     @property
     def traces(self) -> list[advice.Trace]:
-        """The decisions of every step."""
+        """The decisions of every stage."""
         return [*(episode.trace for episode in self.episodes.values()), *self.link_traces]
 
 
@@ -87,7 +87,7 @@ class Linker:
 
     Attributes:
         is_lto: Whether the link generates the code.
-        takes_plugin: Whether a policy reaches that link step.
+        takes_plugin: Whether a policy reaches that link stage.
         first: The build of the objects that it was made with.
     """
 
@@ -114,7 +114,7 @@ class Linker:
     def link(self, compiled: Episodes, request: advice.Request | None) -> Build:
         """Links the target, or raises `CommandError`.
 
-        Under LTO, the link step follows `request`; for None, the heuristic. A symbol that
+        Under LTO, the link stage follows `request`; for None, the heuristic. A symbol that
         `first` did not leave undefined is a failure, even if the linker accepts it.
         """
         build = self._link(compiled, request)
@@ -122,7 +122,7 @@ class Linker:
         return build
 
     def traces(self, compiled: Episodes, request: advice.Request) -> list[advice.Trace]:
-        """Links only for what an LTO link step records, or raises `CommandError`."""
+        """Links only for what an LTO link stage records, or raises `CommandError`."""
         outputs = (self._compiler.link(_job(plan, compiled), request) for plan in self._plans)
         return [trace for output in outputs for trace in output.traces]
 
@@ -174,7 +174,7 @@ class Change:
 
 @dataclasses.dataclass(frozen=True)
 class Inquiry:
-    """Questions about one step of `build`: the compile of `module`, or for None the LTO link."""
+    """Questions about one stage of `build`: the compile of `module`, or for None the LTO link."""
 
     linker: Linker
     build: Build

@@ -52,20 +52,20 @@ def compile_source(
     ours += ["-gline-tables-only"] if line_tables and debugging in ("-g0", "-ggdb0") else []
     options = [*stand_in.options(clang, command, given, directory), *words.options(ours)]
     name = command.source if as_built else str(source.file)
-    job = _Job(clang, directory, name, command.language, output, as_built)
+    frontend = _Frontend(clang, directory, name, command.language, output, as_built)
     if as_built and command.lto == "none" and steps.is_clang(command.compiler):
-        job = dataclasses.replace(job, is_exact=True)
+        frontend = dataclasses.replace(frontend, is_exact=True)
     if as_built and (header := command.header) and (directory / header.binary).is_file():
         # Functions come out of a precompiled header in another order than out of its text. But
         # clang refuses one that is stale, or that another compiler made.
         text, binary = precompiled.include(header.text), words.Option("-include-pch", header.binary)
         with contextlib.suppress(errors.CommandError):
-            return job.run([binary if option == text else option for option in options])
-    return job.run(options)
+            return frontend.run([binary if option == text else option for option in options])
+    return frontend.run(options)
 
 
 @dataclasses.dataclass(frozen=True)
-class _Job:
+class _Frontend:
     clang: Path
     directory: Path
     source: str

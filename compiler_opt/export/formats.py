@@ -86,7 +86,9 @@ def _left_behind(policy: model.Policy, kind: location.ExportFormat) -> list[str]
     """Says which parts of the policy this kind of export cannot carry."""
     notes = []
     if any(row.full_link != "heuristic" for row in policy.roles.values()):
-        notes.append("LLVM never asks a model in the link step of full LTO; the plugin acts there.")
+        notes.append(
+            "LLVM never asks a model in the link stage of full LTO; the plugin acts there."
+        )
     if kind == "clang":
         return notes
     steps: tuple[stages.AnyStage, ...] = ("no-lto", "thin-compile", "thin-link", "full-compile")

@@ -5,7 +5,7 @@ import typing
 from typing import Literal
 
 LtoMode = Literal["none", "thin", "full"]
-Step = Literal["compile", "link"]
+Phase = Literal["compile", "link"]
 Stage = Literal["thin-compile", "thin-link", "full-compile", "full-link"]
 
 AnyStage = Stage | Literal["no-lto"]
@@ -22,9 +22,9 @@ _FAMILIES: dict[Family, str] = {
 }
 
 
-def stage(mode: LtoMode, step: Step) -> Stage | None:
-    """Returns the stage that is one step of a build, or None if it has no LTO."""
-    return next((name for name in ALL if name == f"{mode}-{step}"), None)
+def stage(mode: LtoMode, phase: Phase) -> Stage | None:
+    """Returns the stage that is one phase of a build, or None if it has no LTO."""
+    return next((name for name in ALL if name == f"{mode}-{phase}"), None)
 
 
 def family(triple: str) -> Family:

@@ -55,7 +55,7 @@ class Decisions:
         holders: The functions in the binary that hold its caller's body.
         is_kept: Whether its call is in the binary, and was not asked about again.
         places: Its file and line, if the module has debug information.
-        modules: The module in whose compile it was made; None for the link step of LTO.
+        modules: The module in whose compile it was made; None for the link stage of LTO.
         build: What they led to.
     """
 
@@ -209,7 +209,7 @@ def _can_go(sites: Sequence[tuning.Site], seen: model.Observations) -> dict[str,
 
     is_free = ~any_of("address_taken")
     can_go = (is_free & any_of("local", "linkonce")).tolist()
-    # Under LTO the link step comes last, and knows best.
+    # Under LTO the link stage comes last, and knows best.
     found = {site.callee: can for site, can in zip(sites, can_go, strict=True)}
     # ThinLTO must emit what other modules may call, but the linker drops it if none does.
     in_thin_link = seen.column("in_thin_link") != 0

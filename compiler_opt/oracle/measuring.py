@@ -179,11 +179,11 @@ class Measurer:
         return self._plans[flip]
 
     def _holders(self, row: int) -> Iterator[tuple[_Place, float]]:
-        """Yields the functions in which a decision shows when its step ends, and their weights."""
+        """Yields the functions in which a decision shows when its stage ends, and their weights."""
         found, functions = self._found, self._build.functions
         module, caller = found.modules[row], found.sites[row].caller
         if module and module.lto != "none" and self._build.link_traces:
-            if not found.inlined[row]:  # The link step asks again, and is measured instead.
+            if not found.inlined[row]:  # The link stage asks again, and is measured instead.
                 return
             if module not in self._in_module:
                 self._in_module[module] = flipping.Holders([self._build.episodes[module].trace])

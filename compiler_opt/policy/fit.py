@@ -65,7 +65,7 @@ def warning(policy: model.Policy, here: Use) -> str:
     """Returns one warning about all that differs and matters, or "". Unknowns never differ.
 
     A network's sense of size carries over between LLVM releases, and a tuning does not. A policy
-    that leaves steps of LTO to the heuristic has been measured under LTO, whatever it was trained
+    that leaves stages of LTO to the heuristic has been measured under LTO, whatever it was trained
     on. One whose roles name processors acts only where it has been measured.
     """
     if policy.names_families and not policy.tuning:
@@ -90,17 +90,17 @@ def warning(policy: model.Policy, here: Use) -> str:
 
 
 def heuristic_note(policy: model.Policy, here: Use) -> str:
-    """Says which steps of a build the policy leaves to the heuristic, if any."""
+    """Says which stages of a build the policy leaves to the heuristic, if any."""
     if policy.tuning or not policy.network or here.lto is None or here.lto == "any":
         return ""
-    every_step = typing.get_args(stages.Step)
-    steps = [s for s in every_step if not policy.acts_in(here.triple, stages.stage(here.lto, s))]
-    if len(steps) == len(every_step) and policy.names_families:
+    phases = typing.get_args(stages.Phase)
+    left = [s for s in phases if not policy.acts_in(here.triple, stages.stage(here.lto, s))]
+    if len(left) == len(phases) and policy.names_families:
         return (
             f"This policy has shown no gain for {store.architecture(here.triple)} in "
             f"{_MODES[here.lto]}, so it leaves every call to clang's heuristic. {CURE}"
         )
-    if not steps or policy.names_families:
+    if not left or policy.names_families:
         return ""
-    which = "both steps" if len(steps) == 2 else f"the {steps[0]} step"
+    which = "both stages" if len(left) == 2 else f"the {left[0]} stage"
     return f"Under {_MODES[here.lto]}, this policy leaves {which} to clang's heuristic."

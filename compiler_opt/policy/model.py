@@ -261,7 +261,7 @@ class Policy:
         return row(self.roles, triple)
 
     def acts_in(self, triple: str, stage: stages.Stage | None) -> bool:
-        """Returns whether the network has a say in a step of LTO, or for None without LTO."""
+        """Returns whether the network has a say in a stage of LTO, or for None without LTO."""
         here = self.row(triple)
         return (here.cannot_wait if here.at(stage) == "link" else here.at(stage)) != "heuristic"
 

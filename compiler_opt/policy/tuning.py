@@ -14,7 +14,7 @@ from typing import NamedTuple
 class Site(NamedTuple):
     """Names a decision: the n-th time, from 0, that `caller` was asked about `callee`.
 
-    Under LTO, the link step counts anew. The channel knows no names: there both are "", so
+    Under LTO, the link stage counts anew. The channel knows no names: there both are "", so
     `occurrence` counts all decisions.
     """
 
@@ -41,7 +41,7 @@ def every_call(callee: str, caller: str = "") -> Site:
 
 
 def every_call_at_link(callee: str) -> Site:
-    """Returns the key of an override for all calls of `callee` in the link step of LTO."""
+    """Returns the key of an override for all calls of `callee` in the link stage of LTO."""
     return Site("", callee, -1, at_link=True)
 
 

@@ -34,7 +34,7 @@ class Candidate:
             yield from build.episodes.values()
 
     def traces(self) -> Iterator[advice.Trace]:
-        """Yields the decisions of every step."""
+        """Yields the decisions of every stage."""
         for build in self.targets.values():
             yield from build.traces
 

@@ -147,17 +147,17 @@ def _eager(builder: building.Builder, state: candidates.Candidate) -> candidates
 def _best_stages(
     builder: building.Builder, state: candidates.Candidate, modes: list[stages.LtoMode]
 ) -> candidates.Candidate:
-    """Under LTO, tries network and heuristic at each of the two steps."""
+    """Under LTO, tries network and heuristic at each of the two stages."""
 
-    def toggled(old: candidates.Candidate, step: stages.Step) -> candidates.Candidate:
+    def toggled(old: candidates.Candidate, phase: stages.Phase) -> candidates.Candidate:
         row = old.policy.roles["default"]
         row = dataclasses.replace(
             row, early_inliner=row.early_inliner or row.full_compile == "veto"
         )
-        for stage in {found for mode in modes if (found := stages.stage(mode, step))}:
+        for stage in {found for mode in modes if (found := stages.stage(mode, phase))}:
             row = row.giving("network" if row.at(stage) == "heuristic" else "heuristic", stage)
         policy = old.policy.with_row(row)
-        return candidates.build(builder, policy, old, lambda _: step == "compile") or old
+        return candidates.build(builder, policy, old, lambda _: phase == "compile") or old
 
     options = [state, toggled(state, "compile")]
     return min([*options, *(toggled(one, "link") for one in options)], key=lambda one: one.size)

@@ -57,7 +57,7 @@ def test_evaluate_gives_the_size_of_a_real_lto_build(
     policy_file.save(tmp_path / "p.json", unlinked)
     left = cli_json(*command, tmp_path / "p.json")
     assert left["policy"] == left["baseline"]
-    assert "leaves the link step" in left["warnings"][0]
+    assert "leaves the link stage" in left["warnings"][0]
 
 
 def test_a_link_command_gets_the_plugin(clang, tmp_path, policies, cli_json):

@@ -32,7 +32,7 @@ struct CallFeatures {
 /// Computes CallFeatures for one module, in time that is bounded for each call.
 class FeatureExtractor {
 public:
-  /// Stage is the step of an LTO build, or "".
+  /// Stage is the stage of an LTO build, or "".
   FeatureExtractor(llvm::Module &M, llvm::FunctionAnalysisManager &FAM,
                    llvm::StringRef Stage);
 

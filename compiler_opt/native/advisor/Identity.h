@@ -19,7 +19,7 @@ struct Identity {
 class Identities {
 public:
   /// If BeforeLink, the identities are also written into the module, where the
-  /// link step finds them however it has renamed or moved the functions.
+  /// link stage finds them however it has renamed or moved the functions.
   Identities(llvm::Module &M, llvm::StringRef FileKey, bool BeforeLink);
 
   const Identity &of(const llvm::Function &F);

@@ -9,7 +9,7 @@
 
 namespace compiler_opt {
 
-/// Returns the name of a step of an LTO build, or "" outside one.
+/// Returns the name of a stage of an LTO build, or "" outside one.
 llvm::StringRef stageName(llvm::ThinOrFullLTOPhase Phase);
 
 /// Asks its subclass only about the calls that the rules leave open.
@@ -29,7 +29,7 @@ protected:
 
   const Safety &rules() const { return Rules; }
 
-  /// Whether this is the link step of LTO.
+  /// Whether this is the link stage of LTO.
   const bool AtLink;
 
 private:

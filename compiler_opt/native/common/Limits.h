@@ -26,7 +26,7 @@ struct Roles {
 
   bool waitsForLink() const { return FullCompile == Role::Link; }
   /// Returns who answers for the calls that are not left to the link. Stage is
-  /// the step of an LTO build, or "".
+  /// the stage of an LTO build, or "".
   Role answerer(llvm::StringRef Stage) const;
 };
 

@@ -26,7 +26,7 @@ struct LinkFacts {
   bool placesSection(const llvm::Function &F) const;
 
   /// Adds the functions that must come out as clang makes them, if their calls
-  /// are to end where clang's do. The link step of LTO needs no help with
+  /// are to end where clang's do. The link stage of LTO needs no help with
   /// redirections, as the linker forbids it to inline those functions.
   void addTo(KeptFunctions &Kept, llvm::Module &M, bool AtLink) const;
 

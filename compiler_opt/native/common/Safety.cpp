@@ -37,7 +37,7 @@ static uint64_t bytesOfLocals(const Function &F) {
   return Bytes;
 }
 
-/// Returns a reason to keep F that only the compile step can see. At the link,
+/// Returns a reason to keep F that only the compile stage can see. At the link,
 /// files are merged, and every imported function is available_externally.
 static StringRef reasonInSource(const Function &F, StringRef ForFile) {
   if (!ForFile.empty())
@@ -183,7 +183,7 @@ void Safety::noteInlining(const CallBase &CB, bool ClangInlines) {
   uint64_t Brought = bytesBrought(CB, ClangInlines);
   if (!Brought)
     return;
-  // The link step of LTO knows nothing of this, so tell it which of the other
+  // The link stage of LTO knows nothing of this, so tell it which of the other
   // calls must stay even if they become the last.
   if (!Added.contains(CB.getCalledFunction()->getName()))
     for (User *U : CB.getCalledFunction()->users())

@@ -22,7 +22,7 @@ struct Ruling {
   bool Inline;
   /// Completes "... by compiler-opt's rule for", such as "named sections".
   llvm::StringRef Reason;
-  /// Whether clang is overruled, and must be in a later step of LTO too.
+  /// Whether clang is overruled, and must be in a later stage of LTO too.
   bool IsForGood = false;
 };
 
@@ -30,7 +30,7 @@ struct Ruling {
 /// about the module's own calls and not about those of a clone.
 class Safety {
 public:
-  /// Reads M as it is now. AtLink is true in the link step of LTO.
+  /// Reads M as it is now. AtLink is true in the link stage of LTO.
   Safety(llvm::Module &M, llvm::FunctionAnalysisManager &FAM,
          const Limits &Bounds, bool AtLink);
 
@@ -52,7 +52,7 @@ public:
   /// Must be called just before CB is inlined, to keep track of frames.
   void noteInlining(const llvm::CallBase &CB, bool ClangInlines);
 
-  /// In the compile step of LTO, writes into M what the link step cannot find
+  /// In the compile stage of LTO, writes into M what the link stage cannot find
   /// out for itself. It leaves code of another level untouched.
   static void prepareForLink(llvm::Module &M, const Limits &Bounds);
 

@@ -32,14 +32,14 @@ constexpr int64_t MaxCostOfEarlyLastCall = 1200;
 constexpr unsigned MaxInstructionsOfDoubtfulCaller = 500;
 
 /// What the advisor has told of the pipeline that this thread is running.
-struct Step {
+struct StageState {
   const Policy *P = nullptr;
   StringRef Stage;
   /// Whether it runs only to answer questions, so that nobody reads its code.
   bool IsRehearsal = false;
   Chances Odds = {};
 };
-thread_local Step Current;
+thread_local StageState Current;
 thread_local const TargetMachine *CurrentMachine = nullptr;
 
 /// Leaves the code generator next to nothing to do, and the linker its symbols.
