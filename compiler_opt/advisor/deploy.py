@@ -12,6 +12,7 @@ from compiler_opt.toolchain import llvm, process
 
 COMPILE_FILE = "compiler-opt.rsp"
 LINK_FILE = "compiler-opt-link.rsp"
+LINKER_FILE = "compiler-opt-ld.rsp"  # For a build that runs the linker itself.
 
 # The flag names the loader, which loads the plugin proper from the same folder.
 _PLUGIN = "advisor.so"
@@ -69,28 +70,30 @@ def compile_flag(library: Path) -> str:
     return f"-fpass-plugin={library}"
 
 
-def link_flag(library: Path) -> str:
-    """Returns the flag that loads a plugin into lld, for the optimiser that LTO runs there.
+def link_options(library: Path) -> list[str]:
+    """Returns lld's own options that load a plugin, for the optimiser that LTO runs there.
 
     ThinLTO's cache overlooks plugins, but not `-mllvm` options. So the name of the plugin's
     folder, which is a hash, goes along as the value of an option that affects no code.
     """
-    options = [
-        f"--load-pass-plugin={library}",
-        "-mllvm",
-        f"-view-bfi-func-name={library.parent.name}",
-    ]
-    if "," not in str(library):
-        return f"-Wl,{','.join(options)}"
+    return [f"--load-pass-plugin={library}", "-mllvm", f"-view-bfi-func-name={library.parent.name}"]
+
+
+def link_flag(library: Path, options: Sequence[str] | None = None) -> str:
+    """Returns one flag with which a driver passes `options` on; by default, `link_options`."""
+    options = link_options(library) if options is None else options
+    if not any("," in option for option in options):
+        return f"-Wl,{','.join(options)}" if options else ""
     # Clang would split that flag at the comma.
     _write_words(library.with_name(LINK_FILE), [w for one in options for w in ("-Xlinker", one)])
     return f"@{library.with_name(LINK_FILE)}"
 
 
-def write_response_files(library: Path, linking: str, out: Path) -> None:
-    """Writes the compile flag and the flag `linking` to files that clang reads as `@FILE`."""
+def write_response_files(library: Path, linking: str, options: Sequence[str], out: Path) -> None:
+    """Writes the compile flag, a driver's flag `linking` and a linker's `options`, for `@FILE`."""
     _write_words(out / COMPILE_FILE, [compile_flag(library)])
     _write_words(out / LINK_FILE, [linking])
+    _write_words(out / LINKER_FILE, options)
 
 
 def _write_words(path: Path, words: Sequence[str]) -> None:

@@ -15,6 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's arguments."""
     options.add_policy(parser)
     parser.add_argument("--link", action="store_true", help="print lld's flag, for an LTO link")
+    parser.add_argument(
+        "--ld", action="store_true", help="as --link, for a build that runs ld.lld itself"
+    )
     parser.add_argument("--wasm", action="store_true", help="make the link flag one for wasm-ld")
     options.add_measure(parser)
     parser.add_argument(
@@ -22,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         type=Path,
         help=f"put plugin and policy in DIR, not in the cache, and the flags in DIR/"
-        f"{deploy.COMPILE_FILE} and DIR/{deploy.LINK_FILE}",
+        f"{deploy.COMPILE_FILE}, DIR/{deploy.LINK_FILE} and DIR/{deploy.LINKER_FILE}",
     )
     options.add_clang(parser)
     parser.add_argument("--cmake_links", type=Path, help=argparse.SUPPRESS)
@@ -40,6 +43,11 @@ def run(arguments: argparse.Namespace) -> int:
     policy = policy_file.load(path)
     if arguments.clang and arguments.compiler:
         raise errors.InputError("The compiler is named twice. Give --clang or `-- COMPILER`.")
+    if arguments.ld and arguments.wasm:
+        raise errors.InputError(
+            "wasm-ld has no option that loads a plugin. In its place, run the script that "
+            "`compiler-opt flags --link --wasm` names."
+        )
     name = without_launchers(arguments.compiler)[0] if arguments.compiler else arguments.clang
     clang = llvm.find(name)
     deployed = path
@@ -49,18 +57,22 @@ def run(arguments: argparse.Namespace) -> int:
         deployed = cmake_links.policy_for(arguments.cmake_links, policy) or path
     library = deploy.deploy(clang, deployed, arguments.out, arguments.measure)
     flag = deploy.compile_flag(library)
+    for_linker = [] if arguments.wasm else deploy.link_options(library)
     if arguments.link or arguments.out:
         linking = wasm_ld.link_flag(clang, library) if arguments.wasm else deploy.link_flag(library)
         flag = linking if arguments.link else flag
         if arguments.out:
-            deploy.write_response_files(library, linking, arguments.out)
+            deploy.write_response_files(library, linking, for_linker, arguments.out)
+    flag = " ".join(for_linker) if arguments.ld else flag
     # Only the link flag tells of LTO, and nothing here tells the target.
-    is_news = arguments.link and policy.origin.lto == "none" and not arguments.measure
+    links = arguments.link or arguments.ld
+    is_news = links and policy.origin.lto == "none" and not arguments.measure
     if warning := fit.warning(policy, fit.Use(clang.major, "", "any" if is_news else None)):
         console.note(warning)
     if not policy.origin.beat_heuristic:
         console.note(f"Warning: {path} did not beat clang's heuristic when it was trained.")
     if not arguments.out and any(character.isspace() for character in str(library)):
-        console.note("Warning: the flag holds a space. Quote it, or move $COMPILER_OPT_CACHE.")
+        cure = "Use --out" if arguments.ld else "Quote it"
+        console.note(f"Warning: the flag holds a space. {cure}, or move $COMPILER_OPT_CACHE.")
     print(flag)
     return 0
