@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from compiler_opt.native import sources
-from compiler_opt.support import console, errors, storage
+from compiler_opt.support import budget, console, errors, storage
 from compiler_opt.toolchain import llvm, process
 
 LIBRARY = "compiler-opt.so"
@@ -35,7 +35,7 @@ def plugin(clang: llvm.Clang, name: sources.Plugin = "advisor") -> Path:
     import filelock  # Slow to import, and not needed once the plugin exists.
 
     library.parent.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(library.with_suffix(".lock")):
+    with budget.CLOCK.paused(), filelock.FileLock(library.with_suffix(".lock")):
         if not storage.is_intact(library.parent):
             what = {"measure": "measuring plugin", "wasm": "hook for wasm-ld"}.get(name, "plugin")
             console.note(f"Building the {what} for clang {clang.version}; this happens once.")

@@ -1,5 +1,6 @@
 """Reading gin files and bindings, with errors that a user can act on."""
 
+import ast
 import logging
 import re
 import tokenize
@@ -13,6 +14,10 @@ from compiler_opt.support import errors, storage
 _PACKAGE = Path(__file__).parent.parent
 # A wheel has the gin files inside the package; a checkout has them beside it.
 FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+OPERATIVE_CONFIG = "operative_config.gin"
+
+# Where the classes of the settings were once defined. Each is known without an import.
+_OLD_MODULES = r"compiler_opt\.(?:collect|rewards|runs)\.(?:probe_credit|module_reward|settings)"
 _OF_MLGO = re.compile(
     r"^\s*(import|from|include)\W+compiler_opt[./](rl|es|tools|distributed)\b", re.MULTILINE
 )
@@ -24,6 +29,11 @@ def parse(files: Sequence[str], bindings: Sequence[str], first: str = "") -> Non
     """Makes gin's configuration anew: the text `first`, then the files, then the bindings."""
     gin.clear_config()
     add("the stored configuration", first)
+    extend(files, bindings)
+
+
+def extend(files: Sequence[str], bindings: Sequence[str]) -> None:
+    """Puts files, and then bindings, on top of gin's configuration."""
     for name in files:
         add(name, read(name))
     for binding in bindings:
@@ -36,7 +46,21 @@ def read(name: str) -> str:
     if not path.exists():
         shipped = ", ".join(sorted(file.name for file in FOLDER.glob("*.gin")))
         raise errors.InputError(f"{name}: no such gin file. Give a path, or one of {shipped}.")
-    return storage.decode(path, storage.read_bytes(path, 1 << 20))
+    text = storage.decode(path, storage.read_bytes(path, 1 << 20))
+    return upgraded(text) if path.name == OPERATIVE_CONFIG else text
+
+
+def upgraded(text: str) -> str:
+    """Returns a configuration that a run stored, in today's names."""
+
+    def roles(found: re.Match[str]) -> str:
+        return f"Training.roles = {dict.fromkeys(ast.literal_eval(found[1]), 'heuristic')}"
+
+    text = re.sub(rf"^import {_OLD_MODULES}$|{_OLD_MODULES}\.", "", text, flags=re.MULTILINE)
+    text = re.sub(r"Training\.heuristic_stages = (?:\\\s+)?([\[(][-\w\s,']*[])])", roles, text)
+    if "Training.algorithm = @Evolution()" in text:  # It never used the reward.
+        text = text.replace("Training.reward = @ProbeCredit()", "")
+    return text
 
 
 def add(origin: str, text: str) -> None:

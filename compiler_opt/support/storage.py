@@ -103,6 +103,13 @@ def read_as(path: Path, kind: type[_Value], cure: str, limit: int = MAX_FILE_BYT
     return convert(path, read_json(path, cure, limit), kind, cure)
 
 
+def read_versioned(path: Path, newest: int, cure: str) -> dict[str, Any]:
+    """Reads a JSON object whose "version" this release knows."""
+    value = read_json(path, cure)
+    check_version(path, isinstance(value, dict) and value.get("version"), newest)
+    return dict(value)
+
+
 def convert(path: Path, value: object, kind: type[_Value], cure: str) -> _Value:
     """Returns parsed JSON from `path` as `kind`. Use it after `check_version`, where there is one.
 

@@ -122,7 +122,7 @@ def write(out: Path, trials: Sequence[Trial]) -> str:
 
 def _warnings(winner: Rank) -> list[str]:
     if winner.whole and winner.whole > 1:
-        return [f"The winner makes the project {winner.whole - 1:.2%} LARGER. Do not use it."]
+        return [f"The winner makes the modules that judged it {winner.whole - 1:.2%} LARGER."]
     if winner.whole and winner.start and winner.whole >= winner.start:
         return ["The winner's training added nothing to the policy that it started from."]
     return []

@@ -4,19 +4,19 @@ import contextlib
 import dataclasses
 import pickle
 import sys
-import time
 
 import tensorflow as tf
 from tensorboard.plugins.hparams import api as hparams
 
 from compiler_opt.support import errors, storage
+from compiler_opt.support.budget import Budget
 from compiler_opt.sweep import trials
 from compiler_opt.train import judging, trainer
 
 
 def run(order: trainer.Order, bindings: trials.Bindings) -> None:
     """Trains as `sweep` ordered, and leaves the result in the run's folder."""
-    budget = dataclasses.replace(order.budget, started=time.monotonic())
+    budget = Budget(order.budget.seconds, order.budget.compiles)
     result = trainer.train(dataclasses.replace(order, budget=budget))
     ratio = (result.held_out if result.held_out.modules else result.judged).mean_linked_vs_heuristic
     values: dict[str, object] = {**bindings, "seed": order.seed}

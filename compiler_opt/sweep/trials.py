@@ -131,28 +131,20 @@ def sweep(order: trainer.Order, points: Sequence[Bindings], seeds: Sequence[int]
 
 
 def _run(order: trainer.Order, trial: Trial, count: str) -> Trial:
-    path, error = trial.folder / RESULT_FILE, ""
-    if (found := _version(path)) < FORMAT_VERSION:
+    path = trial.folder / RESULT_FILE
+    found = storage.read_versioned(path, FORMAT_VERSION, _CURE) if path.exists() else {}
+    if found.get("version") != FORMAT_VERSION:
         bindings = [f"{name}={value}" for name, value in trial.bindings.items()]
         console.note(f"Trial {count}: {' '.join(bindings)}, seed {trial.seed}")
         # Version 1 has one figure, which is set against the whole binary. Its run is measured anew.
         budget = dataclasses.replace(order.budget, compiles=0) if found else order.budget
         params = [*order.gin_params, *bindings]
         own = trainer.Order(order.setup, trial.folder, budget, trial.seed, order.gin_files, params)
-        error = _in_process(own, trial.bindings)
-    if _version(path) < FORMAT_VERSION:
-        console.note(f"Trial {count} failed: {error}")
-        return dataclasses.replace(trial, error=error)
-    return dataclasses.replace(trial, figures=storage.read_as(path, Figures, _CURE))
-
-
-def _version(path: Path) -> int:
-    """Returns the format of a trial's result, or 0 if it has none."""
-    if not path.exists():
-        return 0
-    record = storage.read_json(path, _CURE)
-    storage.check_version(path, isinstance(record, dict) and record.get("version"), FORMAT_VERSION)
-    return int(record["version"])
+        if error := _in_process(own, trial.bindings):
+            console.note(f"Trial {count} failed: {error}")
+            return dataclasses.replace(trial, error=error)
+        found = storage.read_versioned(path, FORMAT_VERSION, _CURE)
+    return dataclasses.replace(trial, figures=storage.convert(path, found, Figures, _CURE))
 
 
 def _in_process(order: trainer.Order, bindings: Bindings) -> str:
@@ -173,4 +165,6 @@ def _in_process(order: trainer.Order, bindings: Bindings) -> str:
             said, _ = child.communicate(pickle.dumps((order, bindings)), patience)
         except subprocess.TimeoutExpired:
             return "it ran far beyond its budget"
+    if not child.returncode:
+        return ""
     return said.decode().strip() or f"it ended with status {child.returncode}"

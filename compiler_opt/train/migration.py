@@ -1,25 +1,6 @@
 """Bringing what an earlier release stored in a run up to date."""
 
-import ast
-import re
-
 from compiler_opt.learn import base, ppo
-
-# Where the classes of the settings were once defined. Each is known without an import.
-_OLD_MODULES = r"compiler_opt\.(?:collect|rewards|runs)\.(?:probe_credit|module_reward|settings)"
-
-
-def gin_text(text: str) -> str:
-    """Returns a configuration that a run stored, in today's names."""
-
-    def roles(found: re.Match[str]) -> str:
-        return f"Training.roles = {dict.fromkeys(ast.literal_eval(found[1]), 'heuristic')}"
-
-    text = re.sub(rf"^import {_OLD_MODULES}$|{_OLD_MODULES}\.", "", text, flags=re.MULTILINE)
-    text = re.sub(r"Training\.heuristic_stages = (?:\\\s+)?([\[(][-\w\s,']*[])])", roles, text)
-    if "Training.algorithm = @Evolution()" in text:  # It never used the reward.
-        text = text.replace("Training.reward = @ProbeCredit()", "")
-    return text
 
 
 def learner_state(stored: base.State, learner: base.Learner, algorithm: object) -> base.State:

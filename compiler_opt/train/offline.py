@@ -11,9 +11,9 @@ import tensorflow as tf
 from compiler_opt.inlining import features
 from compiler_opt.labels import runs, table
 from compiler_opt.policy import location, model, policy_file
-from compiler_opt.support import errors, storage
+from compiler_opt.support import errors, gin_config, storage
 from compiler_opt.train import checkpoint, journal, record, splitting, summary, teaching, warm_start
-from compiler_opt.train.settings import OPERATIVE_CONFIG, Settings, operative
+from compiler_opt.train.settings import Settings, operative
 from compiler_opt.train.trainer import Order
 
 
@@ -71,7 +71,7 @@ def train(order: Order) -> Summary:
             settings, teachers, blank, lambda one: (seen, one.logits(seen) > 0), random
         )
         gains, learner = [_gain(best, judged)], teaching.start(settings, best, {}, random)
-        storage.write(run / OPERATIVE_CONFIG, operative(best.guard, None))
+        storage.write(run / gin_config.OPERATIVE_CONFIG, operative(best.guard, None))
         if learner:
             teaching.show(learner, settings.reward, random, taught)
         while (

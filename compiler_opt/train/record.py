@@ -6,8 +6,7 @@ from pathlib import Path
 
 from compiler_opt.corpus import store
 from compiler_opt.project import database
-from compiler_opt.support import errors, storage
-from compiler_opt.train import migration
+from compiler_opt.support import errors, gin_config, storage
 
 FORMAT_VERSION = 2
 FILE_NAME = "run.json"
@@ -38,13 +37,13 @@ def write(run: Path, inputs: Sequence[Path], seed: int, config: str) -> None:
 def read(run: Path, inputs: Sequence[Path]) -> tuple[int, str]:
     """Returns the seed and the gin configuration with which to resume on `inputs`."""
     path, cure = run / FILE_NAME, "Restore it, or give --out a new folder."
-    value = storage.read_json(path, cure)
-    storage.check_version(path, isinstance(value, dict) and value.get("version"), FORMAT_VERSION)
-    record = storage.convert(path, value, _Record, cure)
+    record = storage.convert(
+        path, storage.read_versioned(path, FORMAT_VERSION, cure), _Record, cure
+    )
     # Inputs that are gone have been moved, as happens when a run goes to another machine.
     if others := {name for name in record.inputs if Path(name).exists()} - set(_names(inputs)):
         raise errors.InputError(
             f"{run}: this run trains on {', '.join(sorted(others))}. Name the same inputs to "
             "resume it, or give --out a new folder."
         )
-    return record.seed, migration.gin_text(record.gin) if record.version == 1 else record.gin
+    return record.seed, gin_config.upgraded(record.gin) if record.version == 1 else record.gin

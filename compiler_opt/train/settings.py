@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import gin
@@ -13,9 +12,6 @@ from compiler_opt.learn import base, cloning, networks, ppo  # noqa: F401  (Gin 
 from compiler_opt.policy import model
 from compiler_opt.policy.roles import Role
 from compiler_opt.support import errors, gin_config, validation
-from compiler_opt.train import migration
-
-OPERATIVE_CONFIG = "operative_config.gin"
 
 _CREDITS = (credit.Credit, credit.ProbeCredit, credit.LinkCredit, credit.EngineCredit)
 _REWARDS = (*_CREDITS, module_reward.ModuleReward, module_reward.BestOfSeveral)
@@ -155,11 +151,7 @@ class Settings:
         """Configures gin: with the default or `earlier`, then the files, then the bindings."""
         gin_config.parse([], [], earlier or gin_config.read(str(gin_config.FOLDER / "default.gin")))
         before = {kind: _changed(kind) for kind in _REWARDS}
-        for name in files:
-            text, is_stored = gin_config.read(name), Path(name).name == OPERATIVE_CONFIG
-            gin_config.add(name, migration.gin_text(text) if is_stored else text)
-        for binding in bindings:
-            gin_config.add(f"--gin_param {binding}", binding)
+        gin_config.extend(files, bindings)
 
         def create() -> Settings:
             training, architecture = Training(), networks.Architecture()

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from compiler_opt.labels import runs, store
 from compiler_opt.learn import base
 from compiler_opt.native import plugins
 from compiler_opt.oracle import pricing
-from compiler_opt.support import console, errors, storage
+from compiler_opt.support import console, errors, gin_config, storage
 from compiler_opt.support.budget import Budget
 from compiler_opt.train import (
     checkpoint,
@@ -30,7 +29,7 @@ from compiler_opt.train import (
     teaching,
     warm_start,
 )
-from compiler_opt.train.settings import OPERATIVE_CONFIG, Settings, operative
+from compiler_opt.train.settings import Settings, operative
 
 _EXTRACTION_PART = 0.4  # Of the time budget, at most.
 
@@ -79,7 +78,8 @@ def train(order: Order) -> summary.Summary:
                 schedule.iteration_megabytes,
                 schedule.target_megabytes,
             )
-            budget = _after_building_plugins(order.budget, collector)
+            if "engine" in collector.by:  # An iteration's deadline is fixed when it begins.
+                plugins.plugin(builder.clang, "measure")
             count, version = len(opened.corpus.modules), builder.clang.version
             console.note(f"Training on {count} modules with clang {version}.")
             record.write(run, order.setup.inputs, seed, gin.config_str())
@@ -87,7 +87,7 @@ def train(order: Order) -> summary.Summary:
             book = journal.Journal(run, state, log)
             with book.timing("judging"):
                 judge = judging.Judge(builder, split, settings, state)
-            stop = _learn(collector, judge, book, settings, seed, budget)
+            stop = _learn(collector, judge, book, settings, seed, order.budget)
             if not isinstance(stop, KeyboardInterrupt):
                 judge.conclude()
                 book.save()
@@ -126,7 +126,7 @@ def _learn(
             with book.timing("preparing the learner"):
                 learner = _learner(book, settings, seed)
             config = operative(state.current.guard, None if most == math.inf else int(most))
-            storage.write(book.run / OPERATIVE_CONFIG, config)
+            storage.write(book.run / gin_config.OPERATIVE_CONFIG, config)
             loop.run(collector, learner, judge, book, settings, seed, budget.deadline, goes_on)
     except (KeyboardInterrupt, journal.Diverged) as stop:
         if not state.history:
@@ -175,13 +175,3 @@ def _checked(builder: building.Builder, settings: Settings) -> building.Builder:
             f"{clang.version}. Name one with --clang, or leave out Architecture.vocabulary."
         )
     return builder.with_corpus(variants.with_lto(builder.corpus, modes)) if modes else builder
-
-
-def _after_building_plugins(budget: Budget, collector: Collector) -> Budget:
-    """Builds the plugins if this is their first use, which is not held against the budget."""
-    started, builder = time.monotonic(), collector.builder
-    if builder.compiler.advisor.route == "plugin":
-        plugins.plugin(builder.clang)
-    if "engine" in collector.by:
-        plugins.plugin(builder.clang, "measure")
-    return dataclasses.replace(budget, started=budget.started + time.monotonic() - started)

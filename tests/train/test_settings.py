@@ -3,7 +3,6 @@
 import pytest
 
 from compiler_opt.support import errors, gin_config
-from compiler_opt.train import migration
 from compiler_opt.train.settings import Settings
 from tests import support
 
@@ -74,6 +73,6 @@ def test_an_old_runs_configuration_is_rewritten():
         "compiler_opt.runs.settings.Schedule.iterations = 7\n"
         "Training.heuristic_stages = \\\n    ['full-compile',\n     'full-link']\n"
     )
-    settings = Settings.parse([], [], migration.gin_text(old))
+    settings = Settings.parse([], [], gin_config.upgraded(old))
     assert settings.schedule.iterations == 7
     assert settings.training.roles == {"full-compile": "heuristic", "full-link": "heuristic"}
