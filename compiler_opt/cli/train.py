@@ -89,6 +89,11 @@ def _against_start(result: "summary.Summary") -> str:
     start, end = result.start_ratio - 1, result.judged.mean_linked_vs_heuristic - 1
     if result.start_ratio >= judging.UNFIT:
         return "The policy that the run started from was not fit to use."
+    if result.is_idle:
+        return (
+            f"The policy that the run started from gives {start:+.2%}. No network did as well as "
+            "clang, so the result leaves every decision to clang."
+        )
     if not result.beats_start:
         return f"Training added nothing: the policy that it started from gives {start:+.2%}."
     return (
@@ -111,11 +116,14 @@ def _describe_offline(result: "offline.Summary", run: Path) -> list[str]:
 
 def _describe(result: "summary.Summary", arguments: argparse.Namespace) -> list[str]:
     state, judged = result.state, result.judged
-    is_all = judged.modules == result.corpus_modules
+    whole = result.whole or judged
+    is_all = whole.modules == result.corpus_modules
+    rows = {"All" if is_all else "Whole projects": whole} if result.whole or is_all else {}
+    rows |= {"Judged": judged} if result.whole or not is_all else {}
     lines = [
         f"Trained for {state.iteration} iterations and {state.compiles:,} compiles.",
         "",
-        text.size_table({"All" if is_all else "Judged": judged} | _parts(result)),
+        text.size_table(rows | _parts(result)),
         "",
         f"Below the first row, {_APART[result.trained_on.link == 'model']}. "
         + (
@@ -141,7 +149,7 @@ def _describe(result: "summary.Summary", arguments: argparse.Namespace) -> list[
         )
     elif state.best.network:
         lines.append("No SavedModel was written: only the plugin supplies this policy's features.")
-    lines += ["", text.verdict(judged)]
+    lines += ["", text.verdict(whole)]
     run = shlex.quote(str(arguments.out))
     if not result.beats_heuristic:
         lines.append(

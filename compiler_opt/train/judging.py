@@ -35,9 +35,10 @@ class Judge:
 
     Attributes:
         period: The iterations from one judgement to the next.
-        best_ratio: The linked size of the best policy, against the heuristic's.
-        best_builds: What it built, unless no candidate was fit to use.
+        best_ratio: The linked size of the best candidate, against the heuristic's.
+        best_builds: What the run's best policy built, if that is known.
         start_ratio: The same ratio for the policy that the run began with.
+        whole: What `conclude` built with that policy, if a sample had judged it.
         proofs: What `conclude` found, if the roles were to be proven.
     """
 
@@ -59,53 +60,102 @@ class Judge:
         self.period = max(1, math.ceil(extra / max(4 * drawn * schedule.judging_fraction, 1e-9)))
         self.best_ratio = math.inf
         self.best_builds: compare.Comparison | None = None
+        self.whole: compare.Comparison | None = None
         self.proofs: list[Proof] = []
         self._last: tuple[model.Policy | None, float] = (None, UNFIT)
+        self._leader: model.Policy | None = None
+        self._learned: tuple[float, model.Network | None] = (UNFIT, None)
         # The sources may have changed since the last time, so an earlier score is not trusted.
-        if state.history:
-            self.consider(state.best)
-        start = state.start
-        self.start_ratio = self.consider(start) if start else state.history[0].linked_vs_heuristic
+        earlier, start = state.best if state.history else None, state.start
+        self._rivals = [policy for policy in (earlier, start) if policy]
+        if earlier:
+            self.consider(earlier)
+        self.start_ratio = self._judge(start) if start else state.history[0].linked_vs_heuristic
 
     def consider(self, policy: model.Policy) -> float:
         """Returns a policy's size as a ratio, and makes it the run's best if it is."""
+        ratio = self._judge(policy)
+        if ratio < self._learned[0] and not policy.tuning:  # No network alone could keep up.
+            self._learned = (ratio, policy.network)
+        return ratio
+
+    def _judge(self, policy: model.Policy) -> float:
         if policy is self._last[0]:
             return self._last[1]
         builds = self._fit(self._baseline, self._split.judged, policy)
         ratio = builds.mean_linked_vs_heuristic if builds else UNFIT
         self._last = (policy, ratio)
-        if ratio < self.best_ratio:
-            origin = dataclasses.replace(policy.origin, beat_heuristic=ratio < 1)
-            self._state.best = dataclasses.replace(policy, origin=origin)
-            self.best_ratio, self.best_builds = ratio, builds
-        if not self.best_builds:
+        if builds and (ratio < self.best_ratio or not self._leader):
+            self._leader, self.best_builds = policy, builds if ratio <= 1 else None
+            self._hand_over(policy, ratio)
+        elif not self._leader:
             self._keep_heuristic()
+        self.best_ratio = min(self.best_ratio, ratio)
         return ratio
 
-    def is_worse(self, ratio: float) -> bool:
-        """Returns whether a candidate is so far behind the best that learning should go back."""
-        margin = self._training.rollback_margin
-        return margin is not None and ratio > self.best_ratio + margin
+    def fallback(self, ratio: float) -> model.Network | None:
+        """Returns the best network, if a candidate is so far behind that learning goes back."""
+        margin, (least, network) = self._training.rollback_margin, self._learned
+        return network if margin is not None and ratio > least + margin else None
 
     def conclude(self) -> None:
         """Holds the best policy to what only whole builds can show."""
-        builder, best, tested = self._builder, self._state.best, set(self._split.test)
-        modules = [module for module in builder.corpus.modules if module not in tested]
-        matters = self._gauge.limit is not None or any(m.is_bare_metal for m in modules)
-        matters |= _is_watched(best)
-        checks = matters and self._training.checks_stack and len(self._split.judged) < len(modules)
-        if not best.network:
+        if not (best := self._leader):
             return
-        if checks and not self._fit(self.baseline_of(modules), modules, best, "Checking the whole"):
-            self._keep_heuristic()
-        elif self._training.proves_roles:
-            self._state.best, self.best_builds = self._proven(best), None
+        training, split = self._training, self._split
+        modules = self._builder.corpus.modules
+        if training.validation_projects and not training.checks_stack:  # It is for other code.
+            projects = {module.target.project for module in split.held_out}
+        else:
+            projects = {m.target.project for m in modules} - {m.target.project for m in split.test}
+        whole = [module for module in modules if module.target.project in projects]
+        if len(split.judged) < len(whole):
+            best = self._smallest([best, *self._rivals], whole)
+        if best and best.network and training.proves_roles:
+            self._state.best, self.best_builds, self.whole = self._proven(best), None, None
 
     def baseline_of(self, modules: Sequence[store.Module]) -> building.Baseline:
         """Builds the targets of some modules with clang alone."""
         members, given = self._builder.corpus.members, set(modules)
         is_whole = all(given.issuperset(members[target]) for target in {m.target for m in modules})
         return self._builder.baseline_of(modules, is_whole)
+
+    def _smallest(
+        self, finalists: Sequence[model.Policy], modules: Sequence[store.Module]
+    ) -> model.Policy | None:
+        """Builds all of some projects with each finalist, and hands over the smallest fit one."""
+        baseline = self.baseline_of(modules)
+        fit = {
+            policy: builds
+            for policy in dict.fromkeys(finalists)
+            if (builds := self._fit(baseline, modules, policy, "Checking the whole"))
+        }
+        if not fit:
+            self._keep_heuristic()
+            return None
+        best = min(fit, key=lambda policy: fit[policy].mean_linked_vs_heuristic)
+        ratio = fit[best].mean_linked_vs_heuristic
+        self._hand_over(best, ratio)
+        if ratio > 1:
+            console.note(f"The best candidate makes the whole project {ratio - 1:.2%} larger.")
+            rows = (dataclasses.replace(row, policy=row.baseline) for row in fit[best].rows)
+            self.whole = dataclasses.replace(fit[best], rows=tuple(rows))
+        else:
+            self.whole = fit[best]
+        if best is not self._leader or ratio > 1:
+            self.best_builds = None
+        return best
+
+    def _hand_over(self, policy: model.Policy, ratio: float) -> None:
+        """Makes a policy the run's best. One that does harm has no say, but keeps its network."""
+        origin = dataclasses.replace(policy.origin, beat_heuristic=ratio < 1)
+        best = dataclasses.replace(policy, origin=origin)
+        if ratio > 1:
+            blank = model.Policy(best.network, best.guard, origin, vocabulary=best.vocabulary)
+            best = dataclasses.replace(
+                blank.with_row(roles.IDLE), profile=best.profile, exclude=best.exclude
+            )
+        self._state.best = best
 
     def _fit(
         self,
@@ -164,7 +214,8 @@ class Judge:
                 if self.proofs[-1].acts:
                     row = row.giving(policy.roles["default"].at(stage), stage or "no-lto")
             table[family] = row
-        return dataclasses.replace(policy, roles=table)
+        origin = dataclasses.replace(policy.origin, beat_heuristic=any(p.acts for p in self.proofs))
+        return dataclasses.replace(policy, roles=table, origin=origin)
 
 
 def _is_watched(policy: model.Policy) -> bool:

@@ -34,7 +34,7 @@ def run(
 
     while learner and goes_on():
         collect_policy, random = state.current, np.random.default_rng([seed, state.iteration])
-        is_worse = state.iteration % judge.period == 0 and judge.is_worse(judge_current())
+        better = None if state.iteration % judge.period else judge.fallback(judge_current())
 
         # Clang runs the collect policy, and the oracle prices its decisions. The labels go to the
         # learner's replay buffer as trajectories, and to the run's folder.
@@ -44,8 +44,7 @@ def run(
             effort = collector.run(collect_policy, observers, random, deadline)
 
         # A worse policy was measured all the same, as that shows where it went wrong.
-        best = state.best.network
-        is_rolled_back = bool(is_worse and best and learner.roll_back(best))
+        is_rolled_back = bool(better and learner.roll_back(better))
 
         # The agent trains on batches from the buffer's data set.
         with journal.timing("learning"):

@@ -13,7 +13,7 @@ from compiler_opt.collect import sampling
 from compiler_opt.corpus import store
 from compiler_opt.export import saved_model, verify
 from compiler_opt.inlining import stages
-from compiler_opt.policy import location, model, policy_file
+from compiler_opt.policy import location, model, policy_file, roles
 from compiler_opt.support import console, storage
 from compiler_opt.train import checkpoint, judging, splitting
 
@@ -65,7 +65,8 @@ class Summary:
     Attributes:
         state: Its policies and counts.
         judged: The best policy on the modules that chose it.
-        start_ratio: The linked size there of the policy that it began with.
+        whole: The same on all modules, if those were only a sample and the run was not stopped.
+        start_ratio: The linked size of the `judged` modules with the policy that it began with.
         trained_on: The best policy on modules that it learned from, apart from the others.
         held_out: On modules that it never learned from, likewise.
         test: On the projects that chose nothing.
@@ -81,6 +82,7 @@ class Summary:
 
     state: checkpoint.Checkpoint
     judged: compare.Comparison
+    whole: compare.Comparison | None
     start_ratio: float
     trained_on: compare.Comparison
     held_out: compare.Comparison
@@ -97,7 +99,12 @@ class Summary:
     @property
     def beats_heuristic(self) -> bool:
         """Whether the best policy is worth using."""
-        return self.judged.mean_linked_vs_heuristic < 1
+        return (self.whole or self.judged).mean_linked_vs_heuristic < 1
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether the best policy leaves every decision to the heuristic."""
+        return all(row == roles.IDLE for row in self.state.best.roles.values())
 
     @property
     def beats_start(self) -> bool:
@@ -108,6 +115,7 @@ class Summary:
         """Returns the summary as `train --json` prints it."""
         return {
             **self.judged.to_json(),
+            "whole": self.whole and self.whole.to_json(),
             "beats_heuristic": self.beats_heuristic,
             "start_vs_heuristic": self.start_ratio,
             "beats_start": self.beats_start,
@@ -182,6 +190,7 @@ def conclude(
     result = Summary(
         state=state,
         judged=judged,
+        whole=judge.whole,
         start_ratio=judge.start_ratio,
         trained_on=apart(
             trained or sampling.sample(split.training, _TRAINED_MEGABYTES_TO_REPORT, random)
@@ -223,6 +232,7 @@ def _recorded(
         one.trace
         for one in compiled
         if one.trace.sites
+        and not policy.tuning
         and policy.row(one.module.triple).at(stages.stage(one.module.lto, "compile")) == "network"
     ]
     if not traces:

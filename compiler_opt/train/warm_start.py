@@ -39,6 +39,13 @@ class Teachers:
     demonstrations: list[Demonstration | model.Policy]
     vocabulary: str
 
+    def for_target(self, settings: Settings, triple: str) -> "Teachers":
+        """Returns them with the shipped policy as the start, if the settings name that."""
+        if self.start or settings.training.warm_start != "shipped":
+            return self
+        shipped = loading.load(None, settings.architecture.feature_set, triple)
+        return dataclasses.replace(self, start=shipped)
+
 
 def open_teachers(settings: Settings) -> Teachers:
     """Reads the files that the settings name, so that a bad one is refused at once."""
@@ -120,12 +127,29 @@ def begin(
         return start
     tf.random.set_seed(seed)
     blank = builder.for_link(model.Policy(origin=origin))
+    start = start.for_target(settings, origin.triple)
     first = dataclasses.replace(
         first_policy(settings, start, blank, survey, random),
         profile=profile.of_modules(builder.clang, split.training, builder.executor),
     )
     held_out = list(map(splitting.key, split.held_out))
-    return checkpoint.Checkpoint(first, first, first, held_out=held_out)
+    given = _as_given(settings, start.start, first)
+    return checkpoint.Checkpoint(given, first, first, held_out=held_out)
+
+
+def _as_given(settings: Settings, given: model.Decider | None, first: model.Policy) -> model.Policy:
+    """Returns the policy that the result must match: the warm start, if `first` lacks some of it.
+
+    A first policy has no overrides, and its network decides at stages where the warm start's was
+    not trusted to.
+    """
+    if not isinstance(given, model.Policy) or not first.origin.triple:
+        return first
+    own = given.with_row(given.row(first.origin.triple))
+    own = settings.training.guarded(own, given)
+    if not own.tuning and (own.network is not first.network or own.roles == first.roles):
+        return first
+    return dataclasses.replace(own, origin=first.origin, link=first.link, profile=first.profile)
 
 
 def first_policy(
@@ -140,11 +164,10 @@ def first_policy(
     It has the warm start's own weights if they fit the settings, and is otherwise its clone.
     Demonstrations, if there are any, are cloned in its place.
     """
-    given, origin = teachers.start, blank.origin
+    origin = blank.origin
+    given = teachers.for_target(settings, origin.triple).start
     first = dataclasses.replace(blank, vocabulary=teachers.vocabulary)
     is_named = settings.training.warm_start != "shipped"
-    if not is_named:
-        given = loading.load(None, settings.architecture.feature_set, origin.triple)
     if isinstance(given, model.Policy) and given.network:
         row = given.row(origin.triple)  # Where it left all to the heuristic, a run may do better.
         every: tuple[stages.AnyStage, ...] = ("no-lto", *stages.ALL)
