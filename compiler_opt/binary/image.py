@@ -112,6 +112,11 @@ def _gaps(place: range, others: list[range]) -> tuple[int, int]:
     return min([*below, _SAME_MEMORY]), min([*above, _SAME_MEMORY])
 
 
+def stored_copies(data: bytes) -> list[range]:
+    """Returns the addresses at which an image stores what its start-up code copies elsewhere."""
+    return list(_copied_ranges(elf.File(data)).values()) if data.startswith(elf.MAGIC) else []
+
+
 def _copied_ranges(file: elf.File) -> dict[range, range]:
     """Returns where each part that is used in one place is stored in another."""
     header, row = ("32xQ14xHH", "I12xQQQ") if file.is_64 else ("28xI10xHH", "I4xIII")

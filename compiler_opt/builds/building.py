@@ -253,7 +253,7 @@ class Builder:
     def _effects(self) -> dict[store.Target, tuple[link_jobs.Plan, link_effects.Effects]]:
         known = (target for target in self._members if self._kind(target) != "model")
         plans = {target: self._real_plan(target) for target in known}
-        return {t: (plan, link_facts.effects_of(plan, self.clang)) for t, plan in plans.items()}
+        return {t: (one, link_jobs.effects_of(one.job, self.clang)) for t, one in plans.items()}
 
     @functools.cached_property
     def _facts_by_target(self) -> dict[store.Target, model.LinkFacts]:

@@ -65,6 +65,11 @@ class Comparison:
         return sum((row.policy.sizes for row in self.rows), linking.Sizes())
 
     @property
+    def fits(self) -> bool:
+        """Whether no image overflows its memory with the policy."""
+        return all(row.policy.fit.fits for row in self.rows)
+
+    @property
     def linked_vs_heuristic(self) -> float:
         """Total linked size as a ratio; below 1 is a saving."""
         return self.policy.linked / self.baseline.linked if self.baseline.linked else 1.0
@@ -104,11 +109,16 @@ class Comparison:
             "policy": dataclasses.asdict(self.policy),
             "modules": self.modules,
             "link": self.link,
+            "fits": self.fits,
         }
 
 
-def _sizes(build: linking.Build, is_firmware: bool) -> dict[str, int]:
+def _sizes(build: linking.Build, is_firmware: bool) -> dict[str, object]:
     sizes = dataclasses.asdict(build.sizes)
+    if build.fit.regions:
+        sizes["regions"] = [
+            {"name": one.name, "length": one.length, "used": one.used} for one in build.fit.regions
+        ]
     if build.image:
         sizes |= {"flash": build.sizes.linked, "ram": build.image.ram} if is_firmware else {}
         sizes["compressed"] = build.image.compressed

@@ -50,7 +50,8 @@ def mismatches(comparison: compare.Comparison, corpus: store.Corpus) -> list[str
     """Says where a baseline is not the size of the file that the build made, and why."""
     lines = []
     for row in comparison.rows:
-        link = corpus.links[row.target] if row.baseline.kind == "build" else None
+        could_be_built = row.baseline.kind == "build" and row.baseline.fit.fits
+        link = corpus.links[row.target] if could_be_built else None
         if link and link.built_size and (more := row.baseline.sizes.linked - link.built_size):
             reason = "; ".join(link.departures) or (
                 "it was built with a policy, or before a header or flag changed, or a step "

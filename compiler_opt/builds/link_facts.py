@@ -5,7 +5,7 @@ import contextlib
 import fnmatch
 import glob
 from collections.abc import Iterable, Sequence, Set
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from compiler_opt.binary import bitstream
 from compiler_opt.builds import link_jobs, linking, memories
@@ -14,13 +14,6 @@ from compiler_opt.policy import model, tuning
 from compiler_opt.project import link_effects
 from compiler_opt.support import storage
 from compiler_opt.toolchain import llvm
-
-
-def effects_of(plan: link_jobs.Plan, clang: llvm.Clang) -> link_effects.Effects:
-    """Reads a real link's command and scripts."""
-    job = plan.job
-    copies = {path: copy for path, copy in job.files.items() if isinstance(copy, Path)}
-    return link_effects.of_link(job.command, job.steps, copies, {link_jobs.CLANG: str(clang.path)})
 
 
 def of_options(effects: link_effects.Effects) -> model.LinkFacts:

@@ -10,7 +10,7 @@ from pathlib import Path
 from compiler_opt.advisor import advice, plugin_route, wasm_ld
 from compiler_opt.binary import frames
 from compiler_opt.corpus import store
-from compiler_opt.project import libraries, link_words, scratch, steps
+from compiler_opt.project import libraries, link_effects, link_words, scratch, steps
 from compiler_opt.support import errors
 from compiler_opt.toolchain import llvm, process
 
@@ -67,12 +67,16 @@ class Output:
         generated: The objects that LTO made.
         link_map: For WebAssembly, the linker's map.
         traces: The decisions that the link stage made.
+        stdout: What the linker printed.
+        stderr: Its warnings.
     """
 
     data: bytes
     generated: list[bytes]
     link_map: str
     traces: list[advice.Trace]
+    stdout: str = ""
+    stderr: str = ""
 
 
 def run(
@@ -91,7 +95,8 @@ def run(
         for one in (*job.steps, job.command)
     )
     plain = dataclasses.replace(job, command=last, steps=before, files={**job.files, **hidden})
-    return dataclasses.replace(output, data=_link(plain, clang, advisor, request).data)
+    again = _link(plain, clang, advisor, request)
+    return dataclasses.replace(again, generated=output.generated, traces=output.traces)
 
 
 def _link(
@@ -102,14 +107,14 @@ def _link(
         output, link_map, hook = root / job.output[1:], root / "link.map", list[str]()
         env, traces, numbers = dict[str, str](), list[advice.Trace](), itertools.count()
 
-        def link(command: link_words.Command) -> None:
+        def link(command: link_words.Command) -> tuple[str, str]:
             """Under LTO, a partial link generates code too."""
             options = ["--no-demangle", f"-Map={link_map}"] if job.is_wasm else []
             if job.is_lto:
                 kept = f"-plugin-opt=obj-path={root}/generated.{next(numbers)}.o"
                 options.append("--save-temps" if job.is_wasm else kept)
             is_link = command is job.command or steps.Step(root, command.words, True).links_partly
-            _run(job, command, clang, root, [*options, *hook] * is_link, env)
+            return _run(job, command, clang, root, [*options, *hook] * is_link, env)
 
         with contextlib.ExitStack() as serving:
             if request and isinstance(advisor, plugin_route.PluginAdvisor):
@@ -118,7 +123,7 @@ def _link(
                 env |= wasm_ld.environment(clang, library) if job.is_wasm else {}
                 hook += [] if job.is_wasm else [f"--load-pass-plugin={library}"]
             _lay_out(job, clang, root, link)
-            link(job.command)
+            said = link(job.command)
         if not output.is_file():
             raise errors.CommandError("the link reported success, but wrote no file")
         # wasm-ld puts each object of ThinLTO beside its input.
@@ -128,7 +133,14 @@ def _link(
             [data for data in map(Path.read_bytes, sorted(made)) if data],
             link_map.read_text(errors="replace") if job.is_wasm else "",
             traces,
+            *said,
         )
+
+
+def effects_of(job: Job, clang: llvm.Clang) -> link_effects.Effects:
+    """Reads a real link's command and scripts."""
+    copies = {path: copy for path, copy in job.files.items() if isinstance(copy, Path)}
+    return link_effects.of_link(job.command, job.steps, copies, {CLANG: str(clang.path)})
 
 
 def takes_plugins(job: Job, clang: llvm.Clang) -> bool:
@@ -138,7 +150,7 @@ def takes_plugins(job: Job, clang: llvm.Clang) -> bool:
     with tempfile.TemporaryDirectory(prefix="compiler-opt-") as folder:
         root = Path(folder)
         _lay_out(job, clang, root, lambda step: _run(job, step, clang, root, [], {}))
-        return "LLD" in _run(job, job.command, clang, root, ["--version"], {})
+        return "LLD" in _run(job, job.command, clang, root, ["--version"], {})[0]
 
 
 def _lay_out(
@@ -155,13 +167,15 @@ def _run(
     root: Path,
     options: Sequence[str],
     env: Mapping[str, str],
-) -> str:
+) -> tuple[str, str]:
+    """Returns the command's standard output and error, untranslated."""
     program, *words = (word.replace(link_words.ROOT, str(root)) for word in step.words)
     program = str(clang.lld() if program == LLD else clang.path if program == CLANG else program)
     directory = Path(step.directory) if job.is_in_place else root / step.directory[1:]
     command = [program, *words, *link_words.for_linker(program, *options)]
     try:
-        return process.run(command, cwd=directory, env=env, timeout=_TIMEOUT).stdout
+        done = process.run(command, cwd=directory, env={**env, "LANGUAGE": "C"}, timeout=_TIMEOUT)
+        return done.stdout, done.stderr.replace(str(root), "")
     except errors.CommandError as error:  # The scratch files will be gone.
         reason, said = (text.replace(str(root), "") for text in (error.reason, error.stderr))
         raise errors.CommandError(reason, stderr=said) from None

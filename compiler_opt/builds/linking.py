@@ -9,7 +9,7 @@ from typing import Literal
 from compiler_opt.advisor import advice
 from compiler_opt.binary import image, objects, readers
 from compiler_opt.binary.image import Image
-from compiler_opt.builds import episodes, link_jobs, survivors, undefined
+from compiler_opt.builds import episodes, link_jobs, regions, survivors, undefined
 from compiler_opt.corpus import store
 from compiler_opt.support import errors
 
@@ -53,6 +53,7 @@ class Build:
         kind: The link that made it.
         outputs: What that link made; a model link may take several runs of the linker.
         link_takes_plugin: Whether that link inlines, and a policy can reach it there.
+        fit: Whether it fits its memory. Only where a linker's `first` does not can another not.
     """
 
     episodes: Episodes
@@ -64,6 +65,7 @@ class Build:
     kind: LinkKind
     outputs: Sequence[link_jobs.Output]
     link_takes_plugin: bool = False
+    fit: regions.Fit = dataclasses.field(default_factory=regions.Fit)
 
     @functools.cached_property
     def image(self) -> Image | None:
@@ -103,6 +105,7 @@ class Linker:
         self._compiler = compiler
         self._kind = kind
         self._plans = plans
+        self._room = regions.Room(compiler)
         self.is_lto = any(plan.job.is_lto for plan in plans)
         self.takes_plugin = (
             self.is_lto
@@ -123,16 +126,16 @@ class Linker:
 
     def traces(self, compiled: Episodes, request: advice.Request) -> list[advice.Trace]:
         """Links only for what an LTO link stage records, or raises `CommandError`."""
-        outputs = (self._compiler.link(_job(plan, compiled), request) for plan in self._plans)
+        outputs = (self._room.link(_job(plan, compiled), request)[0] for plan in self._plans)
         return [trace for output in outputs for trace in output.traces]
 
     def _link(self, compiled: Episodes, request: advice.Request | None) -> Build:
         sections: collections.Counter[str] = collections.Counter()
         functions: dict[str, objects.Function] = {}
         homes: dict[str, store.Module] = {}
-        outputs, object_bytes = [], 0
+        outputs, object_bytes, fit = [], 0, regions.Fit()
         for plan in self._plans:
-            output = self._compiler.link(
+            output, fit = self._room.link(
                 _job(plan, compiled), request if self.takes_plugin else None
             )
             try:
@@ -148,7 +151,7 @@ class Linker:
         traces = [trace for output in outputs for trace in output.traces]
         kind, takes_plugin = self._kind, self.takes_plugin
         return Build(
-            compiled, traces, sizes, sections, functions, homes, kind, outputs, takes_plugin
+            compiled, traces, sizes, sections, functions, homes, kind, outputs, takes_plugin, fit
         )
 
     def _sections(self, data: bytes) -> collections.Counter[str]:

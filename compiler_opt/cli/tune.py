@@ -24,6 +24,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the policy to write; the same goes on",
     )
     options.add_budget(parser, "in all")
+    parser.add_argument(
+        "--until_fits",
+        action="store_true",
+        help="stop once no image overflows its memory; exit with status 1 if one still does",
+    )
     options.add_policy(parser)
     parser.add_argument(
         "--seed",
@@ -69,6 +74,7 @@ def _tune(arguments: argparse.Namespace) -> int:
             budget,
             arguments.seed,
             limit,
+            arguments.until_fits,
         )
     depths = stack_report.Stacks.of(result.comparison, stacks.Gauge(builder.clang, limit))
     comparison, tuned = result.comparison, result.policy.tuning
@@ -80,7 +86,9 @@ def _tune(arguments: argparse.Namespace) -> int:
         "finished": result.is_finished,
     }
     ending = "The same command searches further."
-    if result.is_finished:
+    if arguments.until_fits and comparison.fits:
+        ending = "It fits. Without --until_fits, the same command searches further."
+    elif result.is_finished:
         ending = "Nothing is left to try."
     elif not result.compiles and arguments.compiles is None:
         ending = f"The first builds took {result.history[0][0]:.0f} s; give it more --minutes."
@@ -106,4 +114,4 @@ def _tune(arguments: argparse.Namespace) -> int:
     reports.write(
         arguments, arguments.out, result.policy, comparison, seconds, curve, stacks=depths
     )
-    return 0
+    return int(arguments.until_fits and not comparison.fits)

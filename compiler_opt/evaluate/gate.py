@@ -55,6 +55,12 @@ class Gate:
     def failures(self, result: evaluation.Evaluation) -> Iterator[str]:
         """Yields a sentence for each condition that is not met."""
         yield from result.breaches
+        for row in result.comparison.rows:
+            if not row.policy.fit.fits:
+                yield (
+                    f"{row.target.name} does not fit its memory. `compiler-opt tune --until_fits` "
+                    "searches until it does."
+                )
         yield from result.stacks.breaches()
         if result.stacks.cure:
             yield f"{result.stacks.note} {result.stacks.cure}"

@@ -32,7 +32,8 @@ class Effects:
         script: All its scripts.
         is_open: Whether any strong function may yet be replaced, as after a partial link.
         lays_out: Whether it may put code in more than one memory.
-        scripts: The files that were read as scripts.
+        scripts: The text of each file that was read as a script.
+        paths: The file that each name of a script or an input led to.
         missing: The scripts that were not found.
     """
 
@@ -43,7 +44,8 @@ class Effects:
         self._directory = directory
         self._copies = copies or {}
         self._wrapped: set[str] = set()
-        self.scripts: list[str] = []
+        self.scripts: dict[str, str] = {}
+        self.paths: dict[str, str] = {}
         self.missing: list[str] = []
         self._done: set[str] = set()
         given = _linker_words(command, directory)
@@ -132,6 +134,7 @@ class Effects:
                 path = steps.canonical(self._directory / folder, name)
                 with contextlib.suppress(OSError):
                     if path in self._copies or Path(path).is_file():
+                        self.paths[name] = path
                         return path
         return None
 
@@ -148,8 +151,8 @@ class Effects:
             start = stream.read(256)
         if b"\0" in start or start.startswith(b"!<"):
             return ""
-        self.scripts.append(path)
-        return storage.decode(file, storage.read_bytes(file, _LARGEST_SCRIPT))
+        self.scripts[path] = storage.decode(file, storage.read_bytes(file, _LARGEST_SCRIPT))
+        return self.scripts[path]
 
 
 def of_link(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from compiler_opt.builds import compare, stacks
-from compiler_opt.report import details, stack_report, text
+from compiler_opt.report import details, fitting, stack_report, text
 
 
 def summary(
@@ -22,6 +22,8 @@ def summary(
     size = "Flash" if all(row.is_firmware for row in comparison.rows) else "Linked size"
     if not text.lack(comparison):  # Otherwise these would not be the artifacts' sizes.
         parts.append(_table(["Artifact", size, "RAM", "Deepest stack"], rows))
+    if regions := fitting.rows(comparison):
+        parts.append(_table(fitting.HEADER, ([_code(name), *rest] for name, *rest in regions)))
     if functions:
         cells = (
             [_code(stack_report.shortened(f.name)), _bytes(f.baseline, f.policy)] for f in functions

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from compiler_opt.builds import compare
 from compiler_opt.corpus import selection
+from compiler_opt.report import fitting
 
 _LINKS = {
     "build": "in the build's own link",
@@ -45,9 +46,8 @@ def target_table(comparison: compare.Comparison) -> str:
         parts[prefix + row.target.name] = compare.Comparison((row,))
     sizes = size_table({**parts, "(total)": comparison} if len(parts) > 1 else parts)
     memory = [row for name, part in parts.items() for row in _memory(name, part.rows[0])]
-    return (
-        f"{sizes}\n\n{table([('', 'Heuristic', 'Policy', 'Change'), *memory])}" if memory else sizes
-    )
+    more = {("", "Heuristic", "Policy", "Change"): memory, fitting.HEADER: fitting.rows(comparison)}
+    return "\n\n".join([sizes, *(table([head, *rows]) for head, rows in more.items() if rows)])
 
 
 def _memory(name: str, row: compare.Row) -> list[tuple[str, ...]]:
@@ -70,7 +70,7 @@ def lack(comparison: compare.Comparison) -> str:
 
 
 def verdict(comparison: compare.Comparison) -> str:
-    """Returns the result in a sentence, after what it is not the result of."""
+    """Returns the result in a sentence, after what it is not the result of, and what now fits."""
     saved = comparison.baseline.linked - comparison.policy.linked
     part = abs(1 - comparison.linked_vs_heuristic)
     amount = f"{abs(saved):,} bytes ({part:.2%}) {'smaller' if saved > 0 else 'LARGER'} than"
@@ -83,4 +83,5 @@ def verdict(comparison: compare.Comparison) -> str:
         limits.append("The channel has no safety rules, so a build with the plugin will differ.")
         scopes.append("through the channel")
     start = f"{' and '.join(scopes).capitalize()}, linked" if scopes else "Linked"
-    return " ".join([*limits, f"{start} {result}, {_LINKS[comparison.link]}."])
+    size = f"{start} {result}, {_LINKS[comparison.link]}."
+    return " ".join([*limits, *fitting.headlines(comparison), size])

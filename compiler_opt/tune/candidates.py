@@ -24,6 +24,11 @@ class Candidate:
         return sum(build.sizes.linked for build in self.targets.values())
 
     @property
+    def fits(self) -> bool:
+        """Whether no image overflows its memory."""
+        return all(build.fit.fits for build in self.targets.values())
+
+    @property
     def tuned(self) -> tuning.Tuning:
         """The policy's tuning."""
         return self.policy.tuning or tuning.Tuning()

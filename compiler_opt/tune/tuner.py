@@ -43,6 +43,7 @@ def tune(
     budget: Budget,
     seed: int = 0,
     max_stack_growth: int | None = None,
+    until_fits: bool = False,
 ) -> Result:
     """Searches until the budget is spent. At every moment `out` holds the best so far."""
     started, deadline = budget.started, budget.deadline
@@ -70,7 +71,7 @@ def tune(
     writer.save(state)
     try:
         with console.progress(1) as update:
-            for _ in search.run():
+            for _ in () if until_fits and state.fits else search.run():
                 elapsed = time.monotonic() - started
                 update(
                     budget.used(search.compiles),
@@ -79,6 +80,8 @@ def tune(
                 if search.state.size < history[-1][1]:
                     history.append((elapsed, search.state.size))
                     writer.save(search.state)
+                if until_fits and search.state.fits:
+                    break
     except KeyboardInterrupt:
         console.note("Stopped early. The best policy so far is kept.")
     best = writer.save(search.state, focus if search.is_finished else set())
