@@ -92,6 +92,16 @@ class Change:
         """What grew by more than the limit, the worst first."""
         return [entry for entry in self._stacks if entry.growth > self.limit]
 
+    @property
+    def excess(self) -> list[Entry]:
+        """The fewest entry points that must lose their growth for the limit to hold."""
+        found, growth = [], self.growth if self.is_shared else 0
+        for entry in self.entries:
+            if entry.growth > self.limit or (growth > self.limit and entry.times):
+                found.append(entry)
+                growth -= entry.growth * entry.times
+        return found
+
 
 @dataclasses.dataclass(frozen=True)
 class Gauge:

@@ -146,6 +146,11 @@ class Search:
         pins = pinning.pins(self.state.traces(), self.state.tuned, flips) if is_pinned else {}
         trial = candidates.answering(self._builder, self.state, flipping.overrides(flips), pins)
         self.compiles += len({*trial.episodes()} - {*self.state.episodes()} if trial else ()) or 1
+        if trial and trial.size < self.state.size and len(flips) == 1 and flips[0].decisions[1:]:
+            # The stack may have room for some of its calls.
+            part = stack_limit.repaired(self._builder, self._gauge, trial)
+            self.compiles += part is not trial
+            trial = part
         if trial and trial.size < self.state.size:
             if not (culprits := stack_limit.culprits(self._builder, self._gauge, trial)):
                 scale = (self.state.size - trial.size) / sum(savings[flip] for flip in flips)

@@ -31,15 +31,23 @@ def innocent(flips: Sequence[flipping.Flip], symbols: set[str]) -> list[flipping
 def repaired(
     builder: building.Builder, gauge: stacks.Gauge, start: candidates.Candidate
 ) -> candidates.Candidate | None:
-    """Gives the paths that are too deep clang's own answers. None if that is not enough."""
+    """Gives clang's own answers to as few paths as will do. None if that is not enough."""
     state: candidates.Candidate | None = start
     for _ in range(_REPAIRS):
-        if not state or not (symbols := culprits(builder, gauge, state)):
+        if not state or not (symbols := _excess(builder, gauge, state)):
             return state
         if not (answers := _clangs_answers(state, symbols)):
             break
         state = candidates.answering(builder, state, answers)
     return None
+
+
+def _excess(
+    builder: building.Builder, gauge: stacks.Gauge, state: candidates.Candidate
+) -> set[str]:
+    changes = (gauge.compare(builder.baseline[t].first, one) for t, one in state.targets.items())
+    entries = (entry for change in changes if change for entry in change.excess)
+    return {name for entry in entries for name in (entry.name, *entry.policy.path)}
 
 
 def _clangs_answers(state: candidates.Candidate, symbols: set[str]) -> dict[tuning.Site, bool]:

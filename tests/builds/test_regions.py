@@ -195,6 +195,14 @@ def test_a_script_that_the_driver_adds(tmp_path, policies, cli):
     assert -over == free(result, "baseline")["flash"] < free(result, "policy")["flash"]
 
 
+def test_tune_takes_as_much_of_a_gain_as_the_stack_has_room_for(tmp_path, cli_json):
+    """Each handler that calls `poke` needs a frame of 8 bytes."""
+    board, options = Board(tmp_path / "board"), ["--max_stack_growth", 80, "--until_fits"]
+    result = cli_json("tune", board.folder, "--out", tmp_path / "p", "--compiles", 40, *options)
+    assert result["fits"]
+    assert result["targets"][0]["stack"]["growth"] == 80
+
+
 def test_training(tmp_path, cli):
     board = Board(tmp_path / "board")
     options = [*support.params("Training.algorithm=None"), *support.NO_EXPORT]
