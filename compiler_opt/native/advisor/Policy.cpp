@@ -116,10 +116,12 @@ Expected<Request> Request::load() {
   std::string Beside = Folder + "/policy.json";
 
   const char *RequestPath = std::getenv(RequestVariable);
-  if (RequestPath && !sys::fs::exists(Beside))
+  if (RequestPath && Builtin.empty() && !sys::fs::exists(Beside))
     return readJSON<Request>(RequestPath);
   Request Deployed;
-  if (Error E = readJSON<Policy>(Beside).moveInto(Deployed.ThePolicy))
+  Expected<Policy> Read =
+      Builtin.empty() ? readJSON<Policy>(Beside) : json::parse<Policy>(Builtin);
+  if (Error E = std::move(Read).moveInto(Deployed.ThePolicy))
     return std::move(E);
   if (sys::fs::exists(Folder + "/vocabulary.json"))
     Deployed.VocabularyPath = Folder + "/vocabulary.json";

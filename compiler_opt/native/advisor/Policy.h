@@ -83,8 +83,11 @@ struct Request {
   /// If not empty, the IR2Vec vocabulary.
   std::string VocabularyPath;
 
-  /// Reads the policy that lies beside the plugin. Without one, reads the
-  /// request that $COMPILER_OPT_REQUEST names, which is how training calls.
+  /// In a compiler that has its policy inside, the text of that policy.
+  static inline llvm::StringRef Builtin;
+
+  /// Reads that policy, or the one that lies beside the plugin. Without either,
+  /// reads the request that $COMPILER_OPT_REQUEST names, as training calls.
   static llvm::Expected<Request> load();
 };
 

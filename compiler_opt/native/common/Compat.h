@@ -32,6 +32,16 @@ inline void loadVocabulary(llvm::StringRef Path, llvm::Module &M,
 #endif
 }
 
+/// Returns whether a plugin has registered an inline advisor. Before LLVM 20,
+/// that is known only of the whole process.
+inline bool hasPluginAdvisor(const llvm::ModuleAnalysisManager &MAM) {
+#if LLVM_VERSION_MAJOR >= 20
+  return MAM.isPassRegistered<llvm::PluginInlineAdvisorAnalysis>();
+#else
+  return llvm::PluginInlineAdvisorAnalysis::HasBeenRegistered;
+#endif
+}
+
 /// Returns a triple as Target::createTargetMachine takes it.
 inline const auto &forTargetMachine(const llvm::Triple &Target) {
 #if LLVM_VERSION_MAJOR >= 21
