@@ -43,6 +43,11 @@ class Learner(abc.ABC):
     def variables(self) -> Sequence[Any]:
         """Returns the `tf.Variable`s that a checkpoint must hold, in a fixed order."""
 
+    def train_step(self) -> int | None:
+        """Returns the steps that its Keras optimiser has taken, if `variables` has one's."""
+        counter = self._named().get("iteration")
+        return None if counter is None else int(counter)
+
     def state(self) -> State:
         """Returns the variables' values, by name."""
         return {name: variable.numpy() for name, variable in self._named().items()}

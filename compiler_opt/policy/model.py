@@ -159,6 +159,7 @@ class Origin:
         lto: The kind of build.
         beat_heuristic: Whether its run found it smaller than clang's heuristic.
         level: The code that it was made for. All other code is left to clang.
+        train_step: The steps that the optimiser had taken when it made the network; 0 if unknown.
     """
 
     llvm: int = 0
@@ -166,6 +167,7 @@ class Origin:
     lto: stages.LtoMode = "none"
     beat_heuristic: bool = True
     level: Level = "size"
+    train_step: int = 0
 
 
 @dataclasses.dataclass(frozen=True)

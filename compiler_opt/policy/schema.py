@@ -28,6 +28,7 @@ class Origin(_Strict):
     lto: stages.LtoMode = "none"
     beat_heuristic: bool = True
     level: model.Level = "size"
+    train_step: _Count = 0
 
 
 class Guard(_Strict):

@@ -34,7 +34,10 @@ def learned(learner: base.Learner, policy: model.Policy, loss: float) -> model.P
             "The loss is not a number, so training stopped. The best policy was kept. "
             "Lower the learning rate."
         )
-    return dataclasses.replace(policy, network=network)
+    step = learner.train_step()
+    step = policy.origin.train_step + 1 if step is None else step
+    origin = dataclasses.replace(policy.origin, train_step=step)
+    return dataclasses.replace(policy, network=network, origin=origin)
 
 
 class Log:

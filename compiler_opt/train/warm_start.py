@@ -199,4 +199,5 @@ def first_policy(
     ]
     if parts:
         network = settings.cloning.fit(network, rewards.concatenate(parts), random)
-    return dataclasses.replace(first, network=network)
+        origin = dataclasses.replace(origin, train_step=settings.cloning.steps)
+    return dataclasses.replace(first, network=network, origin=origin)
