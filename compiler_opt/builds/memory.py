@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import functools
 import json
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from compiler_opt.advisor import advice
 from compiler_opt.corpus import store
 from compiler_opt.native import plugins
 from compiler_opt.policy import model, policy_file
-from compiler_opt.support import storage
+from compiler_opt.support import shelf, storage
 from compiler_opt.toolchain import llvm
 
 _MOST_BYTES = 2 << 30
@@ -64,33 +63,23 @@ def _stamp(name: str) -> str:
 
 def recall(folder: Path, key: str) -> Kept | None:
     """Returns a compile, unless it was never kept or is damaged."""
-    path = folder / f"{key}{_SUFFIX}"
+    data = shelf.recall(folder / f"{key}{_SUFFIX}") or b""
     try:
-        data = zlib.decompress(path.read_bytes())
         kept: Kept = msgspec.msgpack.decode(data, type=Kept, dec_hook=_to_array)
-    except (OSError, zlib.error, msgspec.DecodeError):
+    except msgspec.DecodeError:
         return None
-    with contextlib.suppress(OSError):
-        path.touch()
     return kept
 
 
 def keep(folder: Path, key: str, kept: Kept) -> None:
     """Keeps a compile if it can. Nothing but time is lost otherwise."""
-    with contextlib.suppress(OSError, UnicodeError):
-        data = msgspec.msgpack.encode(kept, enc_hook=_from_array)
-        storage.write(folder / f"{key}{_SUFFIX}", zlib.compress(data, 1))
+    with contextlib.suppress(UnicodeError):
+        shelf.keep(folder / f"{key}{_SUFFIX}", msgspec.msgpack.encode(kept, enc_hook=_from_array))
 
 
 def prune(folder: Path) -> None:
     """Deletes the compiles that were used longest ago, until the rest are within the limit."""
-    total = 0
-    with contextlib.suppress(OSError):  # Another process may be doing the same.
-        found = {path: path.stat() for path in folder.glob(f"*{_SUFFIX}")}
-        for path in sorted(found, key=lambda path: -found[path].st_mtime):
-            total += found[path].st_size
-            if total > _MOST_BYTES:
-                path.unlink()
+    shelf.prune(folder, _SUFFIX, _MOST_BYTES)
 
 
 def _from_array(array: Any) -> object:

@@ -86,7 +86,10 @@ class _Frontend:
             try:
                 product = self._compile((*words.flatten(options), *_QUIET))
                 self._check_exact([*words.flatten(options), *assembler], product)
-                return dataclasses.replace(product, dropped=(*dropped, *product.dropped))
+                shared = words.flatten(o for o in options if o.name[:2] not in ("-D", "-U"))
+                return dataclasses.replace(
+                    product, dropped=(*dropped, *product.dropped), shared_flags=(*shared, *_QUIET)
+                )
             except errors.CommandError as error:
                 options, named = rejected.without(options, error.stderr)
                 dropped += named
@@ -160,6 +163,7 @@ class _Frontend:
         # The driver is asked for an object, or it would pass on none of the assembler's flags.
         ours = words.flatten(words.Option(f, for_frontend=True) for f in (action, *_UNOPTIMISED))
         depfile = ["-MD", "-MT", "module", "-MF", str(self.output.with_suffix(".d"))]
+        depfile += ["-Xclang", "-module-file-deps"]
         files = ["-o", str(self.output), "-x", self.language, self.source]
         return [*flags, "-c", "-fintegrated-as", "-fno-crash-diagnostics", *ours, *depfile, *files]
 

@@ -41,11 +41,13 @@ class Product:
         flags: The `-cc1` arguments that compile the bitcode.
         inputs: The files that it was made from, headers included.
         dropped: Flags of the build that clang does not have, or that we cannot follow.
+        shared_flags: The driver's flags that made it, but for the macros, so that many share them.
     """
 
     flags: tuple[str, ...]
     inputs: tuple[str, ...]
     dropped: tuple[str, ...] = ()
+    shared_flags: tuple[str, ...] = ()
 
 
 def for_recompile(
