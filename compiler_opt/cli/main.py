@@ -16,6 +16,7 @@ from compiler_opt.support import errors, storage
 # that is called gets imported, so a command pays for no other's libraries.
 COMMANDS = {
     "doctor": "Say what this machine can do, and how to install what is missing",
+    "record": "Run a Make, Autotools or SCons build, and note its compiles and links",
     "corpus": "Extract a corpus from a compile database, sources or bitcode",
     "train": "Train a policy, and export it",
     "evaluate": "Compare a policy with clang's heuristic, by linked size",

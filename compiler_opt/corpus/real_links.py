@@ -81,7 +81,7 @@ def link_once(artifact: artifacts.Artifact, link: link_words.Command, clang: llv
 
         def run(command: link_words.Command) -> None:
             words = [word.replace(link_words.ROOT, root) for word in command.words]
-            process.run(words, cwd=Path(root + command.directory))
+            process.run(words, cwd=Path(root + command.directory), env={"LANGUAGE": "C"})
 
         scratch.lay_out(Path(root), files, artifact.archives, [*artifact.steps, link], clang, run)
         run(link)

@@ -8,7 +8,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from compiler_opt.corpus import bitcode, embedded, freshness, frontend, frontend_flags, sources, store
+from compiler_opt.corpus import (
+    bitcode,
+    embedded,
+    freshness,
+    frontend,
+    frontend_flags,
+    sources,
+    store,
+)
 from compiler_opt.support import console, errors, parallel, shelf, storage
 from compiler_opt.toolchain import llvm
 

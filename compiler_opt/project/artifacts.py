@@ -173,12 +173,23 @@ def _sorted_out(
                     history[copy].append(steps.Step(step.directory, ("cp", original, copy)))
         elif not step.is_driver:
             others.append(step)
-    if (
-        plan.outputs is None
-    ):  # Nor does a program count that the build deleted, unless all are gone.
-        links = {file: step for file, step in links.items() if Path(file).exists()} or links
+    if plan.outputs is None:  # Nor does a program count that the build deleted, unless all are.
+        links = {f: one for f, one in links.items() if not _was_deleted(f, plan)} or links
     entries = dict(zip(entries, database.with_precompiled(list(entries.values())), strict=True))
     return entries, dict(history), links, others
+
+
+def _was_deleted(file: str, plan: build_systems.Plan) -> bool:
+    """A file that is missing, and that no command has touched since its link, was never made."""
+    if Path(file).exists() or not Path(file).parent.exists():
+        return not Path(file).exists()
+    name = Path(file).name
+    for step in reversed(plan.steps):
+        if step.output.endswith(name) and steps.canonical(step.directory, step.output) == file:
+            return False
+        if any(steps.canonical(step.directory, w) == file for w in step.words if w.endswith(name)):
+            break
+    return True
 
 
 def _handled(
@@ -194,7 +205,7 @@ def _handled(
         paths = (steps.canonical(step.directory, word) for word in named)
         tools |= {path: step.words[0] for path in paths if path in entries}
     described = [*plan.folder.glob("*.ninja")] or [plan.folder / database.FILE_NAME]
-    recording = plan.folder / bear.FILE_NAME
+    recording = bear.recording_in(plan.folder)
 
     @functools.cache
     def runs_us(script: Path) -> bool:
@@ -206,7 +217,7 @@ def _handled(
         if has_plugin or entry.is_launched_by_us or not Path(path).is_file():
             return False
         if plan.outputs is None:
-            return recording.is_file() and _time(path) <= _time(recording)
+            return recording is not None and _time(path) <= _time(recording)
         wrapper = Path(shutil.which(entry.wrapper) or entry.directory / entry.wrapper)
         # The database of CMake's Makefiles leaves launchers out.
         rules = [one / "build.make" for one in Path(path).parents if one.suffix == ".dir"]

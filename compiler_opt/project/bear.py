@@ -1,6 +1,8 @@
-"""Reading the commands that `bear intercept` recorded, in the formats of Bear 3 and Bear 4."""
+"""The commands that Bear saw: in the formats of Bear 3 and Bear 4, and as `record` keeps them."""
 
 import dataclasses
+import json
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,9 +11,11 @@ from compiler_opt.project import steps
 from compiler_opt.support import errors, storage
 
 FILE_NAME = "events.json"
+OUR_FILE_NAME = "compiler-opt-commands.json"
+FORMAT_VERSION = 1
 
 _WEB = (".js", ".mjs", ".html", ".wasm")
-_CURE = "From a clean tree, run `bear intercept -- make` again; or move the file away."
+_CURE = "From a clean tree, run `compiler-opt record -- make`; or move the file away."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,25 +29,57 @@ class _Event:
     started: "_Event | None" = None
 
 
-def is_recording(path: Path) -> bool:
-    """A project may have a file of that name for a purpose of its own."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return b'"working_dir"' in file.read(1 << 16)
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """A run of a program. Its environment, which may hold secrets, is not kept."""
+
+    directory: str
+    arguments: tuple[str, ...]
+
+    @property
+    def step(self) -> steps.Step:
+        """The same, without launchers and response files."""
+        return steps.Step.of(Path(self.directory), self.arguments)
+
+
+def recording_in(folder: Path) -> Path | None:
+    """Returns the newer of a folder's recordings. An events.json may also be a project's own."""
+    found = [path for path in (folder / OUR_FILE_NAME, folder / FILE_NAME) if path.is_file()]
+    for path in sorted(found, key=lambda path: -path.stat().st_mtime):
+        with path.open("rb") as file:
+            if path.name == OUR_FILE_NAME or b'"working_dir"' in file.read(1 << 16):
+                return path
+    return None
+
+
+def runs(path: Path) -> list[Run]:
+    """Returns all that a build ran."""
+    if path.name == OUR_FILE_NAME:
+        stored = storage.read_versioned(path, FORMAT_VERSION, _CURE)
+        return storage.convert(path, stored.get("commands"), list[Run], _CURE)
+    lines = filter(str.strip, storage.decode(path, storage.read_bytes(path)).split("\n"))
+    records = storage.parse_json(path, f"[{','.join(lines)}]", _CURE)
+    events = storage.convert(path, records, list[_Event], _CURE)
+    return [
+        Run(run.working_dir, (run.executable, *run.arguments[1:]))
+        for run in ((event.started or event).execution or event for event in events)
+        if run.executable and run.working_dir
+    ]
+
+
+def write(path: Path, commands: Sequence[Run]) -> None:
+    """Writes a recording of ours, with a line for each command."""
+    lines = ",\n".join(json.dumps(vars(run)) for run in commands)
+    storage.write(path, f'{{"version": {FORMAT_VERSION}, "commands": [\n{lines}\n]}}\n')
 
 
 def read(path: Path) -> tuple[list[steps.Step], list[tuple[Path, str]], str]:
     """Returns the build's steps, every command as a line of the shell, and the first program."""
-    lines = filter(str.strip, storage.decode(path, storage.read_bytes(path)).split("\n"))
-    records = storage.parse_json(path, f"[{','.join(lines)}]", _CURE)
-    events = storage.convert(path, records, list[_Event], _CURE)
-    unwrapped = ((event.started or event).execution or event for event in events)
-    runs = [run for run in unwrapped if run.executable and run.working_dir]
-    every = [steps.Step.of(Path(r.working_dir), [r.executable, *r.arguments[1:]]) for r in runs]
+    ran = runs(path)
+    every = [step for step in (run.step for run in ran) if not _tries_the_compiler(step)]
     found = list(_once_each(every))
-    is_scons = any(Path(word).name == "scons" for run in runs for word in run.arguments[:2])
-    has_gcc_lto = any(Path(run.executable).name == "lto-wrapper" for run in runs)
+    is_scons = any(Path(word).name == "scons" for run in ran for word in run.arguments[:2])
+    has_gcc_lto = any(Path(step.words[0]).name == "lto-wrapper" for step in every)
     for step in found:
         # Within such a link GCC runs itself, with files of its own.
         is_gccs = has_gcc_lto and not step.links and not step.sources
@@ -59,6 +95,11 @@ def read(path: Path) -> tuple[list[steps.Step], list[tuple[Path, str]], str]:
         raise errors.InputError(f"{path}: Bear saw nothing being compiled. {_CURE}")
     program = "scons" if is_scons else "make"
     return found, [(step.directory, shlex.join(step.words)) for step in every], program
+
+
+def _tries_the_compiler(step: steps.Step) -> bool:
+    """Autoconf and SCons have one name for the programs with which they configure a build."""
+    return bool(re.match(r"conftest([._]|$)", Path(step.output or "".join(step.sources)).name))
 
 
 def _once_each(every: Sequence[steps.Step]) -> Iterator[steps.Step]:

@@ -26,12 +26,16 @@ _MAKE_RULE = re.compile(r"^([^\s#][^:\n]*):.*\n((?:\t.*\n)*)", re.MULTILINE)
 _OF_A_BUILD_FOLDER = ("CMakeCache.txt", "meson-private")
 _HOLDS_NO_BUILD = re.compile(r"CMakeFiles|meson-private|\..*|.*-subbuild")
 _CURE = "Configure the build again."
+_TO_RECORD = "run `compiler-opt record -- {}` from a clean tree, and name that folder"
 # For each file that describes a build, how to get a folder whose commands we can read.
 _TO_CONFIGURE = {
     "CMakeLists.txt": "run `cmake -G Ninja -B build`, and name the folder `build`",
     "meson.build": "run `meson setup build`, and name the folder `build`",
-    "GNUmakefile": "run `bear intercept -- make` from a clean tree, and name that folder",
-    "Makefile": "run `bear intercept -- make` from a clean tree, and name that folder",
+    "GNUmakefile": _TO_RECORD.format("make"),
+    "Makefile": _TO_RECORD.format("make"),
+    "makefile": _TO_RECORD.format("make"),
+    "SConstruct": _TO_RECORD.format("scons"),
+    "configure": f"configure it, then {_TO_RECORD.format('make')}",
 }
 
 
@@ -68,7 +72,9 @@ def ask(path: Path) -> Plan | None:
     """Reads the build at a folder, at its compile database, or at one of its Ninja files."""
     if path.suffix == ".ninja":
         return _ninja(path)
-    if path.name not in (database.FILE_NAME, bear.FILE_NAME) and not path.is_dir():
+    if path.name in (bear.FILE_NAME, bear.OUR_FILE_NAME):
+        return _recorded(path.parent.resolve() / path.name)
+    if path.name != database.FILE_NAME and not path.is_dir():
         return None
     listing = path / database.FILE_NAME if path.is_dir() else path
     folder = listing.resolve().parent  # A link in the source folder leads to the build.
@@ -81,9 +87,8 @@ def ask(path: Path) -> Plan | None:
         plan = _ninja(_best_configuration(folder))
     elif (folder / "CMakeFiles/TargetDirectories.txt").is_file():
         plan = _cmake_makefiles(folder)
-    elif path.name == bear.FILE_NAME or bear.is_recording(folder / bear.FILE_NAME):
-        found, lines, program = bear.read(folder / bear.FILE_NAME)
-        return Plan(found, [], process.quote([program, "-C", folder]), folder, lines=lines)
+    elif recording := bear.recording_in(folder):
+        return _recorded(recording)
     elif not listing.exists() and any((folder / name).exists() for name in _OF_A_BUILD_FOLDER):
         raise errors.InputError(
             f"{folder}: this build has neither a build.ninja nor CMake's Makefiles. Configure it "
@@ -92,6 +97,11 @@ def ask(path: Path) -> Plan | None:
     else:
         return None
     return _with_inner_builds(plan)
+
+
+def _recorded(path: Path) -> Plan:
+    found, lines, program = bear.read(path)
+    return Plan(found, [], process.quote([program, "-C", path.parent]), path.parent, lines=lines)
 
 
 def _with_inner_builds(plan: Plan) -> Plan:

@@ -179,7 +179,7 @@ def test_corpus_prints_a_profile_and_evaluate_compares_with_it(tmp_path, cli):
     [
         ("CMakeLists.txt", "cmake -G"),
         ("meson.build", "meson setup"),
-        ("Makefile", "bear intercept"),
+        ("Makefile", "compiler-opt record -- make"),
     ],
 )
 def test_sources_in_place_of_their_build_are_told_how_to_name_it(name, cure, tmp_path, cli):
