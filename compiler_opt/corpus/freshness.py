@@ -25,6 +25,7 @@ class Survey:
         self._clang, self._started = clang, time.time_ns()
         self._read, self._listing = functools.cache(_read), functools.cache(_listing)
         self._plan = functools.cache(self._ask_driver)
+        self._real = functools.cache(lambda folder, name: os.path.realpath(folder / name))
         package = Path(__file__).parent.parent
         code = (file for name in _EXTRACTING_PACKAGES for file in (package / name).glob("*.py"))
         programs = (stamp(path) for path in (clang.path, clang.home / "clang"))
@@ -50,8 +51,12 @@ class Survey:
         if not command:
             return storage.digest(*(self._read(path)[0] for path in inputs))
         inputs += [str(source.directory / command.header.binary)] if command.header else []
-        plan, folders = self._plan(product.shared_flags, command.language, source.directory)
-        found = self._candidates(inputs, folders)
+        flags, here = product.shared_flags, source.directory
+        # Unless a flag names a file from its own folder, all folders can share one answer.
+        values = (flag.rpartition("=")[2] for flag in flags if flag[:2] != "-I")
+        is_local = any(v[:1] not in "-/" and os.path.exists(f"{here}/{v}") for v in values)  # noqa: PTH110
+        plan, named = self._plan(flags, command.language, here if is_local else Path("/"))
+        found = self._candidates(inputs, {self._real(here, name) for name in (".", *named)})
         return storage.digest(plan, *(self._read(path)[0] for path in inputs), *sorted(found))
 
     def has_seen(self, inputs: Iterable[str]) -> bool:
@@ -63,22 +68,24 @@ class Survey:
 
     def _ask_driver(
         self, flags: tuple[str, ...], language: str, directory: Path
-    ) -> tuple[str, frozenset[str]]:
-        """The driver adds what the environment, its config files and the installed GCC say."""
+    ) -> tuple[str, list[str]]:
+        """Returns a name for the driver's plan, and the folders in which that seeks headers.
+
+        The driver adds what the environment, its config files and the installed GCC say.
+        """
         files = ["-c", "-fintegrated-as", "-x", language, os.devnull, "-o", os.devnull]
         try:
             plan = driver.plan(self._clang.path, [*flags, *files], directory)
         except errors.CommandError as error:
-            return error.reason, frozenset()
+            return error.reason, []
         named = (
             option.value_of(match[0])
             for option in words.options(plan)
             if (match := _SEARCH_OPTION.match(option.name))
         )
-        folders = (os.path.realpath(directory / name) for name in named if name)
-        return storage.digest(*plan), frozenset([str(directory.resolve()), *folders])
+        return storage.digest(*plan), [name for name in named if name]
 
-    def _candidates(self, inputs: Sequence[str], searched: frozenset[str]) -> set[str]:
+    def _candidates(self, inputs: Sequence[str], searched: set[str]) -> set[str]:
         """Returns every file that one of the compile's `#include` lines could have meant."""
         names, homes = collections.defaultdict(set), set()
         for path in inputs:

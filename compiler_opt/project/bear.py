@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -98,8 +99,9 @@ def read(path: Path) -> tuple[list[steps.Step], list[tuple[Path, str]], str]:
 
 
 def _tries_the_compiler(step: steps.Step) -> bool:
-    """Autoconf and SCons have one name for the programs with which they configure a build."""
-    return bool(re.match(r"conftest([._]|$)", Path(step.output or "".join(step.sources)).name))
+    """Such a trial keeps no output, or has the name that Autoconf and SCons give theirs."""
+    name = Path(step.output or "".join(step.sources)).name
+    return step.output == os.devnull or bool(re.match(r"conftest([._]|$)", name))
 
 
 def _once_each(every: Sequence[steps.Step]) -> Iterator[steps.Step]:

@@ -21,13 +21,14 @@ assert configure.CheckFunc("puts") and not configure.CheckFunc("absent")
 env = configure.Finish()
 env.Program("app", ["main.c", env.StaticLibrary("a.c")])
 """
-# What Autoconf's script does, without its hundreds of other commands.
+# How Autoconf's script and Makefiles try the compiler.
 CONFIGURE = """
 for call in 'puts("")' 'absent()'; do
   echo "int puts(const char *), absent(void); int main(void) { $call; }" > conftest.c
   clang-22 -c conftest.c && clang-22 -o conftest conftest.o 2> /dev/null
   rm -f conftest conftest.c conftest.o
 done
+clang-22 -shared a.c -o /dev/null
 make
 """
 FIRMWARE = f"""
