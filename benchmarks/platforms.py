@@ -17,6 +17,7 @@ FLAGS = {
     "x86-64-no-unwind": _NO_EXCEPTIONS,
     "aarch64": "--target=aarch64-linux-gnu -stdlib=libc++",
     "thumb": f"--target=thumbv7em-none-eabi {_BARE} {_NO_EXCEPTIONS}",
+    "thumb1": f"--target=thumbv6m-none-eabi {_BARE} {_NO_EXCEPTIONS}",
     "thumb-exceptions": f"--target=thumbv7m-none-eabi {_BARE}",
     "riscv32": f"--target=riscv32-unknown-elf -march=rv32imac {_BARE} {_NO_EXCEPTIONS}",
     "wasm32": f"--target=wasm32-wasi -fno-pic {_NO_EXCEPTIONS}",
