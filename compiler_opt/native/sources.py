@@ -6,7 +6,12 @@ from typing import Literal
 FOLDER = Path(__file__).parent
 
 Plugin = Literal["advisor", "measure", "facts", "wasm"]
-_SHARED = {"advisor": ["common"], "measure": ["common", "advisor"], "facts": ["common"], "wasm": []}
+_SHARED = {
+    "advisor": ["common", "passes"],
+    "measure": ["common", "passes", "advisor"],
+    "facts": ["common"],
+    "wasm": [],
+}
 
 
 def inliner(measures: bool) -> Plugin:

@@ -14,6 +14,7 @@
 #include "Trace.h"
 #include "common/Compat.h"
 #include "common/Messages.h"
+#include "passes/Chooser.h"
 #include "llvm/Passes/PassBuilder.h"
 #include <cmath>
 #include <deque>
@@ -116,9 +117,7 @@ private:
     size_t Index = find(Names, Name) - Names.begin();
     if (Index == Names.size()) {
       if (!std::exchange(HasComplained, true))
-        reportError(M, "the policy reads the feature '" + Name +
-                           "', which this clang and plugin do not supply; "
-                           "upgrade them, or train the policy again");
+        reportUnknownFeature(M, Name);
       return Places.front();
     }
     ReadsExtended |= Index >= FirstExtended;
@@ -253,7 +252,9 @@ const std::pair<Request, std::string> &loadedRequest() {
 }
 
 bool isMeasuring(const Request &Job) {
-  return SecondPass::Linked && Job.Questions.empty();
+  const auto &Passes = Job.ThePolicy.Passes;
+  return SecondPass::Linked && Job.Questions.empty() &&
+         Job.PassQuestions.empty() && !(Passes && Passes->IsAlone);
 }
 
 InlineAdvisor *createAdvisor(Module &M, FunctionAnalysisManager &FAM,
@@ -271,6 +272,7 @@ InlineAdvisor *createAdvisor(Module &M, FunctionAnalysisManager &FAM,
   const Policy &P = Job.ThePolicy;
   if (Stage.ends_with("compile"))
     Safety::prepareForLink(M, P.Bounds);
+  passes::noteInliner(M, FAM, Stage);
   bool MayDefer = isMeasuring(Job) && SecondPass::Linked->begin(M, Stage, P);
   if (!P.Bounds.isAtLevel(M) || (leavesToHeuristic(P, M, Stage) && !P.Tuned &&
                                  !P.Bounds.roles(M).waitsForLink() &&
@@ -303,6 +305,7 @@ void registerAdvisor(PassBuilder &Builder) {
       });
   if (SecondPass::Linked)
     SecondPass::Linked->registerWith(Builder);
+  passes::registerChooser(Builder, loadedRequest().first);
 }
 
 } // namespace

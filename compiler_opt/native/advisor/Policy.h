@@ -1,4 +1,4 @@
-//===- Policy.h - A policy file, and inference ------------------*- C++ -*-===//
+//===- Policy.h - A policy file, and a request ------------------*- C++ -*-===//
 //
 // The twin of the Python package compiler_opt.policy. docs/formats.md describes
 // the file.
@@ -8,32 +8,16 @@
 #ifndef COMPILER_OPT_POLICY_H
 #define COMPILER_OPT_POLICY_H
 
+#include "Network.h"
 #include "Tuning.h"
 #include "common/Limits.h"
-#include "llvm/ADT/ArrayRef.h"
+#include "passes/PassPolicy.h"
 #include "llvm/Support/JSON.h"
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace compiler_opt {
-
-/// A dense layer. Weights has one row for each input.
-struct Layer {
-  std::vector<float> Weights;
-  std::vector<float> Bias;
-};
-
-/// A multi-layer perceptron over named features.
-struct Network {
-  std::vector<std::string> Features;
-  std::vector<float> Mean;
-  std::vector<float> Scale;
-  std::vector<Layer> Layers;
-
-  /// Returns the log-odds of inlining, given values in the order of Features.
-  float logit(llvm::ArrayRef<int64_t> Values) const;
-};
 
 /// Refuses to copy a large callee into many callers.
 struct Guard {
@@ -58,6 +42,8 @@ struct Policy {
   std::optional<Network> Net;
   std::optional<Guard> GrowthGuard;
   std::optional<Tuning> Tuned;
+  /// Without these, every function gets clang's passes.
+  std::optional<passes::PassPolicy> Passes;
   Limits Bounds;
 };
 
@@ -76,6 +62,8 @@ struct Request {
   std::vector<Question> Questions;
   /// For those, the functions that the linker keeps as things are.
   std::vector<std::string> InBinary;
+  /// Likewise, for the passes of the functions with these names.
+  std::map<std::string, passes::PassQuestion> PassQuestions;
   /// If set, decisions are drawn at random with the network's odds.
   std::optional<int64_t> Seed;
   /// If not empty, the folder that gets every decision and its features.

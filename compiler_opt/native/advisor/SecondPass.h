@@ -5,6 +5,7 @@
 
 #include "Policy.h"
 #include "common/Safety.h"
+#include "passes/Plan.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Passes/PassBuilder.h"
 
@@ -65,6 +66,13 @@ public:
   /// LTO's own.
   virtual std::unique_ptr<Witness> watch(const llvm::Module &M, Identities &Ids,
                                          bool IsFullLink) const = 0;
+
+  /// Answers Job's questions about passes, after which M has no code left. If
+  /// there are none, it checks each plan's choices by measuring.
+  virtual void weigh(llvm::Module &M, llvm::ModuleAnalysisManager &MAM,
+                     llvm::MutableArrayRef<passes::Plan> Plans,
+                     const Request &Job,
+                     const llvm::TargetMachine &Machine) const = 0;
 };
 
 } // namespace compiler_opt

@@ -6,6 +6,7 @@
 #include "llvm/Analysis/InlineModelFeatureMaps.h"
 #include "llvm/Analysis/MLInlineAdvisor.h"
 #include "llvm/Config/llvm-config.h"
+#include "llvm/IR/OptBisect.h"
 #include "llvm/Passes/OptimizationLevel.h"
 #include "llvm/Support/DataExtractor.h"
 #include "llvm/Target/TargetOptions.h"
@@ -96,6 +97,20 @@ inline llvm::DataExtractor extractorOf(llvm::StringRef Data,
   return {Data, IsLittleEndian, /*AddressSize=*/0};
 #endif
 }
+
+/// Is asked by each optional pass of the code generator whether it may run.
+class PassGate : public llvm::OptPassGate {
+  virtual bool allows(llvm::StringRef Pass, llvm::StringRef Unit) = 0;
+
+  bool isEnabled() const override { return true; }
+  // One of the two overrides LLVM's, which has become const.
+  bool shouldRunPass(llvm::StringRef Pass, llvm::StringRef Unit) {
+    return allows(Pass, Unit);
+  }
+  bool shouldRunPass(llvm::StringRef Pass, llvm::StringRef Unit) const {
+    return const_cast<PassGate *>(this)->allows(Pass, Unit);
+  }
+};
 
 /// An MLInlineAdvisor whose model runner only holds the features that LLVM
 /// computes, for a subclass to read.

@@ -38,10 +38,6 @@ static bool isEnteredSpecially(const Function &F) {
          F.hasFnAttribute("cmse_nonsecure_entry");
 }
 
-static bool isDiagnosed(const CallBase &CB) {
-  return CB.hasFnAttr("dontcall-error") || CB.hasFnAttr("dontcall-warn");
-}
-
 /// Returns the builtin that CB is, if its value depends on inlining.
 static StringRef builtinName(const CallBase &CB) {
   switch (CB.getIntrinsicID()) {

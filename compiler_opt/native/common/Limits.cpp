@@ -5,7 +5,6 @@
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
-#include "llvm/TargetParser/Triple.h"
 #include <fnmatch.h>
 
 using namespace llvm;
@@ -35,6 +34,13 @@ StringRef familyOf(const Module &M) {
   if (Target.isRISCV())
     return "riscv";
   return Target.isWasm() ? "wasm" : "other";
+}
+
+bool isKnownTarget(const Triple &Target) {
+  return Target.isWasm() ||
+         (Target.isOSBinFormatELF() &&
+          (Target.isX86() || Target.isARM() || Target.isThumb() ||
+           Target.isAArch64() || Target.isRISCV()));
 }
 
 Role Roles::answerer(StringRef Stage) const {
@@ -97,7 +103,7 @@ StringRef Limits::reasonToKeep(const Module &M) const {
     return matchesFile(Pattern, Path);
   };
   if (any_of(ExcludedFiles, Fits))
-    return "excluded files";
+    return ExcludedFileReason;
   return any_of(Link.PlacedFiles, Fits) ? StringRef(PlacedReason) : "";
 }
 

@@ -6,6 +6,7 @@
 #include "LinkFacts.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/JSON.h"
+#include "llvm/TargetParser/Triple.h"
 #include <map>
 #include <optional>
 #include <string>
@@ -29,6 +30,8 @@ struct Roles {
   /// the stage of an LTO build, or "".
   Role answerer(llvm::StringRef Stage) const;
 };
+
+constexpr llvm::StringLiteral ExcludedFileReason = "excluded files";
 
 struct Limits {
   /// The code that the policy was made for: "size" for -Os and -Oz, "speed" for
@@ -58,6 +61,10 @@ bool fromJSON(const llvm::json::Value &, Limits &, llvm::json::Path);
 
 /// Returns the family of processors that M is for, as stages.family does.
 llvm::StringRef familyOf(const llvm::Module &M);
+
+/// Returns whether our engine can count the target's objects, and the list of
+/// passes has been checked for it.
+bool isKnownTarget(const llvm::Triple &Target);
 
 /// Returns the absolute path of the file that M was compiled from.
 std::string sourcePath(const llvm::Module &M);

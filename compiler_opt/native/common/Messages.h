@@ -32,6 +32,12 @@ inline void reportError(llvm::Module &M, const llvm::Twine &Message) {
   M.getContext().emitError("compiler-opt: " + Message);
 }
 
+inline void reportUnknownFeature(llvm::Module &M, llvm::StringRef Name) {
+  reportError(M, "the policy reads the feature '" + Name +
+                     "', which this clang and plugin do not supply; "
+                     "upgrade them, or train the policy again");
+}
+
 } // namespace compiler_opt
 
 #endif // COMPILER_OPT_MESSAGES_H

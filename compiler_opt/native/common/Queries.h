@@ -19,6 +19,11 @@ inline llvm::Function *definedCallee(const llvm::Value &V) {
   return Callee && !Callee->isDeclaration() ? Callee : nullptr;
 }
 
+/// Returns whether the code generator would complain of the call.
+inline bool isDiagnosed(const llvm::CallBase &CB) {
+  return CB.hasFnAttr("dontcall-error") || CB.hasFnAttr("dontcall-warn");
+}
+
 /// Returns whether G belongs to the C++ standard library or its runtime.
 inline bool isStandard(const llvm::GlobalValue &G) {
   llvm::StringRef Name = G.getName();

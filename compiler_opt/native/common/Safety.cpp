@@ -24,8 +24,7 @@ static constexpr uint64_t MaxGrowthOnCycle = 64;
 static constexpr uint64_t SpillBytes = 128;
 static constexpr unsigned ManyCalls = 32, LargeCalleeInstructions = 1000;
 
-/// Returns the bytes of F's local variables that are in memory.
-static uint64_t bytesOfLocals(const Function &F) {
+uint64_t bytesOfLocals(const Function &F) {
   uint64_t Bytes = 0;
   for (const Instruction &I : F.getEntryBlock()) {
     if (isa<CallBase>(I) && !isa<IntrinsicInst>(I))
@@ -35,6 +34,11 @@ static uint64_t bytesOfLocals(const Function &F) {
         Bytes += alignTo(Size->getKnownMinValue(), Local->getAlign());
   }
   return Bytes;
+}
+
+bool isNearFrameWarning(const Function &F, uint64_t More) {
+  uint64_t Limit = F.getFnAttributeAsParsedInteger("warn-stack-size");
+  return Limit && bytesOfLocals(F) + More + SpillBytes + Limit / 4 > Limit;
 }
 
 /// Returns a reason to keep F that only the compile stage can see. At the link,
@@ -166,14 +170,11 @@ std::optional<Ruling> Safety::ruleOnFrames(const CallBase &CB,
     return Ruling{false, "frames in recursion", /*IsForGood=*/ClangInlines};
   if (MaxFrameGrowth && static_cast<int64_t>(Brought) > *MaxFrameGrowth)
     return Ruling{false, "large frames"};
-  if (uint64_t Limit =
-          Caller.getFnAttributeAsParsedInteger("warn-stack-size")) {
-    uint64_t Locals = bytesOfLocals(Callee);
-    // Declining can grow a frame too, as the arguments then stay in memory.
-    if (bytesOfLocals(Caller) + Locals + SpillBytes + Limit / 4 > Limit) {
-      bool Inline = ClangInlines && !Brought && !(Before && Locals);
-      return Ruling{Inline, "-Wframe-larger-than", ClangInlines && !Inline};
-    }
+  // Declining can grow a frame too, as the arguments then stay in memory.
+  if (uint64_t Locals = bytesOfLocals(Callee);
+      isNearFrameWarning(Caller, Locals)) {
+    bool Inline = ClangInlines && !Brought && !(Before && Locals);
+    return Ruling{Inline, "-Wframe-larger-than", ClangInlines && !Inline};
   }
   return std::nullopt;
 }

@@ -26,6 +26,12 @@ struct Ruling {
   bool IsForGood = false;
 };
 
+/// Returns the bytes of F's local variables that are in memory.
+uint64_t bytesOfLocals(const llvm::Function &F);
+
+/// Returns whether -Wframe-larger-than might warn of F, given More bytes.
+bool isNearFrameWarning(const llvm::Function &F, uint64_t More = 0);
+
 /// The rules, as they apply to one module. Functions are known by name, so ask
 /// about the module's own calls and not about those of a clone.
 class Safety {

@@ -3,7 +3,6 @@
 #include "Engine.h"
 #include "BodyHash.h"
 #include "Scratch.h"
-#include "common/Compat.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
@@ -35,24 +34,10 @@ static int64_t workOfOne(const Function &F) {
   return WorkOfEmptyFunction + F.getInstructionCount();
 }
 
-static PipelineTuningOptions tuningForSize() {
-  PipelineTuningOptions Options;
-  Options.LoopUnrolling = false;
-  return Options;
-}
-
 Engine::Engine(const TargetMachine &Real, bool AsFullLink)
-    : TheMeter(Real), Builder(&TheMeter.machine(), tuningForSize()) {
-  Builder.registerModuleAnalyses(MAM);
-  Builder.registerCGSCCAnalyses(CGAM);
-  Builder.registerFunctionAnalyses(FAM);
-  Builder.registerLoopAnalyses(LAM);
-  Builder.crossRegisterProxies(LAM, FAM, CGAM, MAM);
-  if (!AsFullLink)
-    Simplify = Builder.buildFunctionSimplificationPipeline(
-        levelOfOz(), ThinOrFullLTOPhase::None);
-  cantFail(Builder.parsePassPipeline(Simplify,
-                                     AsFullLink ? FullLinkPasses : LatePasses));
+    : TheMeter(Real), Runner(TheMeter.machine()),
+      Simplify(AsFullLink ? Runner.parse(FullLinkPasses)
+                          : Runner.parse(LatePasses, Runner.simplification())) {
 }
 
 std::optional<Size> Engine::sizeOf(const Function &F) {
@@ -134,8 +119,7 @@ bool Engine::inlineAndSimplify(Function &F, Calls Inlined) {
     InlineFunctionInfo Info;
     IsDone &= InlineFunction(*Call, Info, /*MergeAttributes=*/true).isSuccess();
   }
-  Simplify.run(F, FAM);
-  FAM.clear(F, F.getName());
+  Runner.run(Simplify, F);
   return IsDone;
 }
 

@@ -10,7 +10,7 @@
 #define COMPILER_OPT_MEASURE_ENGINE_H
 
 #include "Meter.h"
-#include "llvm/Passes/PassBuilder.h"
+#include "common/LocalPasses.h"
 #include <map>
 #include <unordered_map>
 
@@ -70,13 +70,7 @@ private:
   bool inlineAndSimplify(llvm::Function &F, Calls Inlined);
 
   Meter TheMeter;
-  /// These hold nothing between two simplifications, so that a copy and its
-  /// original are treated alike.
-  llvm::PassBuilder Builder;
-  llvm::LoopAnalysisManager LAM;
-  llvm::FunctionAnalysisManager FAM;
-  llvm::CGSCCAnalysisManager CGAM;
-  llvm::ModuleAnalysisManager MAM;
+  LocalPasses Runner;
   llvm::FunctionPassManager Simplify;
 
   std::unordered_map<const llvm::Function *, Answers> Functions;

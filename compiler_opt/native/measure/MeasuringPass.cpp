@@ -9,6 +9,7 @@
 #include "Rehearsal.h"
 #include "Scratch.h"
 #include "Search.h"
+#include "Weighing.h"
 #include "advisor/SecondPass.h"
 #include "common/Queries.h"
 #include "llvm/Analysis/ProfileSummaryInfo.h"
@@ -41,6 +42,12 @@ struct StageState {
 };
 thread_local StageState Current;
 thread_local const TargetMachine *CurrentMachine = nullptr;
+
+PreservedAnalyses dropUnused(Module &M, ModuleAnalysisManager &MAM) {
+  MAM.invalidate(M, PreservedAnalyses::none());
+  GlobalDCEPass().run(M, MAM);
+  return PreservedAnalyses::none();
+}
 
 /// Leaves the code generator next to nothing to do, and the linker its symbols.
 void hollowOut(Module &M) {
@@ -81,24 +88,8 @@ public:
   }
 
 private:
-  static PreservedAnalyses dropUnused(Module &M, ModuleAnalysisManager &MAM) {
-    MAM.invalidate(M, PreservedAnalyses::none());
-    GlobalDCEPass().run(M, MAM);
-    return PreservedAnalyses::none();
-  }
-
   const TargetMachine &Machine;
 };
-
-/// A plugin is not given the target machine, whose options shape the code. An
-/// explicit instantiation may name PassBuilder's, though it is private.
-TargetMachine *machineOf(PassBuilder &Builder);
-template <TargetMachine *PassBuilder::*Member> struct MachineAccess {
-  friend TargetMachine *machineOf(PassBuilder &Builder) {
-    return Builder.*Member;
-  }
-};
-template struct MachineAccess<&PassBuilder::TM>;
 
 class Measuring final : public SecondPass {
 public:
@@ -117,7 +108,7 @@ public:
   }
 
   bool begin(const Module &M, StringRef Stage, const Policy &P) const override {
-    if (!Meter::knows(Triple(M.getTargetTriple())))
+    if (!isKnownTarget(Triple(M.getTargetTriple())))
       return false;
     Current = {&P, Stage};
     // Tuned answers are right only beside the policy's other answers. A
@@ -154,10 +145,26 @@ public:
 
   std::unique_ptr<Witness> watch(const Module &M, Identities &Ids,
                                  bool IsFullLink) const override {
-    if (!CurrentMachine || !Meter::knows(Triple(M.getTargetTriple())))
+    if (!CurrentMachine || !isKnownTarget(Triple(M.getTargetTriple())))
       return nullptr;
     Current.IsRehearsal = true;
     return std::make_unique<Rehearsal>(M, *CurrentMachine, Ids, IsFullLink);
+  }
+
+  void weigh(Module &M, ModuleAnalysisManager &MAM,
+             MutableArrayRef<passes::Plan> Plans, const Request &Job,
+             const TargetMachine &Machine) const override {
+    Scales Weigher(Machine, Job.ThePolicy.Bounds.maxFrameGrowth(M));
+    for (passes::Plan &One : Plans)
+      if (Job.PassQuestions.empty())
+        Weigher.check(One);
+      else if (auto Asked = Job.PassQuestions.find(One.Key.first);
+               Asked != Job.PassQuestions.end())
+        Weigher.walk(One, Asked->second.Steps);
+    if (!Job.PassQuestions.empty()) {
+      hollowOut(M);
+      dropUnused(M, MAM);
+    }
   }
 };
 

@@ -106,13 +106,6 @@ Size countWasm(const object::ObjectFile &File) {
 
 } // namespace
 
-bool Meter::knows(const Triple &Target) {
-  return Target.isWasm() ||
-         (Target.isOSBinFormatELF() &&
-          (Target.isX86() || Target.isARM() || Target.isThumb() ||
-           Target.isAArch64() || Target.isRISCV()));
-}
-
 Meter::Meter(const TargetMachine &Real) : Library(Real.getTargetTriple()) {
   TargetOptions Options = Real.Options;
   Options.EmitStackSizeSection = true;
@@ -146,7 +139,12 @@ std::optional<Size> Meter::measure(Function &F) {
       object::ObjectFile::createObjectFile(MemoryBufferRef(Object, "scratch")));
   if (!File)
     return std::nullopt;
-  return (*File)->isELF() ? countELF(**File, F) : countWasm(**File);
+  Size Total = (*File)->isELF() ? countELF(**File, F) : countWasm(**File);
+  for (object::SymbolRef Symbol : (*File)->symbols())
+    if (cantFail(Symbol.getFlags()) & object::SymbolRef::SF_Undefined)
+      Total.Undefined.insert(
+          crc32(arrayRefFromStringRef(cantFail(Symbol.getName()))));
+  return Total;
 }
 
 Silence::Silence(LLVMContext &Context)

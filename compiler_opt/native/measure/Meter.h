@@ -3,6 +3,7 @@
 #ifndef COMPILER_OPT_MEASURE_METER_H
 #define COMPILER_OPT_MEASURE_METER_H
 
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Target/TargetMachine.h"
 #include <optional>
@@ -17,14 +18,13 @@ struct Size {
   int64_t Frame = 0;
   /// The CRC-32 of its instructions, by which to tell what it may fold with.
   uint32_t Checksum = 0;
+  /// The CRC-32 of each symbol that it needs from elsewhere.
+  llvm::SmallDenseSet<uint64_t, 8> Undefined = {};
 };
 
 /// Runs the build's own code generator, and counts what comes out.
 class Meter {
 public:
-  /// Returns whether the objects of this target can be counted.
-  static bool knows(const llvm::Triple &Target);
-
   /// Makes a target machine like the build's, which is left untouched.
   explicit Meter(const llvm::TargetMachine &Real);
 
