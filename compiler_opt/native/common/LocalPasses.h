@@ -5,6 +5,7 @@
 
 #include "Compat.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Target/TargetMachine.h"
 
 namespace compiler_opt {
 
@@ -38,8 +39,9 @@ public:
         levelOfOz(), llvm::ThinOrFullLTOPhase::None);
   }
 
-  llvm::FunctionPassManager parse(llvm::StringRef Text,
-                                  llvm::FunctionPassManager Before = {}) {
+  llvm::FunctionPassManager
+  parse(llvm::StringRef Text,
+        llvm::FunctionPassManager Before = llvm::FunctionPassManager()) {
     llvm::cantFail(Builder.parsePassPipeline(Before, Text));
     return Before;
   }

@@ -155,7 +155,7 @@ private:
       ++(IsIndexed ? N.indexed_addresses : N.constant_addresses);
       N.loop_indexing += IsIndexed && IsInLoop;
     } else if (isa<LoadInst, StoreInst>(I)) {
-      const Value &Moved = isa<LoadInst>(I) ? I : *I.getOperand(0);
+      const Value &Moved = *(isa<LoadInst>(I) ? &I : I.getOperand(0));
       ++(isa<LoadInst>(I) ? N.loads : N.stores);
       N.narrow_accesses +=
           Moved.getType()->isIntegerTy(8) || Moved.getType()->isIntegerTy(16);
