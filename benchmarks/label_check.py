@@ -37,14 +37,14 @@ def _cells(bench: harness.Bench, case: cases.Case) -> list[object]:
     flips, rates = list(oracle.kind.flips(here, kinds.Choice(link_only=True), random)), []
     for name in _MEANS:
         started = sum(os.times()[:4])
-        answers = oracle.ask({here: flips}, [name], means.Budget(_BUILDS, _SAMPLE_CODE))
+        answers = oracle.ask({here: flips}, [name], means.Allowance(_BUILDS, _SAMPLE_CODE))
         clear = [f for f in answers.tried if (g := answers.of(f)) and abs(g.bytes) > g.error]
         rates.append(round(len(clear) / (sum(os.times()[:4]) - started)))
     # In a probe of one flip, the policy answers all other calls anew.
     pairs = [
         (answers.effects[flip,].bytes, real.bytes)
         for flip in (clear[index] for index in random.permutation(len(clear))[:_CHECKED])
-        if (real := oracle.ask({here: [flip]}, ["link"], means.Budget(1)).of(flip))
+        if (real := oracle.ask({here: [flip]}, ["link"], means.Allowance(1)).of(flip))
     ]
     said, found = np.array(pairs).T
     agrees = np.sign(said) == np.sign(found)

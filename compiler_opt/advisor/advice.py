@@ -1,6 +1,7 @@
 """What both routes into clang have in common."""
 
 import dataclasses
+import enum
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple, Protocol
 
@@ -39,6 +40,47 @@ class Rebuilt(NamedTuple):
 Measured = Mapping[str, Rebuilt]  # The functions that could be measured, by name.
 
 
+class Fate(enum.IntEnum):
+    """What becomes of a step once it is measured."""
+
+    UNDONE = 0
+    KEPT_IF_SMALLER = 1
+    KEPT = 2
+
+    def keeps(self, growth: float) -> bool:
+        """Returns whether the next step starts from one that grew its function by so much."""
+        return self == Fate.KEPT or (self == Fate.KEPT_IF_SMALLER and growth < 0)
+
+
+class PassQuestion(NamedTuple):
+    """Asks for a function's size with a set of `choices`, and after each step that flips some."""
+
+    start: int
+    steps: Sequence[tuple[int, Fate]] = ()
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Plans:
+    """The passes of the functions in one module that may have others than clang's.
+
+    Attributes:
+        bodies: The functions.
+        offered: The set of `choices` that each may have.
+        chosen: The set that each has.
+        observations: The features of each.
+        at_link: Whether this is the link stage of LTO.
+        sizes: For each function that was asked about, its bytes at the start and after each step.
+            None is a step that would do harm.
+    """
+
+    bodies: list[tuning.Body]
+    offered: list[int]
+    chosen: list[int]
+    observations: model.Observations
+    at_link: bool
+    sizes: Mapping[str, Sequence[int | None]]
+
+
 @dataclasses.dataclass(frozen=True)
 class Request:
     """How to answer clang in one compile.
@@ -49,6 +91,7 @@ class Request:
         seed: If set, answers are drawn at random with the policy's odds.
         questions: What to measure on the side. That needs the plugin. No usable code comes out.
         in_binary: For the questions, the functions that the linker keeps as things are.
+        pass_questions: As `questions`, about the passes of the functions with these names.
     """
 
     policy: model.Decider
@@ -56,6 +99,12 @@ class Request:
     seed: int | None = None
     questions: Sequence[Question] = ()
     in_binary: Sequence[str] = ()
+    pass_questions: Mapping[str, PassQuestion] = dataclasses.field(default_factory=dict)
+
+    @property
+    def asks(self) -> bool:
+        """Whether it is for the measuring engine, so that no usable code comes out."""
+        return bool(self.questions or self.pass_questions)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -75,6 +124,7 @@ class Trace:
         overruling: Those of them without which some call would have got the other answer.
         measured: The answer to each question; none if the engine does not know the target, or if
             inlining has doubled the module's size.
+        plans: The other kind of decision, if the policy has passes and this stage makes the code.
     """
 
     sites: list[tuning.Site]
@@ -88,6 +138,7 @@ class Trace:
     applied: Sequence[tuning.Site] = ()
     overruling: Sequence[tuning.Site] = ()
     measured: Sequence[Measured] = ()
+    plans: Plans | None = None
 
     def sample(self, count: int) -> "Trace":
         """Returns a small trace, of about `count` of the decisions."""

@@ -41,7 +41,7 @@ class ChannelAdvisor:
         level: model.Level = "size"  # Other people's inlining models are all for size.
         words = arguments.expand_response_files(command, Path.cwd())
         if isinstance(request.policy, model.Policy):
-            if request.policy.tuning or request.policy.vocabulary or request.policy.exclude:
+            if request.policy.tuning or request.policy.vocabulary or request.policy.exclude or request.policy.passes:
                 raise errors.InputError(
                     "A policy that is tuned, excludes code, or reads IR2Vec embeddings needs the "
                     "plugin route. `compiler-opt doctor` says how to get it."

@@ -7,13 +7,14 @@ import json
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from compiler_opt.advisor import Route, advice, deploy
 from compiler_opt.inlining import features
 from compiler_opt.native import plugins, sources
+from compiler_opt.passes import choices
 from compiler_opt.policy import location, model, policy_file, tuning
 from compiler_opt.support import errors
 from compiler_opt.toolchain import llvm, process
@@ -33,7 +34,7 @@ class PluginAdvisor:
 
     def library(self, request: advice.Request) -> Path:
         """Returns the plugin that can serve a request."""
-        name = sources.inliner(self.measures or bool(request.questions))
+        name = sources.inliner(self.measures or request.asks)
         if name not in self._built:
             self._built[name] = plugins.plugin(self.clang, name)
         return self._built[name]
@@ -70,6 +71,13 @@ def serving(request: advice.Request) -> Iterator[tuple[dict[str, str], list[advi
                 for answers, functions in request.questions
             ],
             "in_binary": request.in_binary,
+            "pass_questions": {
+                name: {
+                    "start": choices.named(start),
+                    "steps": [{"flips": choices.named(some), "fate": fate} for some, fate in steps],
+                }
+                for name, (start, steps) in request.pass_questions.items()
+            },
             "seed": request.seed,
             "traces": scratch,
             "vocabulary": str(vocabulary) if request.policy.vocabulary else "",
@@ -80,7 +88,9 @@ def serving(request: advice.Request) -> Iterator[tuple[dict[str, str], list[advi
         keys = list(request.policy.tuning.overrides) if request.policy.tuning else []
         try:
             paths = sorted(Path(scratch).glob("trace.*"), key=lambda path: int(path.suffix[1:]))
-            traces += [_parse(path.read_bytes(), keys) for path in paths]
+            found = (json.loads(path.read_bytes()) for path in Path(scratch).glob("passes.*"))
+            plans = {one["module"]: one for one in found}
+            traces += [_parse(path.read_bytes(), keys, plans) for path in paths]
         except (ValueError, IndexError):
             raise errors.CommandError("the plugin's trace is cut off") from None
 
@@ -94,7 +104,7 @@ def _text(policy: model.Policy) -> str:
     return json.dumps(policy_file.to_json(dataclasses.replace(policy, vocabulary="")))
 
 
-def _parse(data: bytes, overrides: Sequence[tuning.Site]) -> advice.Trace:
+def _parse(data: bytes, overrides: Sequence[tuning.Site], plans: dict[str, Any]) -> advice.Trace:
     line, _, body = data.partition(b"\n")
     header = json.loads(line)
     names, text, at_link = tuple(header["features"]), header["strings"], header["at_link"]
@@ -112,4 +122,20 @@ def _parse(data: bytes, overrides: Sequence[tuning.Site]) -> advice.Trace:
         applied=[overrides[index] for index in header["applied"]],
         overruling=[overrides[index] for index in header["overruling"]],
         measured=[{n: advice.Rebuilt(*row) for n, row in one.items()} for one in header["sizes"]],
+        plans=_plans(plans.pop(header["module"], None), at_link),
+    )
+
+
+def _plans(found: Any, at_link: bool) -> advice.Plans | None:
+    """Converts what Chooser.cpp writes."""
+    if not found or not found["functions"]:
+        return None
+    names, bodies, offered, chosen, values, sizes = zip(*found["functions"], strict=True)
+    return advice.Plans(
+        list(map(tuning.Body, names, bodies)),
+        list(offered),
+        list(chosen),
+        model.Observations(tuple(found["features"]), np.array(values, np.int64)),
+        at_link,
+        {name: some for name, some in zip(names, sizes, strict=True) if some},
     )

@@ -229,24 +229,19 @@ class Builder:
         builds = self.executor.map(link_one, changes)
         return [build if isinstance(build, linking.Build) else None for build in builds]
 
-    def ask(
+    def inquire(
         self, inquiries: Sequence[linking.Inquiry], is_late: Callable[[], bool] = lambda: False
-    ) -> list[list[advice.Measured]]:
-        """Returns the measuring engine's answers. An inquiry that fails, or is late, gets none."""
+    ) -> list[list[advice.Trace]]:
+        """Returns the traces with the engine's answers. One that fails, or is late, gets none."""
 
-        def ask_one(one: linking.Inquiry) -> list[advice.Measured]:
+        def ask(one: linking.Inquiry) -> list[advice.Trace]:
             if is_late():
                 return []
             if one.module:
-                return list(self.compiler.run(one.module, one.request).trace.measured)
-            # Under ThinLTO, each module answers for its own functions.
-            traces = one.linker.traces(one.build.episodes, one.request)
-            parts = zip(*(trace.measured for trace in traces if trace.measured), strict=True)
-            return [
-                {name: sizes for part in each for name, sizes in part.items()} for each in parts
-            ]
+                return [self.compiler.run(one.module, one.request).trace]
+            return one.linker.traces(one.build.episodes, one.request)
 
-        results = self.executor.map(ask_one, inquiries)
+        results = self.executor.map(ask, inquiries)
         return [result if isinstance(result, list) else [] for result in results]
 
     @functools.cached_property

@@ -76,6 +76,8 @@ class Compiler:
                 else:
                     trace = advice.NO_DECISIONS
                     process.run(command, timeout=self.timeout)
+                if request and request.asks:
+                    return Episode(module, trace, b"", objects.Contents(0, {}, {}))
                 return _episode(module, trace, output.read_bytes() if output.exists() else b"")
             except errors.CommandError as error:
                 # The scratch files will be gone, so name a command that needs none.

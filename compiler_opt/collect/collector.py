@@ -38,6 +38,7 @@ class Collector:
 
     Attributes:
         builder: Compiles and links.
+        kind: Of the decisions.
         modules: Those to learn from.
         by: The means by which the reward measures them.
     """
@@ -51,13 +52,19 @@ class Collector:
         target_megabytes: float | None = None,
     ) -> None:
         """Takes the work of an iteration, and the most of it that comes from one linked target."""
-        self.builder, self.modules = oracle.builder, modules
+        self.builder, self.kind, self.modules = oracle.builder, oracle.kind, modules
         self._oracle, self._reward = oracle, reward
         self._megabytes, self._target_megabytes = megabytes, target_megabytes or megabytes
         self._ledger = sharing.Ledger()
         self._barren: set[store.Module] = set()
         largest = max(map(sampling.megabytes, self.builder.corpus.members.values()))
-        self.by = reward.means(oracle, self._target_megabytes / largest)
+        wanted = reward.means(oracle, self._target_megabytes / largest)
+        self.by = tuple(name for name in wanted if name in self.kind.ways)
+        if not self.by:
+            raise errors.InputError(
+                f"{type(reward).__name__} cannot measure {self.kind.name}. Set "
+                "Training.reward=@Credit(), or give --decisions inlining."
+            )
         if self._links and self.builder.compiler.advisor.route != "plugin":
             raise errors.InputError(
                 "Credit from links, which LTO needs, takes the plugin route. "
@@ -78,7 +85,7 @@ class Collector:
         for observer in observers:
             observer(labels)
         count = np.count_nonzero(table.column(labels, "means", "") != table.UNMEASURED)
-        inlined: model.Booleans = np.concatenate([[], *(e.trace.inlined for e in greedy)])
+        inlined: model.Booleans = np.concatenate([[], *(self._seen(e).inlined for e in greedy)])
         metrics = {
             "inlined_fraction": float(inlined.sum() / max(len(inlined), 1)),
             "steps_per_compile": count / max(compiles, 1),
@@ -94,16 +101,19 @@ class Collector:
         modules = self._draw(megabytes, has_lto, random)
         for start in range(0, len(modules), _MODULES_IN_MEMORY):
             done = self._compile(modules[start : start + _MODULES_IN_MEMORY], policy)
-            yield from (episode.trace for episode in done)
+            yield from map(self._seen, done)
             # Some features vary only in a link, and a network ignores those that never vary.
             for linker in self.builder.link([e for e in done if e.module.lto != "none"], policy):
                 ours = {name for episode in done for name in episode.trace.bodies}
-                for trace in linker.first.link_traces:
+                for trace in map(self.kind.decisions, linker.first.link_traces):
                     yield trace.only([site.caller in ours for site in trace.sites])
 
     @property
     def _links(self) -> bool:
         return "compile" not in self.by
+
+    def _seen(self, episode: episodes.Episode) -> advice.Trace:
+        return self.kind.decisions(episode.trace)
 
     def _draw(
         self, megabytes: float, by_target: bool, random: np.random.Generator
@@ -124,6 +134,6 @@ class Collector:
         for episode in done:
             if not self._links:
                 self._ledger.record(episode)
-            if not episode.trace.sites and episode.module.lto == "none":
+            if not self._seen(episode).sites and episode.module.lto == "none":
                 self._barren.add(episode.module)
         return done

@@ -56,7 +56,7 @@ class Credit(kinds.Choice):
             )
         kind, places = draw.oracle.kind, self._situations(draw)
         questions = {here: kind.flips(here, self, draw.random) for here in places}
-        budget = means.Budget(self.compiles, _SAMPLE_CODE, draw.is_late)
+        budget = means.Allowance(self.compiles, _SAMPLE_CODE, draw.is_late)
         answers = draw.oracle.ask(questions, draw.by, budget)
         found = table.join(answers.labels.values())
         won = found.filter(table.column(found, "bytes") > 0)
@@ -102,11 +102,12 @@ class Credit(kinds.Choice):
         self, draw: rewards.Draw, places: Sequence[situations.Situation], count: int
     ) -> table.Labels:
         """Returns about `count` of the network's decisions, as labels of no bytes."""
+        kind = draw.oracle.kind
         traces = [
             (here, trace)
             for here in places
-            for trace in here.traces
-            if trace.sites and here.has_network(trace.sites[0].at_link)
+            for trace in map(kind.decisions, here.traces)
+            if trace.sites and kind.has_say(here, trace.sites[0].at_link)
         ]
         chance = count / max(sum(len(trace.sites) for _, trace in traces), 1)
         lessons: dict[situations.Situation, list[tuple[kinds.Lesson, dict[str, object]]]] = {}
@@ -117,7 +118,7 @@ class Credit(kinds.Choice):
                     lessons.setdefault(here, []).append((lesson, {}))
         common = {"means": table.UNMEASURED, "compiler": draw.builder.clang.version}
         return table.join(
-            kinds.labels(draw.oracle.kind, here, some, **common) for here, some in lessons.items()
+            kinds.labels(kind, here, some, **common) for here, some in lessons.items()
         )
 
 

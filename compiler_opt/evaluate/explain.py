@@ -87,7 +87,7 @@ class _Inquiry:
         """Asks the engine about every flip. The rest are probed together, and then one by one."""
         pairs = list(map(self._flips, self._rows))
         flips = list(dict.fromkeys([*(group for _, group in pairs), *(one for one, _ in pairs)]))
-        budget = means.Budget(_BUILDS_AT_A_TIME, is_late=lambda: time.monotonic() > deadline)
+        budget = means.Allowance(_BUILDS_AT_A_TIME, is_late=lambda: time.monotonic() > deadline)
         ways: list[tuple[means.Name, int | None]] = [("engine", None), ("link", None), ("link", 1)]
         for name, at_once in ways:
             left = [flip for flip in flips if flip not in self._growth]

@@ -1,6 +1,8 @@
 """Inlining as a kind of decision: which calls to flip, and what each flip teaches."""
 
 import collections
+import dataclasses
+import types
 import zlib
 from collections.abc import Container, Iterator, Mapping, Sequence
 
@@ -8,7 +10,8 @@ import numpy as np
 
 from compiler_opt.advisor import advice
 from compiler_opt.inlining import features
-from compiler_opt.oracle import flipping, kinds, link_probes, situations
+from compiler_opt.oracle import flipping, kinds, link_probes, means, situations
+from compiler_opt.passes import Kind
 from compiler_opt.policy import model, tuning
 
 _LESSONS_FROM_A_GROUP = 3  # Of first calls, and again of later ones.
@@ -20,9 +23,28 @@ _Calls = dict[str, dict[advice.Trace, list[situations.Decision]]]  # By callee.
 class Inlining:
     """See `Kind`."""
 
-    name = "inlining"
+    name: Kind = "inlining"
     actions: tuple[str, ...] = ("keep", "inline")
     heuristic = features.DEFAULT_DECISION
+    ways: Mapping[means.Name, means.Maker] = types.MappingProxyType(
+        {"engine": means.Engine, "compile": means.Compile, "link": means.Link}
+    )
+
+    def network(self, policy: model.Policy) -> model.Network | None:
+        """See `Kind.network`."""
+        return policy.network
+
+    def with_network(self, policy: model.Policy, network: model.Network) -> model.Policy:
+        """See `Kind.with_network`."""
+        return dataclasses.replace(policy, network=network)
+
+    def decisions(self, trace: advice.Trace) -> advice.Trace:
+        """See `Kind.decisions`."""
+        return trace
+
+    def has_say(self, situation: situations.Situation, at_link: bool) -> bool:
+        """See `Kind.has_say`."""
+        return situation.has_network(at_link)
 
     def flips(
         self, situation: situations.Situation, choice: kinds.Choice, random: np.random.Generator

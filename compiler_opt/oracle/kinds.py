@@ -8,7 +8,8 @@ import numpy as np
 
 from compiler_opt.advisor import advice
 from compiler_opt.labels import table
-from compiler_opt.oracle import flipping, situations
+from compiler_opt.oracle import flipping, means, situations
+from compiler_opt.passes import Kind as Name
 from compiler_opt.policy import model
 from compiler_opt.support import validation
 
@@ -49,11 +50,25 @@ class Kind(Protocol):
         name: As labels give it.
         actions: What each action, by its number, does.
         heuristic: The feature that holds the action which clang would take.
+        ways: The means by which its flips can be measured.
     """
 
-    name: str
+    name: Name
     actions: tuple[str, ...]
     heuristic: str
+    ways: Mapping[means.Name, means.Maker]
+
+    def network(self, policy: model.Policy) -> model.Network | None:
+        """Returns the network that a policy has for this kind."""
+
+    def with_network(self, policy: model.Policy, network: model.Network) -> model.Policy:
+        """Returns the policy with another."""
+
+    def decisions(self, trace: advice.Trace) -> advice.Trace:
+        """Returns those of this kind in a compile or a link, with their features and answers."""
+
+    def has_say(self, situation: situations.Situation, at_link: bool) -> bool:
+        """Returns whether the network answers in the compiles, or in the link."""
 
     def flips(
         self, situation: situations.Situation, choice: Choice, random: np.random.Generator

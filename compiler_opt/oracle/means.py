@@ -14,7 +14,7 @@ Name = Literal["engine", "compile", "link"]
 Effects = dict[frozenset[int], measuring.Growth]  # By the positions of flips in their trial.
 
 
-class Budget(NamedTuple):
+class Allowance(NamedTuple):
     """What may be spent in each situation.
 
     Attributes:
@@ -72,7 +72,7 @@ class Engine:
     """
 
     builder: building.Builder
-    budget: Budget
+    budget: Allowance
     _measurers: dict[object, measuring.Measurer] = dataclasses.field(default_factory=dict)
 
     def plan(
@@ -99,7 +99,7 @@ class Engine:
         cores = self.builder.executor.jobs() / max(len(wanted), 1)
         asked = {measurer: measurer.inquiries(flips, cores) for measurer, flips in wanted.items()}
         inquiries = [inquiry for some in asked.values() for inquiry, _ in some]
-        replies = iter(self.builder.ask(inquiries, self.budget.is_late))
+        replies = map(_measured, self.builder.inquire(inquiries, self.budget.is_late))
         return {
             by_flip[flip]: Outcome({frozenset({0}): growth} if growth else {})
             for measurer, some in asked.items()
@@ -112,7 +112,7 @@ class Compile:
     """Probes one module, and reckons its share of the code that the linker merges."""
 
     builder: building.Builder
-    budget: Budget
+    budget: Allowance
 
     def plan(
         self, situation: situations.Situation, flips: Iterable[flipping.Flip]
@@ -152,7 +152,7 @@ class Link:
     """Probes a target's modules together, and reads the bytes from the linked binary."""
 
     builder: building.Builder
-    budget: Budget
+    budget: Allowance
 
     def plan(
         self, situation: situations.Situation, flips: Iterable[flipping.Flip]
@@ -178,11 +178,13 @@ class Link:
         }
 
 
-BY_NAME: dict[Name, Callable[[building.Builder, Budget], Means]] = {
-    "engine": Engine,
-    "compile": Compile,
-    "link": Link,
-}
+Maker = Callable[[building.Builder, Allowance], Means]
+
+
+def _measured(traces: Sequence[advice.Trace]) -> list[advice.Measured]:
+    """Returns the answer to each question. Under ThinLTO, each module gives a part of it."""
+    parts = zip(*(trace.measured for trace in traces if trace.measured), strict=True)
+    return [{name: sizes for part in each for name, sizes in part.items()} for each in parts]
 
 
 def _exact(effects: attribution.Effects) -> Effects:

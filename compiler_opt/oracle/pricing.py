@@ -56,6 +56,8 @@ class Oracle:
         `part_linked` is how much of the largest target a model link would hold.
         """
         builder = self.builder
+        if len(self.kind.ways) == 1:
+            return tuple(self.kind.ways)
         if self.needs_link:  # There the engine is less exact.
             return ("link",)
         if builder.compiler.advisor.route == "channel":
@@ -71,7 +73,7 @@ class Oracle:
         corpus, has_plugin = self.builder.corpus, self.builder.compiler.advisor.route == "plugin"
         return corpus.lto != "none" or (has_plugin and corpus.triple.startswith("riscv"))
 
-    def ask(self, questions: Questions, by: Sequence[means.Name], budget: means.Budget) -> Answers:
+    def ask(self, questions: Questions, by: Sequence[means.Name], budget: means.Allowance) -> Answers:
         """Prices the first flips of each situation, as far as the budget goes.
 
         A situation of which one means tells nothing goes to the next. The answers are the same
@@ -80,7 +82,7 @@ class Oracle:
         answers = Answers()
         left = {situation: list(flips) for situation, flips in questions.items()}
         for name in by:
-            way = means.BY_NAME[name](self.builder, budget)
+            way = self.kind.ways[name](self.builder, budget)
             planned = {here: list(way.plan(here, flips)) for here, flips in left.items()}
             planned = {here: trials for here, trials in planned.items() if trials}
             contexts = {here: self._context(here, name) for here in planned}
@@ -111,7 +113,7 @@ class Oracle:
     def _context(self, situation: situations.Situation, name: means.Name) -> str:
         policy = situation.policy
         if name == "engine":  # It goes by the answers that were given, whoever gave them.
-            policy = dataclasses.replace(policy, network=None, tuning=None)
+            policy = dataclasses.replace(policy, network=None, tuning=None, passes=None)
         parts = (self.kind.name, name, self.builder.compiler.key, memory.policy_key(policy))
         return storage.digest(*parts, *situation.facts())
 

@@ -1,7 +1,7 @@
 """A policy as plain arrays, and inference in NumPy."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -9,8 +9,9 @@ import numpy.typing as npt
 
 from compiler_opt.inlining import features, stages
 from compiler_opt.inlining.features import FeatureSet
-from compiler_opt.policy.roles import Row, Table, everywhere, row
-from compiler_opt.policy.tuning import Tuning
+from compiler_opt.passes import Kind, choices
+from compiler_opt.policy.roles import IDLE, Key, Row, Table, everywhere, row
+from compiler_opt.policy.tuning import Body, Pick, Tuning
 from compiler_opt.support import errors, validation
 
 Floats = npt.NDArray[np.float32]
@@ -71,7 +72,7 @@ def compress(values: Integers) -> Floats:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Network:
-    """A multi-layer perceptron that gives the log-odds of inlining.
+    """A multi-layer perceptron that gives the log-odds of a yes, such as of inlining.
 
     Attributes:
         features: Its inputs.
@@ -233,8 +234,28 @@ class LinkFacts:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
+class Passes:
+    """Decides which passes each function gets.
+
+    Attributes:
+        networks: By family of processors, or else under "default". Without one, a function gets
+            clang's own passes.
+        overrides: Take the network's place for one project's functions.
+        is_alone: Whether inlining is left to clang even under `--measure`.
+    """
+
+    networks: Mapping[Key, Network] = dataclasses.field(default_factory=dict)
+    overrides: Mapping[Body, Pick] = dataclasses.field(default_factory=dict)
+    is_alone: bool = False
+
+    def network(self, triple: str) -> Network | None:
+        """Returns the network for a target."""
+        return self.networks.get(stages.family(triple)) or self.networks.get("default")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class Policy:
-    """Decides which calls to inline.
+    """Decides which calls to inline, and which passes each function gets.
 
     Attributes:
         network: Without one, it follows clang's heuristic.
@@ -246,6 +267,7 @@ class Policy:
         profile: The instruction mix of the code that it was trained on.
         exclude: The functions and files that it leaves to clang, which only the plugin can see.
         link: What is known of the links of the project that it was made for.
+        passes: Without these, every function gets clang's own. All else above is of inlining.
     """
 
     network: Network | None = None
@@ -257,6 +279,17 @@ class Policy:
     profile: Mapping[str, float] = dataclasses.field(default_factory=dict)
     exclude: Exclusions = Exclusions()
     link: LinkFacts = LinkFacts()
+    passes: Passes | None = None
+
+    def only(self, kinds: Collection[Kind] | None) -> "Policy":
+        """Returns the policy with all other kinds of decision left to clang. None keeps all."""
+        if kinds is None or set(kinds) == {"inlining", "passes"}:
+            return self
+        if "inlining" in kinds:
+            return dataclasses.replace(self, passes=None)
+        files = self.tuning and Tuning(self.tuning.files)  # They name the static functions.
+        passes = dataclasses.replace(self.passes or Passes(), is_alone=True)
+        return dataclasses.replace(self.with_row(IDLE), network=None, tuning=files, passes=passes)
 
     def row(self, triple: str) -> Row:
         """Returns who decides for a target."""
@@ -286,7 +319,7 @@ class Policy:
         """Is "llvm" if LLVM's own features are enough, and otherwise "extended"."""
         known = features.names()
         is_plain = all(name in known or features.is_embedding(name) for name in self.features)
-        needs_plugin = self.exclude or (self.guard and self.guard.needs_plugin)
+        needs_plugin = self.exclude or self.passes or (self.guard and self.guard.needs_plugin)
         return "llvm" if is_plain and not needs_plugin else "extended"
 
     def refuses(self, observations: Observations) -> Booleans:
@@ -321,3 +354,10 @@ def constant(inline: bool) -> Policy:
     """Returns the policy that always gives one answer."""
     zero, odds = np.zeros(1, np.float32), np.full(1, 1 if inline else -1, np.float32)
     return Policy(Network(("cost_estimate",), zero, zero, ((zero[np.newaxis], odds),)))
+
+
+def always(chosen: int) -> Network:
+    """Returns the network that makes the same choices of passes for every function."""
+    names = tuple(choices.FEATURES[index] for index in choices.members(chosen))
+    zeros = np.zeros(len(names), np.float32)
+    return Network(names, zeros, zeros, ((zeros[:, np.newaxis], np.ones(1, np.float32)),))

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from compiler_opt.passes import choices
 from compiler_opt.policy import location, migration, model, roles, schema, tuning
 from compiler_opt.support import errors, storage
 
@@ -18,14 +19,7 @@ _CURE = "If you edited it, mend that. Otherwise copy the policy again, or make a
 
 def to_json(policy: model.Policy) -> dict[str, Any]:
     """Returns what the file holds."""
-
-    def pack(array: model.Floats) -> bytes:
-        return array.astype("<f4").tobytes()
-
-    network = tuned = None
-    if net := policy.network:
-        layers = [schema.Layer(pack(weights), pack(bias)) for weights, bias in net.layers]
-        network = schema.Network(list(net.features), pack(net.mean), pack(net.scale), layers)
+    tuned = passes = None
     if policy.tuning:
         tuned = schema.Tuning(
             [schema.File(key, **vars(file)) for key, file in policy.tuning.files.items()],
@@ -33,6 +27,15 @@ def to_json(policy: model.Policy) -> dict[str, Any]:
                 schema.Override(**key._asdict(), **override._asdict())
                 for key, override in policy.tuning.overrides.items()
             ],
+        )
+    if policy.passes:
+        passes = schema.Passes(
+            {key: _stored(network) for key, network in policy.passes.networks.items()},
+            [
+                schema.Pick(*body, choices.named(pick.chosen), pick.saved)
+                for body, pick in policy.passes.overrides.items()
+            ],
+            policy.passes.is_alone,
         )
     stored = schema.Policy(
         format=FORMAT,
@@ -44,8 +47,9 @@ def to_json(policy: model.Policy) -> dict[str, Any]:
         link=schema.LinkFacts(**vars(policy.link)),
         profile={name: float(ratio) for name, ratio in policy.profile.items()},
         vocabulary=policy.vocabulary,
-        network=network,
+        network=_stored(policy.network) if policy.network else None,
         tuning=tuned,
+        passes=passes,
     )
     value: dict[str, Any] = msgspec.to_builtins(stored)
     return value
@@ -53,14 +57,19 @@ def to_json(policy: model.Policy) -> dict[str, Any]:
 
 def save(path: Path, policy: model.Policy) -> None:
     """Writes a policy file, with a line for each override, in a fixed order, to diff well."""
-    value = to_json(policy)
-    tuned = value.pop("tuning")
-    fields = [f" {json.dumps(name)}: {json.dumps(item)}" for name, item in value.items()]
-    lists = [
-        f'  "{name}": [\n' + ",\n".join(sorted(f"   {json.dumps(row)}" for row in rows)) + "\n  ]"
-        for name, rows in (tuned or {}).items()
-    ]
-    fields.append(' "tuning": ' + ("{\n" + ",\n".join(lists) + "\n }" if tuned else "null"))
+
+    def laid_out(item: Any) -> str:
+        if not isinstance(item, list):
+            return json.dumps(item)
+        return "[\n" + ",\n".join(sorted(f"   {json.dumps(row)}" for row in item)) + "\n  ]"
+
+    fields = []
+    for name, item in to_json(policy).items():
+        text = json.dumps(item)
+        if name in ("tuning", "passes") and item:
+            parts = (f'  "{key}": {laid_out(part)}' for key, part in item.items())
+            text = "{\n" + ",\n".join(parts) + "\n }"
+        fields.append(f' "{name}": {text}')
     storage.write(path, "{\n" + ",\n".join(fields) + "\n}\n")
 
 
@@ -84,6 +93,7 @@ def from_json(path: Path, value: Any) -> model.Policy:
             origin=model.Origin(**fields(stored.origin)),
             roles={key: roles.Row(**fields(row)) for key, row in stored.roles.items()},
             tuning=_tuning(stored.tuning) if stored.tuning else None,
+            passes=_passes(stored.passes) if stored.passes else None,
             vocabulary=stored.vocabulary,
             profile=stored.profile,
             link=model.LinkFacts(**fields(stored.link)),
@@ -104,6 +114,25 @@ def _tuning(stored: schema.Tuning) -> tuning.Tuning:
             for one in stored.overrides
         },
     )
+
+
+def _passes(stored: schema.Passes) -> model.Passes:
+    return model.Passes(
+        {key: _network(network) for key, network in stored.networks.items()},
+        {
+            tuning.Body(one.function, one.body): tuning.Pick(choices.bits(one.choices), one.saved)
+            for one in stored.overrides
+        },
+        stored.is_alone,
+    )
+
+
+def _stored(network: model.Network) -> schema.Network:
+    def pack(array: model.Floats) -> bytes:
+        return array.astype("<f4").tobytes()
+
+    layers = [schema.Layer(pack(weights), pack(bias)) for weights, bias in network.layers]
+    return schema.Network(list(network.features), pack(network.mean), pack(network.scale), layers)
 
 
 def _network(stored: schema.Network) -> model.Network:

@@ -118,6 +118,23 @@ class Tuning(_Strict):
     overrides: list[Override]
 
 
+class Pick(_Strict, omit_defaults=True):
+    """A `tuning.Body` and its `tuning.Pick`."""
+
+    function: str
+    body: str
+    choices: list[str]
+    saved: _Number = 0
+
+
+class Passes(_Strict, omit_defaults=True):
+    """See `model.Passes`."""
+
+    networks: dict[Key, Network]
+    overrides: list[Pick]
+    is_alone: bool = False
+
+
 class Policy(_Strict, kw_only=True):
     """See `model.Policy`."""
 
@@ -132,6 +149,7 @@ class Policy(_Strict, kw_only=True):
     vocabulary: str
     network: Network | None
     tuning: Tuning | None
+    passes: Passes | None = None
 
     def __post_init__(self) -> None:
         if "default" not in self.roles:

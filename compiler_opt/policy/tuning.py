@@ -59,6 +59,20 @@ class Override(NamedTuple):
     saved: int = 0
 
 
+class Body(NamedTuple):
+    """Names a function as inlining has left it: its name, and a fingerprint of that code."""
+
+    function: str
+    fingerprint: str
+
+
+class Pick(NamedTuple):
+    """A function's passes: a set of `choices`, and about how many linked bytes that saved."""
+
+    chosen: int
+    saved: int = 0
+
+
 @dataclasses.dataclass(frozen=True)
 class File:
     """What tuning knows of a source file.

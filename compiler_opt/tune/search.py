@@ -119,7 +119,7 @@ class Search:
         else:
             flips = chooser.propose(here.decisions, policy, rows, most_work, builds)
         most = math.inf if by_engine else builds
-        spending = means.Budget(most, choosing.SAMPLE_CODE, self._budget.is_late)
+        spending = means.Allowance(most, choosing.SAMPLE_CODE, self._budget.is_late)
         answers = self._oracle.ask({here: flips}, [way.by], spending)
         self.compiles += answers.compiles
         for flip in answers.tried:

@@ -130,7 +130,7 @@ def test_under_lto_only_the_networks_stage_is_labelled_and_truly(mode, builder_o
     (linker,) = builder.link(draw.greedy, draw.policy)
     here = situations.InBuild(linker, linker.first, draw.policy)
     flips, found = inlining.KIND.flips(here, kinds.Choice(1.0), draw.random), here.decisions
-    answers = draw.oracle.ask({here: flips}, ["engine"], means.Budget(100))
+    answers = draw.oracle.ask({here: flips}, ["engine"], means.Allowance(100))
     measured = {flip: growth for (flip,), growth in answers.effects.items()}
 
     assert {site.at_link for site in found.sites} == {False, True}

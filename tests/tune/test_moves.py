@@ -43,7 +43,7 @@ class Project:
 
     def measured(self, flips):
         here = situations.InBuild(self.linker, self.build, self.policy)
-        answers = pricing.Oracle(self.builder).ask({here: flips}, ["engine"], means.Budget(1e9))
+        answers = pricing.Oracle(self.builder).ask({here: flips}, ["engine"], means.Allowance(1e9))
         return {flip: growth.bytes for (flip,), growth in answers.effects.items()}
 
     def built(self, overrides):

@@ -1,0 +1,5 @@
+"""The second kind of decision: which passes each function gets."""
+
+from typing import Literal
+
+Kind = Literal["inlining", "passes"]  # The kinds of decision.
