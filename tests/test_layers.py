@@ -7,8 +7,8 @@ from tests import support
 
 PACKAGE = support.ROOT / "compiler_opt"
 LAYERS = """
-    support __init__ inlining toolchain binary project corpus policy native advisor builds labels
-    oracle analysis report evaluate tune collect learn export train sweep api cli __main__
+    support __init__ inlining passes toolchain binary project corpus policy native advisor builds
+    labels oracle analysis report evaluate tune collect learn export train sweep api cli __main__
 """.split()
 
 

@@ -41,10 +41,11 @@ class ChannelAdvisor:
         level: model.Level = "size"  # Other people's inlining models are all for size.
         words = arguments.expand_response_files(command, Path.cwd())
         if isinstance(request.policy, model.Policy):
-            if request.policy.tuning or request.policy.vocabulary or request.policy.exclude or request.policy.passes:
+            ours = request.policy
+            if ours.tuning or ours.vocabulary or ours.exclude or ours.passes:
                 raise errors.InputError(
-                    "A policy that is tuned, excludes code, or reads IR2Vec embeddings needs the "
-                    "plugin route. `compiler-opt doctor` says how to get it."
+                    "A policy that is tuned, excludes code, chooses passes or reads IR2Vec "
+                    "embeddings needs the plugin route. `compiler-opt doctor` says how to get it."
                 )
             level = request.policy.origin.level
             stage = stages.stage(arguments.lto_of(command), "compile")

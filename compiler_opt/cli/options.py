@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from compiler_opt import passes
 from compiler_opt.advisor import Route
 
 if TYPE_CHECKING:
@@ -210,12 +211,32 @@ def add_route(
     )
 
 
+def add_decisions(
+    parser: argparse.ArgumentParser, default: str = "all that the policy has"
+) -> None:
+    """Adds --decisions."""
+    known = typing.get_args(passes.Kind)
+
+    def kinds(text: str) -> list[str]:
+        named = {word.strip().lower() for word in text.split(",")} - {""}
+        if not named or not named <= set(known):
+            raise argparse.ArgumentTypeError(f"{text!r} is not inlining, passes or inlining,passes")
+        return [kind for kind in known if kind in named]
+
+    parser.add_argument(
+        "--decisions",
+        metavar="KINDS",
+        type=kinds,
+        help=f"which of inlining,passes are ours, and not clang's (default: {default})",
+    )
+
+
 def add_measure(parser: argparse.ArgumentParser) -> None:
     """Adds --measure."""
     parser.add_argument(
         "--measure",
         action="store_true",
-        help="also try inlinings in the code generator, and keep the smaller; builds take longer",
+        help="also try inlinings and passes in the code generator, and keep the smaller; builds take longer",
     )
 
 

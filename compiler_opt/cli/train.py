@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_budget(parser, "before export")
     add("--seed", metavar="N", type=options.at_least(int, 0), help="the random seed (default: 0)")
     options.add_stack_limit(parser, "pass over a candidate")
+    options.add_decisions(parser, "all that the warm start has")
     options.add_gin(parser)
     options.add_route(parser)
     options.add_report(parser)
@@ -46,13 +47,14 @@ def run(arguments: argparse.Namespace) -> int:
         raise errors.InputError("--report and --compiles need code as the input, and not labels.")
     from compiler_opt.train import offline, trainer
 
+    decisions = [f"Training.decisions={arguments.decisions!r}"] * bool(arguments.decisions)
     order = trainer.Order(
         options.setup(arguments, arguments.route),
         arguments.out,
         budget,
         arguments.seed,
         arguments.gin_file,
-        [*arguments.gin_param, *options.stack_binding(arguments)],
+        [*arguments.gin_param, *options.stack_binding(arguments), *decisions],
     )
     if has_labels:
         learned = offline.train(order)

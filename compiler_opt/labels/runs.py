@@ -12,7 +12,7 @@ _CHECKPOINT = "checkpoint.npz"
 
 
 def write(run: Path, iteration: int, labels: table.Labels) -> None:
-    """Keeps the labels of an iteration."""
+    """Keeps the labels of an iteration, of all kinds."""
     table.write(run / "labels" / f"{iteration:06}{table.SUFFIX}", labels)
 
 

@@ -99,6 +99,11 @@ def where(labels: Labels, wanted: Mapping[str, Sequence[object]]) -> Labels:
     return labels
 
 
+def of_kind(labels: Labels, kind: str) -> Labels:
+    """Returns the rows about one kind of decision. Those that name none are of inlining."""
+    return labels.filter(column(labels, "kind", "inlining") == kind)
+
+
 def write(path: Path, labels: Labels) -> None:
     """Writes a Parquet file, whole or not at all."""
     marked = labels.replace_schema_metadata({_VERSION_KEY: str(FORMAT_VERSION)})

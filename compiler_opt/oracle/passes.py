@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import types
+import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -11,6 +12,8 @@ from compiler_opt.advisor import advice
 from compiler_opt.oracle import flipping, kinds, means, situations, weighing
 from compiler_opt.passes import Kind, choices
 from compiler_opt.policy import model, tuning
+
+_TABLES = weakref.WeakKeyDictionary[advice.Trace, advice.Trace]()
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -70,8 +73,13 @@ def chances(found: Iterable[Subject], network: model.Network | None) -> list[dic
     return [{i: of(one.trace)[one.row] for i, one in s.decisions.items()} for s in found]
 
 
-@functools.lru_cache(maxsize=256)
 def _expanded(trace: advice.Trace) -> advice.Trace:
+    if trace not in _TABLES:
+        _TABLES[trace] = _expand(trace)
+    return _TABLES[trace]
+
+
+def _expand(trace: advice.Trace) -> advice.Trace:
     """Returns a row for each choice that a function may have. As a site, that is its callee."""
     if not (plans := trace.plans) or not plans.bodies:
         return advice.NO_DECISIONS

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from compiler_opt.builds import building, memory
 from compiler_opt.labels import store, table
-from compiler_opt.oracle import flipping, inlining, kinds, means, measuring, situations
+from compiler_opt.oracle import flipping, inlining, kinds, means, measuring, passes, situations
 from compiler_opt.support import storage
 
 # A model link holds only some modules. With less of a target than this, it misjudges which shared
 # functions survive, and the reckoning of shares over all modules does better.
 _LEAST_PART_LINKED = 0.5
+
+KINDS = {kind.name: kind for kind in (inlining.KIND, passes.KIND)}
 
 Questions = Mapping[situations.Situation, Iterable[flipping.Flip]]
 

@@ -17,7 +17,6 @@ from compiler_opt.corpus import store
 from compiler_opt.oracle import flipping, means, measuring, situations
 from compiler_opt.passes import choices
 
-_EMPTY_FUNCTION = 40  # Generating it takes as long as so many bytes of code.
 _STEPS_OF_A_COMPILE = 2  # In each of its functions.
 _BUILDS_FOR_EACH_EARLY = 8
 
@@ -50,11 +49,6 @@ class Step(flipping.Flip):
     def is_early(self) -> bool:
         """Whether it needs a compile of its own."""
         return bool(self.flipped & choices.EARLY)
-
-
-def work(size: int) -> int:
-    """Returns the work of generating a function of so many bytes."""
-    return size + _EMPTY_FUNCTION
 
 
 @dataclasses.dataclass
@@ -123,7 +117,7 @@ class Scales:
         """Cuts the questions into parts that keep all cores busy, and returns the answers."""
 
         def cost(place: _Place, name: str) -> int:
-            return work(place[0].build.functions[name].size) * (1 + len(asked[place][name].steps))
+            return measuring.work(place[0].build, [name]) * (1 + len(asked[place][name].steps))
 
         costs = {place: sum(cost(place, name) for name in asked[place]) for place in asked}
         share = sum(costs.values()) / self.builder.executor.jobs()

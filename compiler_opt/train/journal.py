@@ -15,9 +15,10 @@ import tensorflow as tf
 from compiler_opt.collect import collector
 from compiler_opt.labels import runs, table
 from compiler_opt.learn import base
+from compiler_opt.oracle import kinds
 from compiler_opt.policy import location, model, policy_file
 from compiler_opt.support import errors
-from compiler_opt.train import checkpoint
+from compiler_opt.train import checkpoint, teaching
 
 _LOG = absl.logging.get_absl_logger()
 
@@ -26,7 +27,7 @@ class Diverged(errors.Error):
     """The loss or the weights are no longer numbers."""
 
 
-def learned(learner: base.Learner, policy: model.Policy, loss: float) -> model.Policy:
+def learned(kind: kinds.Kind, learner: base.Learner, policy: model.Policy, loss: float) -> model.Policy:
     """Returns `policy` with the learner's network, unless that has diverged."""
     network = learner.network()
     if not math.isfinite(loss) or not all(np.isfinite(w).all() for w, _ in network.layers):
@@ -37,7 +38,7 @@ def learned(learner: base.Learner, policy: model.Policy, loss: float) -> model.P
     step = learner.train_step()
     step = policy.origin.train_step + 1 if step is None else step
     origin = dataclasses.replace(policy.origin, train_step=step)
-    return dataclasses.replace(policy, network=network, origin=origin)
+    return kind.with_network(dataclasses.replace(policy, origin=origin), network)
 
 
 class Log:
@@ -80,6 +81,7 @@ class Journal:
     def __init__(self, run: Path, state: checkpoint.Checkpoint, log: Log) -> None:
         self.run, self.state, self._log = run, state, log
         self._started = time.monotonic() - state.seconds
+        self._labels: list[table.Labels] = []
 
     @contextlib.contextmanager
     def timing(self, phase: str) -> Iterator[None]:
@@ -89,8 +91,8 @@ class Journal:
         spent[phase] = spent.get(phase, 0.0) + time.monotonic() - started
 
     def keep_labels(self, labels: table.Labels) -> None:
-        """Writes this iteration's labels."""
-        runs.write(self.run, self.state.iteration, labels)
+        """Holds labels until their iteration ends."""
+        self._labels.append(labels)
 
     def judged(self, ratio: float, best_ratio: float) -> None:
         """Records how the current policy did, and writes the best."""
@@ -102,19 +104,27 @@ class Journal:
         sizes = {"linked_vs_heuristic": ratio, "best_vs_heuristic": best_ratio}
         self._log.write(state.iteration, "size", sizes)
 
-    def adopt(self, learner: base.Learner, loss: float) -> None:
+    def adopt(self, kind: kinds.Kind, learner: base.Learner, loss: float) -> None:
         """Makes the learner's network the current policy's."""
-        self.state.current = learned(learner, self.state.current, loss)
-        self.state.learner = learner.state()
+        self.state.current = learned(kind, learner, self.state.current, loss)
+        self.state.learner = teaching.with_state(self.state.learner, kind, learner)
 
-    def end_iteration(self, effort: collector.Effort, metrics: Mapping[str, float]) -> None:
-        """Counts an iteration, and writes the checkpoint from which the next can start."""
-        self.state.iteration += 1
+    def count(
+        self, kind: kinds.Kind, effort: collector.Effort, metrics: Mapping[str, float]
+    ) -> None:
+        """Counts and logs this iteration's work on one kind of decision."""
         self.state.compiles += effort.compiles
         self.state.steps += effort.labels
+        suffix = "" if kind.name == "inlining" else f"_{kind.name}"
+        self._log.write(self.state.iteration + 1, f"learner{suffix}", metrics)
+        self._log.write(self.state.iteration + 1, f"collect{suffix}", effort.metrics)
+
+    def end_iteration(self) -> None:
+        """Writes its labels, and the checkpoint from which the next can start."""
+        runs.write(self.run, self.state.iteration, table.join(self._labels))
+        self._labels.clear()
+        self.state.iteration += 1
         self.save()
-        self._log.write(self.state.iteration, "learner", metrics)
-        self._log.write(self.state.iteration, "collect", effort.metrics)
 
     def save(self) -> None:
         """Writes the checkpoint."""

@@ -64,7 +64,7 @@ class Judge:
         self.proofs: list[Proof] = []
         self._last: tuple[model.Policy | None, float] = (None, UNFIT)
         self._leader: model.Policy | None = None
-        self._learned: tuple[float, model.Network | None] = (UNFIT, None)
+        self._learned: tuple[float, model.Policy | None] = (UNFIT, None)
         # The sources may have changed since the last time, so an earlier score is not trusted.
         earlier, start = state.best if state.history else None, state.start
         self._rivals = [policy for policy in (earlier, start) if policy]
@@ -76,7 +76,7 @@ class Judge:
         """Returns a policy's size as a ratio, and makes it the run's best if it is."""
         ratio = self._judge(policy)
         if ratio < self._learned[0] and not policy.tuning:  # No network alone could keep up.
-            self._learned = (ratio, policy.network)
+            self._learned = (ratio, policy)
         return ratio
 
     def _judge(self, policy: model.Policy) -> float:
@@ -93,10 +93,10 @@ class Judge:
         self.best_ratio = min(self.best_ratio, ratio)
         return ratio
 
-    def fallback(self, ratio: float) -> model.Network | None:
-        """Returns the best network, if a candidate is so far behind that learning goes back."""
-        margin, (least, network) = self._training.rollback_margin, self._learned
-        return network if margin is not None and ratio > least + margin else None
+    def fallback(self, ratio: float) -> model.Policy | None:
+        """Returns the best policy, if a candidate is so far behind that learning goes back."""
+        margin, (least, best) = self._training.rollback_margin, self._learned
+        return best if margin is not None and ratio > least + margin else None
 
     def conclude(self) -> None:
         """Holds the best policy to what only whole builds can show."""

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from compiler_opt.inlining import features
 from compiler_opt.labels import runs, table
+from compiler_opt.oracle import kinds, pricing
 from compiler_opt.policy import location, model, policy_file
 from compiler_opt.support import errors, gin_config, storage
 from compiler_opt.train import checkpoint, journal, record, splitting, summary, teaching, warm_start
@@ -55,7 +55,9 @@ def train(order: Order) -> Summary:
     for name in ("steps_from", "demonstrations", "test_projects", "proves_roles", "lto_modes"):
         if getattr(training, name):
             raise errors.InputError(f"Training.{name} needs code as the input, and not labels.")
-    taught, held_out = _split(_complete(teaching.given(inputs, settings)), settings)
+    given = teaching.given(inputs, settings)
+    kind = _kind(given, settings)
+    taught, held_out = _split(_complete(table.of_kind(given, kind.name), kind), settings)
     judged = held_out if table.column(held_out, "bytes").any() else taught
     with storage.owning(run, record.MARKER, "run"), journal.logging_to(run) as log:
         if checkpoint.load(run):
@@ -67,26 +69,26 @@ def train(order: Order) -> Summary:
         )
         seen = model.Observations(seen.names, random.permutation(seen.values))
         blank = model.Policy(origin=_origin(taught))
-        best = warm_start.first_policy(
-            settings, teachers, blank, lambda one: (seen, one.logits(seen) > 0), random
-        )
-        gains, learner = [_gain(best, judged)], teaching.start(settings, best, {}, random)
+        surveys = {kind.name: lambda policy: (seen, _answers(kind, policy, seen))}
+        best = warm_start.first_policy(settings, teachers, blank, surveys, random)
+        gains = [_gain(kind, best, judged)]
+        learner = teaching.start(settings, kind, best, {}, random)
         storage.write(run / gin_config.OPERATIVE_CONFIG, operative(best.guard, None))
         if learner:
-            teaching.show(learner, settings.reward, random, taught)
+            teaching.show(kind, learner, settings.reward, random, taught)
         while (
             learner and len(gains) <= training.updates_on_given_steps and not order.budget.is_late()
         ):
             metrics = learner.update()
-            candidate = journal.learned(learner, best, metrics["loss"])
-            gains.append(_gain(candidate, judged))
+            candidate = journal.learned(kind, learner, best, metrics["loss"])
+            gains.append(_gain(kind, candidate, judged))
             best = candidate if gains[-1] > max(gains[:-1]) else best
             log.write(len(gains) - 1, "learner", {**metrics, "gain": gains[-1]})
         origin = dataclasses.replace(best.origin, beat_heuristic=max(gains) > 0)
         best = dataclasses.replace(best, origin=origin)
         policy_file.save(run / location.FILE_NAME, best)
         some = model.Observations(seen.names, seen.values[: summary.DECISIONS_TO_CHECK])
-        folder = summary.export(run, best, some, best.logits(some) > 0)
+        folder = summary.export(run, best, some, _answers(kind, best, some))
         used, kept = (np.count_nonzero(table.column(one, "bytes")) for one in (taught, held_out))
         saved = str(folder) if folder else None
         result = Summary(used, kept, gains[0], max(gains), len(gains) - 1, saved)
@@ -94,16 +96,31 @@ def train(order: Order) -> Summary:
     return result
 
 
-def _complete(labels: table.Labels) -> table.Labels:
+def _kind(labels: table.Labels, settings: Settings) -> kinds.Kind:
+    named = settings.training.decisions
+    found = [name for name in pricing.KINDS if len(table.of_kind(labels, name))]
+    if len(named) > 1 or not set(named) <= set(found):
+        raise errors.InputError(
+            f"These labels are of {' and '.join(found)}. Give --decisions one of those."
+        )
+    return pricing.KINDS[(named or found)[0]]
+
+
+def _answers(kind: kinds.Kind, policy: model.Policy, seen: model.Observations) -> model.Booleans:
+    decider = policy if kind.name == "inlining" else kind.network(policy)
+    return decider.logits(seen) > 0 if decider else np.zeros(len(seen), bool)
+
+
+def _complete(labels: table.Labels, kind: kinds.Kind) -> table.Labels:
     """Returns the labels with the heuristic's action as a feature too, as a compile gives it."""
     if not table.feature_names(labels) or labels["heuristic_action"].null_count:
         raise errors.InputError(
             "These labels lack features or the heuristic's action, by which a network is judged. "
             "Learn from them with Training.steps_from, and give code as the input."
         )
-    others = [name for name in labels.column_names if name != features.DEFAULT_DECISION]
+    others = [name for name in labels.column_names if name != kind.heuristic]
     return labels.select(others).append_column(
-        features.DEFAULT_DECISION, labels["heuristic_action"]
+        kind.heuristic, labels["heuristic_action"]
     )
 
 
@@ -130,8 +147,8 @@ def _origin(labels: table.Labels) -> model.Origin:
     return model.Origin(int(major), usual("triple", ""), lto, level=usual("level", "size"))
 
 
-def _gain(policy: model.Policy, labels: table.Labels) -> float:
+def _gain(kind: kinds.Kind, policy: model.Policy, labels: table.Labels) -> float:
     """Returns the bytes by which the policy's answers beat the heuristic's."""
     won, default = (table.column(labels, name) != 0 for name in ("action", "heuristic_action"))
-    answers = policy.logits(table.observations(labels, table.feature_names(labels))) > 0
+    answers = _answers(kind, policy, table.observations(labels, table.feature_names(labels)))
     return float(table.column(labels, "bytes") @ (1 * (answers == won) - (default == won)))

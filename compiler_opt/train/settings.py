@@ -9,6 +9,7 @@ import gin
 from compiler_opt.collect import credit, module_reward, rewards
 from compiler_opt.inlining import stages
 from compiler_opt.learn import base, cloning, networks, ppo  # noqa: F401  (Gin must know it.)
+from compiler_opt.passes import Kind
 from compiler_opt.policy import model
 from compiler_opt.policy.roles import Role
 from compiler_opt.support import errors, gin_config, validation
@@ -29,6 +30,8 @@ class Training:
             "shipped", or the path of a policy, starts from that policy's weights. Someone
             else's SavedModel or TFLite model is cloned, as is the shipped policy if it does not
             have the `Architecture` that is asked for.
+        decisions: The kinds of decision to learn, of "inlining" and "passes". By default they
+            are those of the warm start.
         demonstrations: Tuned policies and LLVM's training logs, whose decisions are cloned first.
         algorithm: Goes on from the warm start; None stops after it.
         reward: How decisions are valued. None is `Credit`, or the kind of it that has settings.
@@ -55,6 +58,7 @@ class Training:
     """
 
     warm_start: str = "shipped"
+    decisions: Sequence[Kind] = ()
     demonstrations: Sequence[str] = ()
     algorithm: base.Algorithm | None = None
     reward: rewards.Reward | None = None

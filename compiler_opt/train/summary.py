@@ -143,6 +143,9 @@ def export(
     run: Path, policy: model.Policy, seen: model.Observations, answers: model.Booleans
 ) -> Path | None:
     """Has TF-Agents' policy saver export a policy, if LLVM can run it, and checks its answers."""
+    if policy.passes and not policy.network:  # LLVM has no place for a model of passes.
+        return None
+    policy = policy.only(["inlining"])
     if policy.feature_set != "llvm":
         verify.check(policy, seen, answers, None)
         return None

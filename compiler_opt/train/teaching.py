@@ -8,21 +8,29 @@ import numpy as np
 from compiler_opt.collect import rewards
 from compiler_opt.labels import runs, table
 from compiler_opt.learn import base
+from compiler_opt.oracle import kinds
 from compiler_opt.policy import model
 from compiler_opt.support import errors
 from compiler_opt.train import migration
 from compiler_opt.train.settings import Settings
 
+_PASSES = "passes/"  # In a checkpoint, before the names of that learner's arrays.
+
 
 def start(
-    settings: Settings, policy: model.Policy, state: base.State, random: np.random.Generator
+    settings: Settings,
+    kind: kinds.Kind,
+    policy: model.Policy,
+    states: base.State,
+    random: np.random.Generator,
 ) -> base.Learner | None:
     """Returns the learner that goes on from a policy and a stored state, if the run has one."""
-    algorithm = settings.training.algorithm
-    if not algorithm or not policy.network:
+    algorithm, network = settings.training.algorithm, kind.network(policy)
+    state = state_of(states, kind)
+    if not algorithm or not network:
         return None
     try:
-        learner = algorithm.start(policy.network, settings.reward, random)
+        learner = algorithm.start(network, settings.reward, random)
         if state:
             learner.restore(migration.learner_state(state, learner, algorithm))
     except (TypeError, ValueError) as error:
@@ -38,11 +46,31 @@ def start(
     return learner
 
 
+def state_of(states: base.State, kind: kinds.Kind) -> base.State:
+    """Returns one learner's arrays, of those of all."""
+    return {n.removeprefix(_PASSES): value for n, value in states.items() if _is_of(kind, n)}
+
+
+def with_state(states: base.State, kind: kinds.Kind, learner: base.Learner) -> base.State:
+    """Returns the arrays of all learners, with one's as they are now."""
+    prefix = _PASSES * (kind.name == "passes")
+    others = {name: value for name, value in states.items() if not _is_of(kind, name)}
+    return others | {prefix + name: value for name, value in learner.state().items()}
+
+
+def _is_of(kind: kinds.Kind, array: str) -> bool:
+    return array.startswith(_PASSES) == (kind.name == "passes")
+
+
 def show(
-    learner: base.Learner, reward: rewards.Reward, random: np.random.Generator, labels: table.Labels
+    kind: kinds.Kind,
+    learner: base.Learner,
+    reward: rewards.Reward,
+    random: np.random.Generator,
+    labels: table.Labels,
 ) -> None:
-    """Gives a learner the labels of one iteration."""
-    names = learner.network().features
+    """Gives a learner those labels of one iteration that are of its kind."""
+    names, labels = learner.network().features, table.of_kind(labels, kind.name)
     learner.observe(reward.steps(labels, names), random)
     if reward.is_advantage:
         learner.watch(table.observations(labels, names).values)

@@ -15,7 +15,7 @@ from compiler_opt.inlining import features
 from compiler_opt.labels import runs, store
 from compiler_opt.learn import base
 from compiler_opt.native import plugins
-from compiler_opt.oracle import pricing
+from compiler_opt.oracle import kinds, pricing
 from compiler_opt.support import console, errors, gin_config, storage
 from compiler_opt.support.budget import Budget
 from compiler_opt.train import (
@@ -71,23 +71,26 @@ def train(order: Order) -> summary.Summary:
             if not stored or stored.current.exclude | excluded != stored.current.exclude:
                 exclusions.check(builder, excluded)
             split = splitting.split(builder.corpus, settings, stored.held_out if stored else None)
-            collector = Collector(
-                pricing.Oracle(builder, known),
-                settings.reward,
-                split.training,
-                schedule.iteration_megabytes,
-                schedule.target_megabytes,
-            )
-            if "engine" in collector.by:  # An iteration's deadline is fixed when it begins.
-                plugins.plugin(builder.clang, "measure")
+            collectors = [
+                Collector(
+                    pricing.Oracle(builder, known, kind),
+                    settings.reward,
+                    split.training,
+                    schedule.iteration_megabytes,
+                    schedule.target_megabytes,
+                )
+                for kind in warm_start.kinds_to_learn(settings, start, builder)
+            ]
+            if any("engine" in one.by for one in collectors):
+                plugins.plugin(builder.clang, "measure")  # Not within an iteration's deadline.
             count, version = len(opened.corpus.modules), builder.clang.version
             console.note(f"Training on {count} modules with clang {version}.")
             record.write(run, order.setup.inputs, seed, gin.config_str())
-            state = warm_start.begin(collector, split, settings, start, seed)
+            state = warm_start.begin(collectors, split, settings, start, seed)
             book = journal.Journal(run, state, log)
             with book.timing("judging"):
                 judge = judging.Judge(builder, split, settings, state)
-            stop = _learn(collector, judge, book, settings, seed, order.budget)
+            stop = _learn(collectors, judge, book, settings, seed, order.budget)
             if not isinstance(stop, KeyboardInterrupt):
                 judge.conclude()
                 book.save()
@@ -98,7 +101,7 @@ def train(order: Order) -> summary.Summary:
 
 
 def _learn(
-    collector: Collector,
+    collectors: Sequence[Collector],
     judge: judging.Judge,
     book: journal.Journal,
     settings: Settings,
@@ -124,10 +127,11 @@ def _learn(
                 )
 
             with book.timing("preparing the learner"):
-                learner = _learner(book, settings, seed)
+                started = {one: _learner(one.kind, book, settings, seed) for one in collectors}
+            learners = {one: learner for one, learner in started.items() if learner}
             config = operative(state.current.guard, None if most == math.inf else int(most))
             storage.write(book.run / gin_config.OPERATIVE_CONFIG, config)
-            loop.run(collector, learner, judge, book, settings, seed, budget.deadline, goes_on)
+            loop.run(learners, judge, book, settings, seed, budget.deadline, goes_on)
     except (KeyboardInterrupt, journal.Diverged) as stop:
         if not state.history:
             raise
@@ -136,24 +140,25 @@ def _learn(
     return None
 
 
-def _learner(book: journal.Journal, settings: Settings, seed: int) -> base.Learner | None:
+def _learner(kind: kinds.Kind, book: journal.Journal, settings: Settings, seed: int) -> base.Learner | None:
     """Starts the learner, and shows it the given labels and those of earlier iterations."""
     state, training, random = book.state, settings.training, np.random.default_rng(seed)
-    learner = teaching.start(settings, state.current, state.learner, random)
+    learner = teaching.start(settings, kind, state.current, state.learner, random)
+    is_new = not teaching.state_of(state.learner, kind)
     if learner and training.steps_from:
         given = teaching.given([Path(training.steps_from)], settings)
-        teaching.show(learner, settings.reward, random, given)
-        for _ in range(0 if state.learner else training.updates_on_given_steps):
-            book.adopt(learner, learner.update()["loss"])
+        teaching.show(kind, learner, settings.reward, random, given)
+        for _ in range(training.updates_on_given_steps * is_new):
+            book.adopt(kind, learner, learner.update()["loss"])
     if learner and state.iteration:
         for labels in runs.read(book.run):
-            teaching.show(learner, settings.reward, random, labels)
+            teaching.show(kind, learner, settings.reward, random, labels)
     return learner
 
 
 def _setup(order: Order, settings: Settings, known: store.Store) -> session.Setup:
     architecture, guard, setup = settings.architecture, settings.training.guard, order.setup
-    excludes = settings.training.exclusions
+    excludes = settings.training.exclusions or "passes" in settings.training.decisions
     is_extended = architecture.features == "extended" or excludes or (guard and guard.needs_plugin)
     seconds = order.budget.seconds * _EXTRACTION_PART
     return dataclasses.replace(

@@ -1,17 +1,21 @@
 """The policy that a run starts from."""
 
 import dataclasses
+import functools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
 from compiler_opt.analysis import profile
+from compiler_opt.builds import building
 from compiler_opt.collect import rewards, training_log
 from compiler_opt.collect.collector import Collector
 from compiler_opt.inlining import stages
+from compiler_opt.oracle import kinds, pricing
+from compiler_opt.passes import Kind, choices
 from compiler_opt.policy import loading, location, model, policy_file
 from compiler_opt.support import console, errors, storage
 from compiler_opt.train import checkpoint, splitting
@@ -22,6 +26,7 @@ _DECISIONS_OF_A_MODULE = 2000
 _QUESTIONS_TO_A_MODEL = 10_000  # Someone else's model answers one at a time.
 
 Demonstration = tuple[model.Observations, model.Booleans]
+Survey = Callable[[model.Policy], Demonstration]  # Gives some of a policy's decisions.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,6 +66,25 @@ def open_teachers(settings: Settings) -> Teachers:
     return Teachers(start, demonstrations, vocabulary)
 
 
+def kinds_to_learn(
+    settings: Settings, start: checkpoint.Checkpoint | Teachers, builder: building.Builder
+) -> list[kinds.Kind]:
+    """Returns the kinds of decision that the settings name, or else those that the start has."""
+    named = settings.training.decisions
+    if isinstance(start, checkpoint.Checkpoint):
+        found = [name for name, kind in pricing.KINDS.items() if kind.network(start.current)]
+        if named and set(named) != set(found):
+            raise errors.InputError(
+                f"This run learns {' and '.join(found)}. To learn other decisions, give --out a "
+                "new folder, and name this run as Training.warm_start."
+            )
+    else:
+        given, triple = start.for_target(settings, builder.corpus.triple).start, builder.corpus.triple
+        has_passes = isinstance(given, model.Policy) and given.passes and given.passes.network(triple)
+        found = ["inlining", "passes"] if has_passes else ["inlining"]
+    return [kind for name, kind in pricing.KINDS.items() if name in (named or found)]
+
+
 def _vocabulary(path: Path) -> str:
     cure = "Name an IR2Vec vocabulary, such as LLVM's seedEmbeddingVocab75D.json."
     value = storage.read_json(path, cure, location.MAX_BYTES // 4)
@@ -83,6 +107,12 @@ def _survey(
         for trace in collector.survey(policy, megabytes, random)
         if trace.sites
     ]
+    if not kept and collector.kind.name == "passes":
+        raise errors.InputError(
+            f"There is nothing to learn: no function, as in {collector.modules[0].name}, may have "
+            "other passes than clang's. docs/passes.md says which may. Give code that is built "
+            "with -Os or -Oz, or give --decisions inlining."
+        )
     if not kept:
         raise errors.InputError(
             f"There is nothing to learn: the modules, such as {collector.modules[0].name}, "
@@ -96,20 +126,23 @@ def _survey(
 
 
 def begin(
-    collector: Collector,
+    collectors: Sequence[Collector],
     split: splitting.Split,
     settings: Settings,
     start: checkpoint.Checkpoint | Teachers,
     seed: int,
 ) -> checkpoint.Checkpoint:
     """Returns the state to learn from: that of a resumed run, or a new one."""
-    builder, random = collector.builder, np.random.default_rng(seed)
+    builder, random = collectors[0].builder, np.random.default_rng(seed)
     origin = builder.origin
     if len({(module.architecture, module.lto) for module in builder.corpus.modules}) > 1:
         origin = model.Origin(origin.llvm, level=origin.level)
 
-    def survey(policy: model.Policy) -> Demonstration:
-        return _survey(collector, policy, settings.schedule.survey_megabytes, random)
+    megabytes = settings.schedule.survey_megabytes
+    surveys = {
+        one.kind.name: functools.partial(_survey, one, megabytes=megabytes, random=random)
+        for one in collectors
+    }
 
     def resumed(policy: model.Policy) -> model.Policy:
         here = dataclasses.replace(policy.origin, level=origin.level)
@@ -123,17 +156,18 @@ def begin(
         # With the guard that it was judged with, and the roles that are to be proven anew.
         best = dataclasses.replace(resumed(start.best), guard=start.best.guard)
         start.best = dataclasses.replace(best, roles=start.current.roles)
-        survey(start.current)
+        if "inlining" in surveys:
+            surveys["inlining"](start.current)
         return start
     tf.random.set_seed(seed)
     blank = builder.for_link(model.Policy(origin=origin))
     start = start.for_target(settings, origin.triple)
     first = dataclasses.replace(
-        first_policy(settings, start, blank, survey, random),
+        first_policy(settings, start, blank, surveys, random),
         profile=profile.of_modules(builder.clang, split.training, builder.executor),
     )
     held_out = list(map(splitting.key, split.held_out))
-    given = _as_given(settings, start.start, first)
+    given = _as_given(settings, start.start, first).only(surveys) if first.network else first
     return checkpoint.Checkpoint(given, first, first, held_out=held_out)
 
 
@@ -156,10 +190,43 @@ def first_policy(
     settings: Settings,
     teachers: Teachers,
     blank: model.Policy,
-    survey: Callable[[model.Policy], Demonstration],
+    surveys: Mapping[Kind, Survey],
     random: np.random.Generator,
 ) -> model.Policy:
-    """Fills in a new run's first policy. `survey` gives some of a policy's decisions.
+    """Fills in a new run's first policy, for the kinds of decision that have a survey."""
+    given = teachers.for_target(settings, blank.origin.triple).start
+    if "inlining" in surveys:
+        first = _first_inliner(settings, teachers, blank, surveys["inlining"], random)
+    else:
+        first = settings.training.guarded(blank, given)
+    if "passes" not in surveys:
+        return first
+    known = given.passes if isinstance(given, model.Policy) else None
+    if not (network := known and known.network(blank.origin.triple)):
+        seen, _ = surveys["passes"](dataclasses.replace(first, passes=model.Passes()))
+        network = _choosing_nothing(settings, seen, random)
+    return pricing.KINDS["passes"].with_network(first, network)
+
+
+def _choosing_nothing(
+    settings: Settings, seen: model.Observations, random: np.random.Generator
+) -> model.Network:
+    """Returns a network that gives every function clang's passes, and knows the choices `seen`."""
+    unseen = {name for name in choices.FEATURES if not seen.column(name).any()}
+    names = tuple(name for name in seen.names if name not in {*unseen, choices.DEFAULT_DECISION})
+    network = settings.architecture.create(names, seen.select(names), random)
+    *hidden, (weights, bias) = network.layers
+    return dataclasses.replace(network, layers=(*hidden, (0 * weights, bias))).leaning(-0.5)
+
+
+def _first_inliner(
+    settings: Settings,
+    teachers: Teachers,
+    blank: model.Policy,
+    survey: Survey,
+    random: np.random.Generator,
+) -> model.Policy:
+    """Fills in the policy's inlining.
 
     It has the warm start's own weights if they fit the settings, and is otherwise its clone.
     Demonstrations, if there are any, are cloned in its place.
