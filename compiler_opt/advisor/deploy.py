@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from compiler_opt.native import plugins, sources
+from compiler_opt.passes import Kind
 from compiler_opt.policy import location
 from compiler_opt.support import storage
 from compiler_opt.toolchain import llvm, process
@@ -21,7 +22,11 @@ _LOADER_FLAGS = "-xc++ -std=c++17 -Os -fPIC -shared -s -fno-exceptions -w".split
 
 
 def deploy(
-    clang: llvm.Clang, policy_path: Path, out: Path | None = None, measures: bool = False
+    clang: llvm.Clang,
+    policy_path: Path,
+    out: Path | None = None,
+    measures: bool = False,
+    kinds: Sequence[Kind] | None = None,
 ) -> Path:
     """Returns a copy of the plugin that has the policy beside it, mended if it was damaged.
 
@@ -33,16 +38,17 @@ def deploy(
         policy_path: A policy file.
         out: Where that folder goes, if not in the cache.
         measures: Whether the plugin has the measuring inliner too.
+        kinds: The decisions that are the policy's; None is all that it has.
     """
     kind = sources.inliner(measures)
     parent = out.absolute() if out else storage.cache_dir() / "deployed"
     build = storage.digest(plugins.key(clang, kind), _LOADER_SOURCE.read_bytes(), *_LOADER_FLAGS)
     family = f"clang-{clang.major}-{build}"
-    folder = parent / f"{family}-{storage.digest(location.read_bytes(policy_path))}"
+    folder = parent / f"{family}-{storage.digest(location.read_bytes(policy_path), *kinds or ())}"
     if not storage.is_intact(folder):
         from compiler_opt.policy import policy_file  # NumPy is too slow to load for `cc`.
 
-        policy = policy_file.load(policy_path)
+        policy = policy_file.load(policy_path).only(kinds)
         # With the libraries of another policy's folder, a new policy needs no headers.
         if sibling := next(filter(storage.is_intact, parent.glob(f"{family}-*")), None):
             for name in (_PLUGIN, plugins.LIBRARY):

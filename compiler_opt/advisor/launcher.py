@@ -16,6 +16,7 @@ from typing import NoReturn
 
 from compiler_opt.advisor import Route, check_can_measure
 from compiler_opt.native import sources
+from compiler_opt.passes import Kind
 from compiler_opt.policy import location
 from compiler_opt.project import arguments
 from compiler_opt.support import errors, storage
@@ -35,7 +36,11 @@ def optimises(words: Sequence[str]) -> bool:
 
 
 def launch(
-    command: Sequence[str], policy_name: str | None, route: Route | None, measures: bool = False
+    command: Sequence[str],
+    policy_name: str | None,
+    route: Route | None,
+    measures: bool = False,
+    kinds: Sequence[Kind] | None = None,
 ) -> NoReturn:
     """Becomes `command`, with the policy if it is an optimising compile.
 
@@ -44,6 +49,7 @@ def launch(
         policy_name: The POLICY argument.
         route: Only the plugin builds, so "channel" is refused.
         measures: Whether to add the measuring inliner.
+        kinds: The decisions that are the policy's; None is all that it has.
     """
     compiler, *words = arguments.without_launchers(command)
     try:
@@ -66,7 +72,7 @@ def launch(
         _become(command)
     # In the dependency file, if there is one, this has Ninja and Make follow the policy.
     extra = [
-        _plugin_flag(compiler, path, measures),
+        _plugin_flag(compiler, path, measures, kinds),
         "-Xclang",
         f"-fdepfile-entry={path.absolute()}",
     ]
@@ -97,7 +103,7 @@ def _refuse_channel(route: Route | None, policy: Path) -> None:
         )
 
 
-def _plugin_flag(compiler: str, policy: Path, measures: bool) -> str:
+def _plugin_flag(compiler: str, policy: Path, measures: bool, kinds: Sequence[Kind] | None) -> str:
     """Returns the flag that loads the policy.
 
     Asking clang for its version takes longer than all the rest, so the answer is remembered for
@@ -110,6 +116,7 @@ def _plugin_flag(compiler: str, policy: Path, measures: bool) -> str:
         *(sources.FOLDER / "loader").iterdir(),
     ]
     stamps = [f"{file} {file.stat().st_ctime_ns}" for file in files if file.exists()]
+    stamps += kinds or ()
     memo = storage.cache_dir() / "launches" / storage.digest(*stamps, location.read_bytes(policy))
     with contextlib.suppress(OSError):
         flag = os.fsdecode(memo.read_bytes())
@@ -121,7 +128,7 @@ def _plugin_flag(compiler: str, policy: Path, measures: bool) -> str:
     from compiler_opt.toolchain import llvm
 
     clang = llvm.find(compiler)
-    flag = deploy.compile_flag(deploy.deploy(clang, policy, measures=measures))
+    flag = deploy.compile_flag(deploy.deploy(clang, policy, measures=measures, kinds=kinds))
     if program.parent == clang.home:  # A wrapper may run another clang tomorrow.
         with contextlib.suppress(OSError):  # A read-only cache only makes each launch slower.
             storage.write(memo, flag)

@@ -10,6 +10,7 @@ from compiler_opt.support import errors
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's arguments."""
     options.add_policy(parser)
+    options.add_decisions(parser)
     options.add_route(parser, "only the plugin builds; the channel has no safety rules")
     options.add_measure(parser)
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMPILER ARGS...")
@@ -20,4 +21,6 @@ def run(arguments: argparse.Namespace) -> int:
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command:
         raise errors.InputError("No compiler was given. Try: compiler-opt cc -- clang -Oz -c a.c")
-    launcher.launch(command, arguments.policy, arguments.route, arguments.measure)
+    launcher.launch(
+        command, arguments.policy, arguments.route, arguments.measure, arguments.decisions
+    )

@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's arguments."""
     options.add_session(parser)
     options.add_policy(parser)
+    options.add_decisions(parser)
     options.add_route(parser)
     options.add_measure(parser)
     parser.add_argument(
@@ -67,7 +68,9 @@ def run(arguments: argparse.Namespace) -> int:
         raise errors.InputError("Here, gin settings are only for --policy trim. Leave them out.")
     setup = options.setup(arguments, arguments.route)
     setup = dataclasses.replace(setup, measures=arguments.measure)
-    result = evaluation.evaluate(setup, policy, not arguments.no_advice, arguments.max_stack_growth)
+    result = evaluation.evaluate(
+        setup, policy, not arguments.no_advice, arguments.max_stack_growth, arguments.decisions
+    )
     comparison, notes = result.comparison, _notes(result)
     tables = [text.target_table(comparison), *result.stacks.lines()]
     options.report(arguments, result.to_json(), [*tables, "", text.verdict(comparison), *notes])
@@ -122,5 +125,6 @@ def _stale(stale: list[evaluation.Stale], percent: float) -> list[str]:
     for callee, caller, saved in stale[:_STALE_SHOWN]:
         where = f" in {stack_report.shortened(caller)}" if caller else ""
         worth = f", {saved:,} bytes" if saved else ""
-        lines.append(f"  Stale: the calls of {stack_report.shortened(callee)}{where}{worth}")
+        what = f"the calls of {stack_report.shortened(callee)}" if callee else "the passes"
+        lines.append(f"  Stale: {what}{where}{worth}")
     return lines + ["  `--json` lists the rest."] * (len(stale) > _STALE_SHOWN)

@@ -14,6 +14,7 @@ from compiler_opt.toolchain import llvm
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's arguments."""
     options.add_policy(parser)
+    options.add_decisions(parser)
     parser.add_argument("--link", action="store_true", help="print lld's flag, for an LTO link")
     parser.add_argument(
         "--ld", action="store_true", help="as --link, for a build that runs ld.lld itself"
@@ -55,7 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
         from compiler_opt.builds import cmake_links  # Plain `flags` starts faster without it.
 
         deployed = cmake_links.policy_for(arguments.cmake_links, policy) or path
-    library = deploy.deploy(clang, deployed, arguments.out, arguments.measure)
+    library = deploy.deploy(clang, deployed, arguments.out, arguments.measure, arguments.decisions)
     flag = deploy.compile_flag(library)
     for_linker = [] if arguments.wasm else deploy.link_options(library)
     if arguments.link or arguments.out:

@@ -215,13 +215,12 @@ def add_decisions(
     parser: argparse.ArgumentParser, default: str = "all that the policy has"
 ) -> None:
     """Adds --decisions."""
-    known = typing.get_args(passes.Kind)
 
     def kinds(text: str) -> list[str]:
         named = {word.strip().lower() for word in text.split(",")} - {""}
-        if not named or not named <= set(known):
+        if not named or not named <= set(passes.KINDS):
             raise argparse.ArgumentTypeError(f"{text!r} is not inlining, passes or inlining,passes")
-        return [kind for kind in known if kind in named]
+        return [kind for kind in passes.KINDS if kind in named]
 
     parser.add_argument(
         "--decisions",
@@ -236,7 +235,7 @@ def add_measure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--measure",
         action="store_true",
-        help="also try inlinings and passes in the code generator, and keep the smaller; builds take longer",
+        help="generate the code of doubtful choices, and keep the smaller; builds take longer",
     )
 
 

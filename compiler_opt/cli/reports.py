@@ -29,6 +29,8 @@ def deployment(
             launcher.cloning(policy_name),
         ]
     options += ["--measure"] * getattr(arguments, "measure", False)
+    if arguments.words[0] == "evaluate" and arguments.decisions:  # Others store only those.
+        options += ["--decisions", ",".join(arguments.decisions)]
     options += ["--clang", arguments.clang] if arguments.clang else []
     return recipe.with_flags(comparison, options)
 

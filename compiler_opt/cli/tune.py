@@ -7,6 +7,7 @@ from pathlib import Path
 
 from compiler_opt.builds import diagnosis, exclusions, session, stacks
 from compiler_opt.cli import options, reports
+from compiler_opt.passes import KINDS
 from compiler_opt.policy import location, model, policy_file
 from compiler_opt.report import stack_report, text
 from compiler_opt.support.budget import Budget
@@ -30,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="stop once no image overflows its memory; exit with status 1 if one still does",
     )
     options.add_policy(parser)
+    options.add_decisions(parser, "both are searched")
     parser.add_argument(
         "--seed",
         metavar="N",
@@ -75,12 +77,15 @@ def _tune(arguments: argparse.Namespace) -> int:
             arguments.seed,
             limit,
             arguments.until_fits,
+            arguments.decisions or KINDS,
         )
     depths = stack_report.Stacks.of(result.comparison, stacks.Gauge(builder.clang, limit))
-    comparison, tuned = result.comparison, result.policy.tuning
+    comparison, tuned, passes = result.comparison, result.policy.tuning, result.policy.passes
     value = {
         **depths.added_to(comparison.to_json()),
         "overrides": len(tuned.overrides) if tuned else 0,
+        "pass_overrides": len(passes.overrides) if passes else 0,
+        "history": [{"seconds": when, "linked": size} for when, size in result.history],
         "searched_modules": result.searched,
         "compiles": result.compiles,
         "finished": result.is_finished,
@@ -94,13 +99,15 @@ def _tune(arguments: argparse.Namespace) -> int:
         ending = f"The first builds took {result.history[0][0]:.0f} s; give it more --minutes."
     lines = [
         f"Searched {result.searched} modules with {result.compiles:,} compiles. {ending}",
+        _against_time(result.history, comparison.baseline.linked),
         "",
         text.target_table(comparison),
         *depths.lines(),
         "",
         text.verdict(comparison),
         *diagnosis.mismatches(comparison, builder.corpus),
-        f"Wrote {arguments.out}, with {value['overrides']:,} overrides. To use it:",
+        f"Wrote {arguments.out}, with {value['overrides']:,} overrides of inlining and "
+        f"{value['pass_overrides']:,} of passes. To use it:",
         *(
             f"  {line}"
             for line in reports.deployment(arguments, arguments.out, result.policy, comparison)
@@ -115,3 +122,14 @@ def _tune(arguments: argparse.Namespace) -> int:
         arguments, arguments.out, result.policy, comparison, seconds, curve, stacks=depths
     )
     return int(arguments.until_fits and not comparison.fits)
+
+
+def _against_time(history: list[tuple[float, int]], baseline: int) -> str:
+    """Tells the change at the start, at the end, and at a few times between."""
+    first, last = history[0][0], history[-1][0]
+    times = (first + part * (last - first) for part in (0, 1 / 8, 1 / 4, 1 / 2))
+    points = dict([*(max(p for p in history if p[0] <= when) for when in times), history[-1]])
+    changes = (
+        f"{size / max(baseline, 1) - 1:+.2%} at {when:.0f} s" for when, size in points.items()
+    )
+    return f"Linked size against time: {', '.join(changes)}."

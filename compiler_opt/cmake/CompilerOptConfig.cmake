@@ -2,15 +2,16 @@
 CompilerOpt
 -----------
 
-Builds targets with a compiler-opt inlining policy::
+Builds targets with a compiler-opt policy::
 
   find_package(CompilerOpt REQUIRED)
-  compiler_opt_apply(<target> [POLICY <file>] [MEASURE])
+  compiler_opt_apply(<target> [POLICY <file>] [MEASURE] [DECISIONS <kinds>])
 
 The target, and every static or object library of the project that is linked
 into it, is compiled with the policy. If lld links the target, it gets the
 policy too, for LTO. Without ``POLICY`` the shipped policy serves.
 ``MEASURE`` adds the measuring inliner, as ``compiler-opt flags --measure`` does.
+``DECISIONS inlining`` or ``DECISIONS passes`` leaves the other kind to clang.
 
 The options and scripts of each link that takes that code are read, so that the
 policy leaves to clang what a link redirects or puts in another memory.
@@ -33,10 +34,11 @@ find_program(COMPILER_OPT_EXECUTABLE compiler-opt
   HINTS "${CMAKE_CURRENT_LIST_DIR}/../../../bin" NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 
 function(compiler_opt_apply target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "MEASURE" "POLICY" "")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "MEASURE" "POLICY;DECISIONS" "")
   # An empty variable after POLICY must not select the shipped policy.
   if(DEFINED arg_UNPARSED_ARGUMENTS OR ("POLICY" IN_LIST ARGN AND "${arg_POLICY}" STREQUAL ""))
-    message(FATAL_ERROR "Write compiler_opt_apply(<target> [POLICY <file>] [MEASURE]).")
+    message(FATAL_ERROR
+      "Write compiler_opt_apply(<target> [POLICY <file>] [MEASURE] [DECISIONS <kinds>]).")
   endif()
   if(NOT TARGET "${target}")
     message(FATAL_ERROR "compiler_opt_apply: there is no target `${target}`. Add it first.")
@@ -44,6 +46,9 @@ function(compiler_opt_apply target)
   set(choices "")
   if(arg_MEASURE)
     list(APPEND choices --measure)
+  endif()
+  if("DECISIONS" IN_LIST ARGN)
+    list(APPEND choices "--decisions=${arg_DECISIONS}")
   endif()
   if(DEFINED arg_POLICY)
     get_filename_component(policy "${arg_POLICY}" ABSOLUTE)

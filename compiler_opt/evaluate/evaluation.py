@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from compiler_opt.builds import building, compare, diagnosis, faults, session, s
 from compiler_opt.corpus import store
 from compiler_opt.evaluate import hints, staleness
 from compiler_opt.evaluate.hints import Hint
+from compiler_opt.passes import Kind
 from compiler_opt.policy import fit, loading, model
 from compiler_opt.report import details, stack_report
 from compiler_opt.support import console
@@ -21,7 +22,10 @@ _BREACHES_SHOWN = 3
 
 
 class Stale(NamedTuple):
-    """An override that no longer applies: its functions, demangled, and what it once saved."""
+    """An override that no longer applies: its functions, demangled, and what it once saved.
+
+    One of passes is for its `caller`, and has no `callee`.
+    """
 
     callee: str
     caller: str
@@ -65,8 +69,10 @@ class Evaluation:
     @property
     def stale_percent(self) -> float:
         """The part of the overrides that is stale."""
-        tuned = self.policy.tuning if isinstance(self.policy, model.Policy) else None
-        return 100 * len(self.stale) / len(tuned.overrides) if tuned and self.stale else 0.0
+        if not self.stale or not isinstance(self.policy, model.Policy):
+            return 0.0
+        parts = (self.policy.tuning, self.policy.passes)
+        return 100 * len(self.stale) / sum(len(part.overrides) for part in parts if part)
 
     def to_json(self) -> dict[str, Any]:
         """Returns the result as `evaluate --json` prints it."""
@@ -86,6 +92,7 @@ def evaluate(
     policy: str | Path | Callable[[building.Builder], model.Decider] | None,
     gives_hints: bool = True,
     max_stack_growth: int | None = None,
+    kinds: Collection[Kind] | None = None,
 ) -> Evaluation:
     """Builds the inputs with the heuristic and with a policy.
 
@@ -94,6 +101,7 @@ def evaluate(
         policy: The POLICY argument, or a function that makes a policy for the inputs.
         gives_hints: Whether to measure what other flags would save.
         max_stack_growth: The limit for stacks; None is the default for each target.
+        kinds: The decisions that are the policy's; None is all that it has.
     """
     started, decider = time.monotonic(), None
     if isinstance(policy, str | Path):
@@ -105,6 +113,7 @@ def evaluate(
             decider = policy(builder)
         feature_set = builder.compiler.advisor.feature_set
         decider = decider or loading.load(None, feature_set, builder.corpus.triple)
+        decider = decider.only(kinds) if isinstance(decider, model.Policy) else decider
         warnings = _warn_of_fit(decider, builder)
         seconds = {"extracting": time.monotonic() - started}
         comparison = builder.evaluate(decider)
@@ -155,10 +164,14 @@ def _stale(
 ) -> list[Stale]:
     if not isinstance(policy, model.Policy) or not policy.tuning or not policy.tuning.files:
         return []
-    audit = staleness.Audit(policy.tuning, (row.policy for row in comparison.rows), builder)
+    audit = staleness.Audit(policy, (row.policy for row in comparison.rows), builder)
     found = [
         Stale(stacks.symbol(key.callee), stacks.symbol(key.caller), override.saved)
         for key, override in audit.stale().items()
+    ]
+    found += [
+        Stale("", stacks.symbol(body.function), pick.saved)
+        for body, pick in audit.stale_passes().items()
     ]
     return sorted(found, key=lambda one: (-one.saved, one))
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from compiler_opt.builds import building, compare, linking, stacks
+from compiler_opt.evaluate import explain_passes
 from compiler_opt.inlining import features
 from compiler_opt.oracle import flipping, means, pricing, situations
 from compiler_opt.policy import model, tuning
@@ -43,12 +44,13 @@ class Difference:
 
 def explain(
     builder: building.Builder, policy: model.Policy, seconds: float
-) -> tuple[compare.Comparison, list[Difference]]:
-    """Returns the totals and the differences, the one with the largest effect first."""
+) -> tuple[compare.Comparison, list[Difference], list[explain_passes.Treatment]]:
+    """Returns the totals, the calls and the functions. Those with the largest effect are first."""
     deadline, baseline = time.monotonic() + seconds, builder.baseline
     compiled = builder.compile(builder.corpus.modules, policy, "Compiling with the policy")
     comparison = builder.measure(baseline, compiled, policy)
     inquiries = [_Inquiry(baseline[row.target], row.policy, policy) for row in comparison.rows]
+    treatments = explain_passes.explain(builder, policy, comparison, deadline)
     try:
         for inquiry in inquiries:
             inquiry.measure(pricing.Oracle(builder), deadline)
@@ -62,7 +64,7 @@ def explain(
         dataclasses.replace(d, caller=names[d.caller], callee=names[d.callee]) for d in differences
     ]
     readable.sort(key=lambda d: (-abs(d.saved_by_all or 0), d.callee, -abs(d.saved or 0), d.place))
-    return comparison, readable
+    return comparison, readable, treatments
 
 
 class _Inquiry:

@@ -4,11 +4,11 @@ import collections
 from collections.abc import Iterable
 
 from compiler_opt.builds import building, linking
-from compiler_opt.policy import tuning
+from compiler_opt.policy import model, tuning
 
 
 class Audit:
-    """Holds a tuning against the builds that were made with it.
+    """Holds a tuned policy against the builds that were made with it.
 
     Attributes:
         absent: The keys of the tuned files that these builds lack.
@@ -17,15 +17,17 @@ class Audit:
     """
 
     def __init__(
-        self, tuned: tuning.Tuning, builds: Iterable[linking.Build], builder: building.Builder
+        self, policy: model.Policy, builds: Iterable[linking.Build], builder: building.Builder
     ) -> None:
-        self._tuned = tuned
+        self._tuned = tuned = policy.tuning or tuning.Tuning()
+        self._picks = policy.passes.overrides if policy.passes else {}
         traces = [trace for build in builds for trace in build.traces]
         self._bodies = collections.defaultdict(set)
         for trace in traces:
             for name, body in trace.bodies.items():
                 self._bodies[name].add(body)
         self.applied = {key for trace in traces for key in trace.applied}
+        self._seen = {body for trace in traces if trace.plans for body in trace.plans.bodies}
         self.absent = tuned.files.keys() - {tuned.key_of(trace.source) for trace in traces}
         corpus = builder.corpus
         self.is_partial = bool(self.absent) and bool(
@@ -42,6 +44,14 @@ class Audit:
             for key, override in self._tuned.overrides.items()
             if key not in self.applied
             and any(self._has_changed(name, override) for name in key[:2] if name)
+        }
+
+    def stale_passes(self) -> dict[tuning.Body, tuning.Pick]:
+        """Returns the choices of passes whose function has changed or gone."""
+        return {
+            body: pick
+            for body, pick in self._picks.items()
+            if body not in self._seen and not self._is_elsewhere(body.function)
         }
 
     def is_elsewhere(self, key: tuning.Site) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from compiler_opt.advisor import advice
+from compiler_opt.corpus import store
 from compiler_opt.oracle import flipping, kinds, means, situations, weighing
 from compiler_opt.passes import Kind, choices
 from compiler_opt.policy import model, tuning
@@ -25,19 +26,23 @@ class Subject:
         chosen: Its choices.
         decisions: By the position of each choice that it may have.
         size: Its bytes in the binary.
+        module: Where it comes from.
     """
 
     body: tuning.Body
     chosen: int
     decisions: Mapping[int, situations.Decision]
     size: int
+    module: store.Module
 
     def step(self, flipped: int, fate: advice.Fate = advice.Fate.UNDONE) -> weighing.Step:
         """Returns the flip of some of its choices."""
         members = choices.members(flipped)
         answers = {self.decisions[i].site: not self.chosen >> i & 1 for i in members}
         reach, first = frozenset({self.body.function}), self.decisions[members[0]]
-        return weighing.Step(answers, (), reach, frozenset(), first, self.chosen, flipped, fate)
+        return weighing.Step(
+            answers, (), reach, decision=first, start=self.chosen, flipped=flipped, fate=fate
+        )
 
 
 def subjects(situation: situations.InBuild) -> Iterator[Subject]:
@@ -55,8 +60,8 @@ def subjects(situation: situations.InBuild) -> Iterator[Subject]:
                 seen.add(name)
                 rows = enumerate(choices.members(offered), first)
                 decisions = {index: situations.Decision(table, at) for at, index in rows}
-                if situation.module_of(situations.Decision(table, first)):
-                    yield Subject(body, chosen, decisions, build.functions[name].size)
+                if home := situation.module_of(situations.Decision(table, first)):
+                    yield Subject(body, chosen, decisions, build.functions[name].size, home)
 
 
 def chances(found: Iterable[Subject], network: model.Network | None) -> list[dict[int, float]]:
@@ -123,7 +128,7 @@ class Passes:
     def flips(
         self, situation: situations.Situation, choice: kinds.Choice, random: np.random.Generator
     ) -> Iterator[flipping.Flip]:
-        """See `Kind.flips`. A flip gains and costs by its function's size, so doubt alone counts."""
+        """See `Kind.flips`. Gain and cost both go by a function's size, so only doubt counts."""
         found = list(subjects(situation)) if isinstance(situation, situations.InBuild) else []
         keyed = [
             (random.exponential() / (4 * chance * (1 - chance) + choice.curiosity + 1e-9), one, i)
@@ -140,7 +145,7 @@ class Passes:
         growths: Mapping[flipping.Flip, float],
     ) -> dict[flipping.Flip, list[kinds.Lesson]]:
         """See `Kind.lessons`. A flip of several choices teaches nothing of any one."""
-        found = {}
+        found: dict[flipping.Flip, list[kinds.Lesson]] = {}
         for flip, growth in growths.items():
             assert isinstance(flip, weighing.Step)
             is_on, *others = flip.answers.values()

@@ -75,7 +75,9 @@ class Oracle:
         corpus, has_plugin = self.builder.corpus, self.builder.compiler.advisor.route == "plugin"
         return corpus.lto != "none" or (has_plugin and corpus.triple.startswith("riscv"))
 
-    def ask(self, questions: Questions, by: Sequence[means.Name], budget: means.Allowance) -> Answers:
+    def ask(
+        self, questions: Questions, by: Sequence[means.Name], budget: means.Allowance
+    ) -> Answers:
         """Prices the first flips of each situation, as far as the budget goes.
 
         A situation of which one means tells nothing goes to the next. The answers are the same

@@ -24,7 +24,7 @@ _BUILDS_FOR_EACH_EARLY = 8
 _Place = tuple[situations.InBuild, store.Module | None, int]
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class Step(flipping.Flip):
     """Flips some choices of one function, on top of those of its earlier steps that were kept.
 

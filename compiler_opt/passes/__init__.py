@@ -2,4 +2,5 @@
 
 from typing import Literal
 
-Kind = Literal["inlining", "passes"]  # The kinds of decision.
+Kind = Literal["inlining", "passes"]
+KINDS: tuple[Kind, ...] = ("inlining", "passes")  # The kinds of decision.

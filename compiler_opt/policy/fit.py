@@ -80,7 +80,7 @@ def warning(policy: model.Policy, here: Use) -> str:
         differences.append(f"{_MODES.get(there.lto, there.lto)}, not {_MODES[here.lto]}")
     if policy.tuning and there.llvm and there.llvm != here.llvm:
         differences.append(f"clang {there.llvm}, not {here.llvm}")
-    if not differences or not (policy.network or policy.tuning):
+    if not differences or not (policy.network or policy.tuning or policy.passes):
         return ""
     verb = "tuned" if policy.tuning else "trained"
     return (
@@ -92,6 +92,8 @@ def warning(policy: model.Policy, here: Use) -> str:
 def heuristic_note(policy: model.Policy, here: Use) -> str:
     """Says which stages of a build the policy leaves to the heuristic, if any."""
     if policy.tuning or not policy.network or here.lto is None or here.lto == "any":
+        return ""
+    if policy.names_families and policy.passes and policy.passes.network(here.triple):
         return ""
     phases = typing.get_args(stages.Phase)
     left = [s for s in phases if not policy.acts_in(here.triple, stages.stage(here.lto, s))]

@@ -9,7 +9,7 @@ import numpy.typing as npt
 
 from compiler_opt.inlining import features, stages
 from compiler_opt.inlining.features import FeatureSet
-from compiler_opt.passes import Kind, choices
+from compiler_opt.passes import KINDS, Kind, choices
 from compiler_opt.policy.roles import IDLE, Key, Row, Table, everywhere, row
 from compiler_opt.policy.tuning import Body, Pick, Tuning
 from compiler_opt.support import errors, validation
@@ -283,7 +283,7 @@ class Policy:
 
     def only(self, kinds: Collection[Kind] | None) -> "Policy":
         """Returns the policy with all other kinds of decision left to clang. None keeps all."""
-        if kinds is None or set(kinds) == {"inlining", "passes"}:
+        if kinds is None or set(kinds) == set(KINDS):
             return self
         if "inlining" in kinds:
             return dataclasses.replace(self, passes=None)

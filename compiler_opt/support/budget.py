@@ -72,6 +72,11 @@ class Budget:
         """When the time is up, by `time.monotonic`."""
         return self.started + self.seconds
 
+    def part(self, fraction: float, compiles: int) -> "Budget":
+        """Starts a budget of some of what is left, after so many compiles."""
+        seconds = max(fraction * (self.deadline - time.monotonic()), 1e-9)
+        return Budget(seconds, fraction * (self.compiles - compiles))
+
     def is_late(self) -> bool:
         """Returns whether the time is up."""
         return time.monotonic() >= self.deadline

@@ -27,7 +27,9 @@ class Diverged(errors.Error):
     """The loss or the weights are no longer numbers."""
 
 
-def learned(kind: kinds.Kind, learner: base.Learner, policy: model.Policy, loss: float) -> model.Policy:
+def learned(
+    kind: kinds.Kind, learner: base.Learner, policy: model.Policy, loss: float
+) -> model.Policy:
     """Returns `policy` with the learner's network, unless that has diverged."""
     network = learner.network()
     if not math.isfinite(loss) or not all(np.isfinite(w).all() for w, _ in network.layers):

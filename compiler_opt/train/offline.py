@@ -119,9 +119,7 @@ def _complete(labels: table.Labels, kind: kinds.Kind) -> table.Labels:
             "Learn from them with Training.steps_from, and give code as the input."
         )
     others = [name for name in labels.column_names if name != kind.heuristic]
-    return labels.select(others).append_column(
-        kind.heuristic, labels["heuristic_action"]
-    )
+    return labels.select(others).append_column(kind.heuristic, labels["heuristic_action"])
 
 
 def _split(labels: table.Labels, settings: Settings) -> tuple[table.Labels, table.Labels]:

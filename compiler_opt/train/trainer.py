@@ -140,7 +140,9 @@ def _learn(
     return None
 
 
-def _learner(kind: kinds.Kind, book: journal.Journal, settings: Settings, seed: int) -> base.Learner | None:
+def _learner(
+    kind: kinds.Kind, book: journal.Journal, settings: Settings, seed: int
+) -> base.Learner | None:
     """Starts the learner, and shows it the given labels and those of earlier iterations."""
     state, training, random = book.state, settings.training, np.random.default_rng(seed)
     learner = teaching.start(settings, kind, state.current, state.learner, random)

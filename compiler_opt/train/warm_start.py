@@ -79,8 +79,13 @@ def kinds_to_learn(
                 "new folder, and name this run as Training.warm_start."
             )
     else:
-        given, triple = start.for_target(settings, builder.corpus.triple).start, builder.corpus.triple
-        has_passes = isinstance(given, model.Policy) and given.passes and given.passes.network(triple)
+        given, triple = (
+            start.for_target(settings, builder.corpus.triple).start,
+            builder.corpus.triple,
+        )
+        has_passes = (
+            isinstance(given, model.Policy) and given.passes and given.passes.network(triple)
+        )
         found = ["inlining", "passes"] if has_passes else ["inlining"]
     return [kind for name, kind in pricing.KINDS.items() if name in (named or found)]
 

@@ -129,3 +129,16 @@ def answering(
     if not new or not pins:
         return new
     return new.without(pins.keys() - {key for trace in new.traces() for key in trace.overruling})
+
+
+def picking(
+    builder: building.Builder, old: Candidate, picks: Mapping[tuning.Body, tuning.Pick]
+) -> Candidate | None:
+    """Builds with other passes for some functions, as a clean build would. None if that fails."""
+    passes = old.policy.passes or model.Passes()
+    passes = dataclasses.replace(passes, overrides={**passes.overrides, **picks})
+
+    def is_affected(trace: advice.Trace) -> bool:
+        return bool(trace.plans and not picks.keys().isdisjoint(trace.plans.bodies))
+
+    return build(builder, dataclasses.replace(old.policy, passes=passes), old, is_affected)

@@ -58,20 +58,24 @@ def excluding(policy: model.Policy, more: model.Exclusions) -> model.Policy:
 
 
 class Writer:
-    """Writes candidates to `out`, with what `earlier` knew of the files that are absent for now."""
+    """Writes candidates to `out`, with what `policy` knew of the files that are absent for now.
+
+    One that is larger than `floor` is not written, and that is in its place.
+    """
 
     def __init__(
         self,
         out: Path,
         builder: building.Builder,
-        heuristic: candidates.Candidate,
-        earlier: tuning.Tuning,
+        floor: candidates.Candidate,
+        policy: model.Policy,
         first: candidates.Candidate,
     ) -> None:
         self._out = out
         self._builder = builder
-        self._heuristic = heuristic
-        audit = staleness.Audit(earlier, first.targets.values(), builder)
+        self._floor = floor
+        earlier = policy.tuning or tuning.Tuning()
+        audit = staleness.Audit(policy, first.targets.values(), builder)
         self._absent = tuning.Tuning(
             {key: earlier.files[key] for key in audit.absent if audit.is_partial},
             {key: one for key, one in earlier.overrides.items() if audit.is_elsewhere(key)},
@@ -88,9 +92,9 @@ class Writer:
     ) -> candidates.Candidate:
         """Writes the policy of `state` without its idle overrides, and returns what was written."""
         absent = self._absent
-        if state.size > self._heuristic.size and not absent.files:  # Its replay can lose a little.
-            policy_file.save(self._out, self._heuristic.policy)
-            return self._heuristic
+        if state.size > self._floor.size and not absent.files:  # Its replay can lose a little.
+            policy_file.save(self._out, self._floor.policy)
+            return self._floor
         tuned, now = state.tuned, state.fingerprints()
         done = {tuned.key_of(e.trace.source) for e in state.episodes() if e.module in finished}
         facts = _link_facts(state)
@@ -104,12 +108,16 @@ class Writer:
             for key, file in tuned.files.items()
             if key in now
         }
-        audit = staleness.Audit(tuned, state.targets.values(), self._builder)
+        audit = staleness.Audit(state.policy, state.targets.values(), self._builder)
         # A shared function is here too, though its override may only answer in an absent file.
         useful = tuned.overrides.keys() - audit.stale().keys() if absent.files else audit.applied
         overrides = {key: override for key, override in tuned.overrides.items() if key in useful}
         whole = tuning.Tuning(absent.files | files, absent.overrides | overrides)
-        policy = dataclasses.replace(state.policy, tuning=whole)
+        if passes := state.policy.passes:
+            stale = audit.stale_passes()
+            fresh = {body: pick for body, pick in passes.overrides.items() if body not in stale}
+            passes = dataclasses.replace(passes, overrides=fresh)
+        policy = dataclasses.replace(state.policy, tuning=whole, passes=passes)
         policy_file.save(self._out, policy)
         return dataclasses.replace(state, policy=policy)
 

@@ -30,19 +30,13 @@ class _Way(NamedTuple):
 
 
 class Search:
-    """Makes `state` smaller.
-
-    Attributes:
-        state: The best so far.
-        compiles: The compiles that have tried and confirmed flips so far.
-    """
+    """The search over inlining decisions. See `tuner.Phase`."""
 
     def __init__(
         self,
         builder: building.Builder,
         state: candidates.Candidate,
         focus: set[store.Module],
-        budget: Budget,
         seed: int,
         gauge: stacks.Gauge,
     ) -> None:
@@ -52,7 +46,7 @@ class Search:
         self._builder = builder
         self._focus = focus
         self._gauge = gauge
-        self._budget = budget
+        self._budget = Budget(0)
         self._oracle = pricing.Oracle(builder)
         random = np.random.default_rng(seed)
         searched = [t for t, build in state.targets.items() if not focus.isdisjoint(build.episodes)]
@@ -65,8 +59,9 @@ class Search:
         """Whether nothing is left that is worth trying."""
         return not self._failures
 
-    def run(self) -> Iterator[None]:
-        """Searches until the budget is spent, and yields after each cycle."""
+    def run(self, state: candidates.Candidate, budget: Budget) -> Iterator[candidates.Candidate]:
+        """See `Phase.run`."""
+        self.state, self.compiles, self._budget = state, 0, budget
         modules = [episode.module for episode in self.state.episodes()]
         build = len(modules) if self._counts_compiles else 1.1 * self._builder.baseline_seconds
         cost_a_byte = build / sum(module.work for module in modules)
@@ -90,7 +85,7 @@ class Search:
             rates[way] = rate
             if not has_tried or (self._failures[way] >= _PATIENCE and not self._budget.is_late()):
                 del self._failures[way]
-            yield
+            yield self.state
 
     @property
     def _counts_compiles(self) -> bool:

@@ -8,7 +8,7 @@ from compiler_opt.oracle import flipping
 from compiler_opt.policy import tuning
 from compiler_opt.tune import candidates
 
-_REPAIRS = 6
+_REPAIRS = 8
 
 
 def culprits(
@@ -36,9 +36,12 @@ def repaired(
     for _ in range(_REPAIRS):
         if not state or not (symbols := _excess(builder, gauge, state)):
             return state
-        if not (answers := _clangs_answers(state, symbols)):
+        if picks := _clangs_passes(state, symbols):
+            state = candidates.picking(builder, state, picks)
+        elif answers := _clangs_answers(state, symbols):
+            state = candidates.answering(builder, state, answers)
+        else:
             break
-        state = candidates.answering(builder, state, answers)
     return None
 
 
@@ -48,6 +51,19 @@ def _excess(
     changes = (gauge.compare(builder.baseline[t].first, one) for t, one in state.targets.items())
     entries = (entry for change in changes if change for entry in change.excess)
     return {name for entry in entries for name in (entry.name, *entry.policy.path)}
+
+
+def _clangs_passes(
+    state: candidates.Candidate, symbols: set[str]
+) -> dict[tuning.Body, tuning.Pick]:
+    """Returns clang's passes for each of these functions that has others."""
+    return {
+        body: tuning.Pick(0)
+        for trace in state.traces()
+        if trace.plans
+        for body, chosen in zip(trace.plans.bodies, trace.plans.chosen, strict=True)
+        if chosen and stacks.symbol(body.function) in symbols
+    }
 
 
 def _clangs_answers(state: candidates.Candidate, symbols: set[str]) -> dict[tuning.Site, bool]:

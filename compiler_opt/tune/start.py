@@ -12,21 +12,26 @@ from compiler_opt.tune import candidates, stack_limit
 
 
 def choose(
-    builder: building.Builder, policy: model.Policy, deadline: float, gauge: stacks.Gauge
+    builder: building.Builder,
+    policy: model.Policy,
+    deadline: float,
+    gauge: stacks.Gauge,
+    inlines: bool = True,
 ) -> candidates.Candidate:
-    """Builds the project with `policy`, then improves on that by whole files or steps."""
+    """Builds the project with `policy`. If it `inlines`, improves that by whole files or stages."""
     earlier = policy.tuning or tuning.Tuning()
     first, heuristic = dataclasses.replace(policy, tuning=earlier), candidates.heuristic(builder)
+    idle = policy.passes and model.Passes(is_alone=policy.passes.is_alone)
     state = candidates.build(builder, first, heuristic, lambda _: True)
     if not state and not builder.faults.as_list():  # As when it outgrows the flash.
         console.note("The project does not link with the policy. Starting from the heuristic.")
         first = dataclasses.replace(
-            _not_waiting(first), network=None, tuning=tuning.Tuning(earlier.files)
+            _not_waiting(first), network=None, tuning=tuning.Tuning(earlier.files), passes=idle
         )
     state = state or _build(builder, first, heuristic, None)
     state = _with_file_keys(builder, state)
     most = heuristic.size
-    if not policy.tuning or state.size > most:
+    if inlines and (not policy.tuning or state.size > most):
         if modes := {module.lto for module in builder.corpus.modules} - {"none"}:
             waiting = _waiting(builder, state) if modes == {"full"} else None
             if waiting and waiting.size <= min(state.size, most):
@@ -44,6 +49,7 @@ def choose(
         state.policy,
         tuning=tuning.Tuning(state.tuned.files),
         roles=roles.everywhere("heuristic", *stages.ALL),
+        passes=idle,
     )
     everything = {episode.trace.source for episode in state.episodes()}
     return _with_heuristic_in(builder, dataclasses.replace(state, policy=plain), everything)

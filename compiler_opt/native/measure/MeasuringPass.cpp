@@ -154,6 +154,9 @@ public:
   void weigh(Module &M, ModuleAnalysisManager &MAM,
              MutableArrayRef<passes::Plan> Plans, const Request &Job,
              const TargetMachine &Machine) const override {
+    // What `tune` has found was confirmed by a link, which sees more.
+    if (Job.ThePolicy.Tuned && Job.PassQuestions.empty())
+      return;
     Scales Weigher(Machine, Job.ThePolicy.Bounds.maxFrameGrowth(M));
     for (passes::Plan &One : Plans)
       if (Job.PassQuestions.empty())
