@@ -39,7 +39,8 @@ def learned(
         )
     step = learner.train_step()
     step = policy.origin.train_step + 1 if step is None else step
-    origin = dataclasses.replace(policy.origin, train_step=step)
+    is_exported = kind.name == "inlining" or not policy.network
+    origin = dataclasses.replace(policy.origin, train_step=step) if is_exported else policy.origin
     return kind.with_network(dataclasses.replace(policy, origin=origin), network)
 
 

@@ -157,13 +157,15 @@ public:
     // What `tune` has found was confirmed by a link, which sees more.
     if (Job.ThePolicy.Tuned && Job.PassQuestions.empty())
       return;
-    Scales Weigher(Machine, Job.ThePolicy.Bounds.maxFrameGrowth(M));
+    std::vector<Walk> Walks;
     for (passes::Plan &One : Plans)
-      if (Job.PassQuestions.empty())
-        Weigher.check(One);
-      else if (auto Asked = Job.PassQuestions.find(One.Key.first);
-               Asked != Job.PassQuestions.end())
-        Weigher.walk(One, Asked->second.Steps);
+      if (auto Asked = Job.PassQuestions.find(One.Key.first);
+          Asked != Job.PassQuestions.end())
+        Walks.push_back({&One, Asked->second.Steps});
+      else if (Job.PassQuestions.empty())
+        if (Walk Check = checking(One); !Check.Steps.empty())
+          Walks.push_back(std::move(Check));
+    Scales(Machine, Job.ThePolicy.Bounds.maxFrameGrowth(M)).take(Walks);
     if (!Job.PassQuestions.empty()) {
       hollowOut(M);
       dropUnused(M, MAM);

@@ -3,24 +3,12 @@
 #ifndef COMPILER_OPT_MEASURE_METER_H
 #define COMPILER_OPT_MEASURE_METER_H
 
-#include "llvm/ADT/DenseSet.h"
+#include "Counting.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Target/TargetMachine.h"
 #include <optional>
 
 namespace compiler_opt::measure {
-
-struct Size {
-  /// What a function adds to the linked file: its code, jump tables, exception
-  /// table and unwind entry.
-  int64_t Bytes = 0;
-  /// The fixed part of its stack frame.
-  int64_t Frame = 0;
-  /// The CRC-32 of its instructions, by which to tell what it may fold with.
-  uint32_t Checksum = 0;
-  /// The CRC-32 of each symbol that it needs from elsewhere.
-  llvm::SmallDenseSet<uint64_t, 8> Undefined = {};
-};
 
 /// Runs the build's own code generator, and counts what comes out.
 class Meter {
@@ -34,6 +22,9 @@ public:
   /// Returns the size of F, which must be the only definition in its module,
   /// and is spoilt. Returns nothing if the code generator warns or fails.
   std::optional<Size> measure(llvm::Function &F);
+
+  /// The same for all the definitions of a module, as sizesIn wants them.
+  std::vector<Size> measure(llvm::ArrayRef<llvm::Function *> Functions);
 
 private:
   std::unique_ptr<llvm::TargetMachine> Machine;

@@ -1,10 +1,17 @@
 //===- Weighing.cpp - What a function's choices cost, in bytes ------------===//
+//
+// Starting the code generator costs several times as much as a small function
+// does. So all walks go in step, and one run serves many functions.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Weighing.h"
 #include "Scratch.h"
+#include "common/Queries.h"
 #include "passes/Applying.h"
 #include "passes/Gate.h"
 #include "llvm/ADT/SetOperations.h"
+#include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace llvm;
 
@@ -17,48 +24,14 @@ using passes::Step;
 static constexpr size_t GuessesForC = 7, GuessesForCxx = 3;
 /// Beyond these log-odds, a try is not worth its time.
 static constexpr float MostDoubt = 3;
+/// The outliner would mix up the functions of one run, so they go without. A
+/// function of more instructions than this repeats itself enough to need it.
+static constexpr unsigned MaxInstructionsInCompany = 600;
+static constexpr size_t MaxCompany = 128;
 
-std::optional<Size> Scales::sizeWith(const passes::Plan &One, ChoiceSet Set) {
-  if (!Scratch::canCopy(*One.F))
-    return std::nullopt;
-  Scratch Place(*One.F->getParent());
-  Function &Copy = Place.define(*One.F);
-  {
-    Silence Quiet(Copy.getContext());
-    passes::applyToIR(Copy, Set, One.SpareTailCalls, Runner);
-  }
-  passes::gateCodeGen(*Copy.getParent(), {{Copy.getName(), Set}});
-  std::optional<Size> Found = TheMeter.measure(Copy);
-  passes::gateCodeGen(*One.F->getParent(), {});
-  return Found;
-}
-
-void Scales::walk(passes::Plan &One, ArrayRef<Step> Steps) {
-  const std::optional<Size> Start = sizeWith(One, One.Chosen);
-  if (!Start)
-    return;
-  int64_t Now = Start->Bytes;
-  One.Sizes = {Now};
-  for (const Step &Next : Steps) {
-    ChoiceSet Set = One.Chosen ^ (Next.Flips & One.Offered);
-    std::optional<Size> Found = sizeWith(One, Set);
-    if (!Found || !set_is_subset(Found->Undefined, Start->Undefined) ||
-        Found->Frame - Start->Frame > MaxFrameGrowth.value_or(INT64_MAX)) {
-      One.Sizes.emplace_back();
-      continue;
-    }
-    One.Sizes.push_back(Found->Bytes);
-    if (Next.After == Step::Kept ||
-        (Next.After == Step::KeptIfSmaller && Found->Bytes < Now)) {
-      One.Chosen = Set;
-      Now = Found->Bytes;
-    }
-  }
-}
-
-void Scales::check(passes::Plan &One) {
+Walk checking(passes::Plan &One) {
   constexpr ChoiceSet Done = passes::doing(passes::Action::SkipIR);
-  SmallVector<Step> Steps;
+  std::vector<Step> Steps;
   if (ChoiceSet Guess = One.Chosen & ~Done)
     Steps.push_back({Guess, Step::KeptIfSmaller});
   stable_sort(One.Odds, [](auto A, auto B) {
@@ -70,8 +43,117 @@ void Scales::check(passes::Plan &One) {
     if (std::fabs(Logit) < MostDoubt)
       Steps.push_back({passes::only(Index), Step::KeptIfSmaller});
   One.Chosen &= Done;
-  if (!Steps.empty())
-    walk(One, Steps);
+  return {&One, std::move(Steps)};
+}
+
+Scales::Scales(const TargetMachine &Real, std::optional<int64_t> MaxFrameGrowth)
+    : TheMeter(Real), Runner(TheMeter.machine()),
+      MaxFrameGrowth(MaxFrameGrowth) {
+  TheMeter.machine().Options.FunctionSections = true;
+  TheMeter.machine().Options.UniqueSectionNames = true;
+}
+
+static bool goesAlone(const Function &F) {
+  return !Triple(F.getParent()->getTargetTriple()).isOSBinFormatELF() ||
+         !hasAtMost(F, MaxInstructionsInCompany);
+}
+
+void Scales::measureTogether(MutableArrayRef<Variant> Variants) {
+  Module &M = *Variants[0].Subject->F->getParent();
+  Scratch Place(M);
+  SmallVector<Function *> Patterns, Copies;
+  StringMap<ChoiceSet> Chosen;
+  for (auto [Index, One] : enumerate(Variants)) {
+    Patterns.push_back(&Place.define(*One.Subject->F));
+    ValueToValueMapTy Unused;
+    Function &Copy =
+        *Copies.emplace_back(CloneFunction(Patterns.back(), Unused));
+    Copy.setName("variant-" + Twine(Index));
+    if (!goesAlone(*One.Subject->F))
+      Copy.addFnAttr("nooutline");
+    Chosen[Copy.getName()] = One.Set;
+  }
+  for (Function *Pattern : Patterns)
+    Pattern->deleteBody();
+  {
+    Silence Quiet(M.getContext());
+    for (auto [One, Copy] : zip(Variants, Copies))
+      passes::applyToIR(*Copy, One.Set, One.Subject->SpareTailCalls, Runner);
+  }
+  passes::gateCodeGen(*Copies[0]->getParent(), std::move(Chosen));
+  std::vector<Size> Sizes = TheMeter.measure(Copies);
+  passes::gateCodeGen(M, {});
+  for (auto [Found, One] : zip(Sizes, Variants))
+    One.Found = std::move(Found);
+  if (Sizes.empty() && Variants.size() > 1) { // One has spoilt it for all.
+    measureTogether(Variants.take_front(Variants.size() / 2));
+    measureTogether(Variants.drop_front(Variants.size() / 2));
+  }
+}
+
+void Scales::measureAll(MutableArrayRef<Variant> Variants) {
+  while (!Variants.empty()) {
+    size_t Count = Variants.take_front(MaxCompany)
+                       .take_until([](const Variant &One) {
+                         return goesAlone(*One.Subject->F);
+                       })
+                       .size();
+    Count = std::max<size_t>(Count, 1);
+    measureTogether(Variants.take_front(Count));
+    Variants = Variants.drop_front(Count);
+  }
+}
+
+void Scales::take(ArrayRef<Walk> Walks) {
+  struct Walker {
+    passes::Plan &One;
+    ArrayRef<Step> Left;
+    std::optional<Size> Start = std::nullopt;
+    int64_t Now = 0;
+
+    /// The steps that do not wait for one another.
+    ArrayRef<Step> next() const {
+      auto IsUndone = [](const Step &S) { return S.After == Step::Undone; };
+      return Left.take_front(Left.take_while(IsUndone).size() + 1);
+    }
+  };
+  std::list<Walker> Going;
+  for (const Walk &W : Walks)
+    if (Scratch::canCopy(*W.Subject->F))
+      Going.insert(goesAlone(*W.Subject->F) ? Going.begin() : Going.end(),
+                   {*W.Subject, W.Steps});
+  while (!Going.empty()) {
+    std::vector<Variant> Variants;
+    for (const Walker &W : Going) {
+      if (!W.Start)
+        Variants.push_back({&W.One, W.One.Chosen});
+      for (const Step &S : W.next())
+        Variants.push_back({&W.One, W.One.Chosen ^ (S.Flips & W.One.Offered)});
+    }
+    measureAll(Variants);
+    const Variant *Result = Variants.data();
+    for (Walker &W : Going) {
+      if (!W.Start && (W.Start = Result++->Found))
+        W.One.Sizes = {W.Now = W.Start->Bytes};
+      for (const Step &S : W.next()) {
+        const auto &[Subject, Set, Found] = *Result++;
+        if (!W.Start)
+          continue;
+        bool IsHarmless =
+            Found && set_is_subset(Found->Undefined, W.Start->Undefined) &&
+            Found->Frame - W.Start->Frame <= MaxFrameGrowth.value_or(INT64_MAX);
+        W.One.Sizes.push_back(IsHarmless ? std::optional(Found->Bytes)
+                                         : std::nullopt);
+        if (IsHarmless && S.After != Step::Undone &&
+            (S.After == Step::Kept || Found->Bytes < W.Now)) {
+          W.One.Chosen = Set;
+          W.Now = Found->Bytes;
+        }
+      }
+      W.Left = W.Left.drop_front(W.next().size());
+    }
+    Going.remove_if([](const Walker &W) { return !W.Start || W.Left.empty(); });
+  }
 }
 
 } // namespace compiler_opt::measure

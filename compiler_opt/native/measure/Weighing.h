@@ -9,23 +9,35 @@
 
 namespace compiler_opt::measure {
 
+/// Some steps to take from a function's choices.
+struct Walk {
+  passes::Plan *Subject;
+  std::vector<passes::Step> Steps;
+};
+
+/// Returns the walk of --measure: from clang's own passes to the network's, and
+/// then through the few choices of which it is least sure.
+Walk checking(passes::Plan &One);
+
 class Scales {
 public:
-  Scales(const llvm::TargetMachine &Real, std::optional<int64_t> MaxFrameGrowth)
-      : TheMeter(Real), Runner(TheMeter.machine()),
-        MaxFrameGrowth(MaxFrameGrowth) {}
+  Scales(const llvm::TargetMachine &Real,
+         std::optional<int64_t> MaxFrameGrowth);
 
-  /// Takes some steps from One.Chosen, leaves that where they end, and fills in
-  /// One.Sizes. A step has no size, and is undone, if it makes the function
-  /// need another symbol or a frame beyond the limit.
-  void walk(passes::Plan &One, llvm::ArrayRef<passes::Step> Steps);
-
-  /// Checks One's choices against clang's own, and then the few of which the
-  /// network is least sure.
-  void check(passes::Plan &One);
+  /// Leaves each subject's choices where its steps end, and fills in its sizes.
+  /// A step has no size, and is undone, if it makes the function need another
+  /// symbol or a frame beyond the limit.
+  void take(llvm::ArrayRef<Walk> Walks);
 
 private:
-  std::optional<Size> sizeWith(const passes::Plan &One, passes::ChoiceSet Set);
+  struct Variant {
+    const passes::Plan *Subject;
+    passes::ChoiceSet Set;
+    std::optional<Size> Found = std::nullopt;
+  };
+
+  void measureAll(llvm::MutableArrayRef<Variant> Variants);
+  void measureTogether(llvm::MutableArrayRef<Variant> Variants);
 
   Meter TheMeter;
   LocalPasses Runner;

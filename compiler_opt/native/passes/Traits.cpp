@@ -113,8 +113,9 @@ std::optional<unsigned> traitsOf(const Function &F, const LoopInfo &LI,
   };
   Set(Branches, F.size() > 1);
   Set(Loops, !LI.empty());
-  Set(MinSize, F.hasMinSize());
-  Set(Registers, !Triple(F.getParent()->getTargetTriple()).isWasm());
+  Triple Target(F.getParent()->getTargetTriple());
+  Set(MinSize, F.hasMinSize() && (Target.isX86() || Target.isWasm()));
+  Set(Registers, !Target.isWasm());
   Set(NoProfile, !F.hasFnAttribute(Attribute::Cold) && !F.getEntryCount());
   Set(PlainArithmetic, multipliesInHardware(F));
   Set(SpareTailCalls, is_contained(spareTailCalls(F, TLI), true));

@@ -16,6 +16,7 @@ enum Trait : unsigned {
   Branches = 1 << 0,
   Loops = 1 << 1,
   Switches = 1 << 2,
+  /// It is built with -Oz, and that does not bring the machine outliner.
   MinSize = 1 << 3,
   /// The target has them, as WebAssembly has not.
   Registers = 1 << 4,
