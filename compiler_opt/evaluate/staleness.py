@@ -20,7 +20,9 @@ class Audit:
         self, policy: model.Policy, builds: Iterable[linking.Build], builder: building.Builder
     ) -> None:
         self._tuned = tuned = policy.tuning or tuning.Tuning()
-        self._picks = policy.passes.overrides if policy.passes else {}
+        # In another kind of LTO all bodies differ. The choices are then idle, and not stale.
+        is_alike = policy.origin.lto == builder.corpus.lto
+        self._picks = policy.passes.overrides if policy.passes and is_alike else {}
         traces = [trace for build in builds for trace in build.traces]
         self._bodies = collections.defaultdict(set)
         for trace in traces:

@@ -85,7 +85,8 @@ def tune(
     row = row.giving("network", "no-lto") if "inlining" in kinds else row  # Each file then chooses.
     policy = dataclasses.replace(builder.for_link(policy).with_row(row), origin=builder.origin)
     state = start.choose(builder, policy, choose_by, gauge, "inlining" in kinds)
-    phases, focus = _phases(builder, state, kinds, seed, gauge)
+    focus = _focus(state, kinds)
+    phases = _phases(builder, state, focus, kinds, seed, gauge)
     history, compiles = [(time.monotonic() - started, state.size)], 0
     writer = output.Writer(out, builder, floor, policy, state)
     writer.save(state)
@@ -102,7 +103,7 @@ def tune(
     except KeyboardInterrupt:
         console.note("Stopped early. The best policy so far is kept.")
     is_finished = all(phase.is_finished for phase in phases)
-    best = writer.save(state, focus if is_finished and len(set(kinds)) > 1 else set())
+    best = writer.save(state, focus if is_finished else set())
     rows = (compare.Row(t, heuristic.targets[t], build) for t, build in best.targets.items())
     comparison = builder.comparison(rows)
     return Result(best.policy, comparison, len(focus), compiles, is_finished, history)
@@ -137,12 +138,13 @@ def _floor(
 def _phases(
     builder: building.Builder,
     state: candidates.Candidate,
+    focus: set[store.Module],
     kinds: Collection[Kind],
     seed: int,
     gauge: stacks.Gauge,
-) -> tuple[dict[Phase, float], set[store.Module]]:
-    """Returns the searches in their order, each with its part of what is left; and the modules."""
-    focus, phases = _focus(state), dict[Phase, float]()
+) -> dict[Phase, float]:
+    """Returns the searches in their order, each with its part of what is left."""
+    phases: dict[Phase, float] = {}
     if "inlining" in kinds and any(trace.sites for trace in state.traces()):
         functions = [f for build in state.targets.values() for f in build.functions.values()]
         cxx = sum(f.size for f in functions if f.symbol.startswith("_Z"))
@@ -157,7 +159,7 @@ def _phases(
             "code that is built with -Os or -Oz, and whose functions call others that are defined "
             "in the same source or its headers."
         )
-    return phases, focus
+    return phases
 
 
 def _turns(
@@ -182,13 +184,14 @@ def _turns(
         waiting = waiting[unfinished[0] :] if goes_on else []
 
 
-def _focus(state: candidates.Candidate) -> set[store.Module]:
+def _focus(state: candidates.Candidate, kinds: Collection[Kind]) -> set[store.Module]:
     """Returns the modules that changed since they were tuned; if none did, the unfinished ones."""
-    tuned, now, passes = state.tuned, state.fingerprints(), state.policy.passes
+    tuned, now, passes = state.tuned, state.fingerprints(), state.policy.passes or model.Passes()
     keys = {e.module: tuned.key_of(e.trace.source) for e in state.episodes() if e.trace.source}
     changed = {m for m, key in keys.items() if tuned.files[key].fingerprint != now[key]}
-    # The first release could call a search finished before it began, and no release had passes.
-    is_doubtful = not (passes or tuned).overrides
+    # A kind of decision that has no overrides may never have been searched.
+    found = {"inlining": bool(tuned.overrides), "passes": bool(passes.overrides)}
+    is_doubtful = not all(found[kind] for kind in kinds)
     return changed or {
         m for m, key in keys.items() if is_doubtful or not tuned.files[key].is_finished
     }

@@ -22,6 +22,7 @@ def tune(cli_json, policies, tmp_path):
             tmp_path / "tuned.json",
             "--minutes",
             minutes,
+            "--decisions=inlining",
         )
 
     return run
