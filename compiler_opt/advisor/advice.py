@@ -80,6 +80,13 @@ class Plans:
     at_link: bool
     sizes: Mapping[str, Sequence[int | None]]
 
+    def sample(self, count: int) -> "Plans":
+        """Returns the plans of about `count` of the functions."""
+        rows = slice(None, None, len(self.bodies) // count + 1)
+        seen = model.Observations(self.observations.names, self.observations.values[rows].copy())
+        parts = self.bodies[rows], self.offered[rows], self.chosen[rows]
+        return Plans(*parts, seen, self.at_link, {})
+
 
 @dataclasses.dataclass(frozen=True)
 class Request:
@@ -144,7 +151,8 @@ class Trace:
         """Returns a small trace, of about `count` of the decisions."""
         rows = slice(None, None, len(self.sites) // count + 1)
         seen = model.Observations(self.observations.names, self.observations.values[rows].copy())
-        return Trace(self.sites[rows], seen, self.inlined[rows].copy(), applied=self.applied)
+        inlined, plans = self.inlined[rows].copy(), self.plans and self.plans.sample(count)
+        return Trace(self.sites[rows], seen, inlined, applied=self.applied, plans=plans)
 
     def only(self, is_kept: Sequence[bool] | model.Booleans) -> "Trace":
         """Returns a trace of some of the decisions."""

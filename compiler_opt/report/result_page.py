@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from compiler_opt.builds import compare
+from compiler_opt.oracle import pricing
 from compiler_opt.policy import model
-from compiler_opt.report import curves, details, pages, stack_report, text
+from compiler_opt.report import curves, details, importance, pages, stack_report, text
 from compiler_opt.toolchain import demangle, llvm
 
 _ROWS = 10
-_DECISIONS = 3000
+_TRACES = 100
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +58,7 @@ def write(path: Path, report: Report, clang: llvm.Clang) -> None:
         sections=details.by_section(comparison),
         modules=_extremes(details.by_module(comparison)),
         functions=[[c._replace(name=names[c.name]) for c in part] for part in functions],
-        reliance=reliance(report.policy, comparison),
+        drivers=_drivers(report.policy, comparison),
         clang=clang,
     )
 
@@ -67,19 +68,20 @@ def _extremes(changes: Sequence[details.Bytes]) -> list[list[details.Bytes]]:
     return [shrank, [change for change in changes[::-1][:_ROWS] if change.growth > 0]]
 
 
-def reliance(policy: model.Decider, comparison: compare.Comparison) -> list[tuple[str, float]]:
-    """Returns the features whose shuffling changes the most decisions, and what part of them."""
-    seen = [t.observations for row in comparison.rows for t in row.policy.traces if t.sites]
-    if not seen or not isinstance(policy, model.Policy) or not policy.network:
-        return []
-    network, random = policy.network, np.random.default_rng(0)
-    values = np.concatenate([observations.select(network.features) for observations in seen])
-    values = values[random.permutation(len(values))[:_DECISIONS]]
-    answers = network.logits(model.Observations(network.features, values)) > 0
-    parts = []
-    for column, name in enumerate(network.features):
-        shuffled = values.copy()
-        shuffled[:, column] = random.permutation(values[:, column])
-        changed = (network.logits(model.Observations(network.features, shuffled)) > 0) != answers
-        parts.append((name, float(changed.mean())))
-    return sorted((part for part in parts if part[1]), key=lambda part: -part[1])[:_ROWS]
+def _drivers(
+    policy: model.Decider, comparison: compare.Comparison
+) -> dict[str, list[importance.Driver]]:
+    """Returns, for each kind of decision that has a network, the features that count most."""
+    if not isinstance(policy, model.Policy) or not comparison.rows:
+        return {}
+    triple = next(iter(comparison.rows[0].baseline.episodes)).triple
+    passes = policy.passes or model.Passes()
+    networks = {"inlining": policy.network, "passes": passes.network(triple)}
+    traces = [t for row in comparison.rows for t in row.policy.traces if t.sites or t.plans]
+    found = {}
+    for name, kind in pricing.KINDS.items():
+        tables = map(kind.decisions, traces[:: len(traces) // _TRACES + 1])
+        if (network := networks[name]) and (seen := [t.observations for t in tables if t.sites]):
+            values = np.concatenate([one.select(network.features) for one in seen])
+            found[str(name)] = importance.drivers(network, values)[:_ROWS]
+    return found

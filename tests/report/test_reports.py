@@ -1,8 +1,10 @@
 import html
 import re
 
+import numpy as np
 import pytest
 
+from compiler_opt.policy import model, policy_file
 from tests import support
 
 HEADINGS = {
@@ -30,9 +32,19 @@ def test_a_report_is_whole_and_keeps_names_as_text(
     assert html.unescape(re.search("<h1>(.*)</h1>", text)[1]) in said
     assert set(re.findall("<h2>(.*)</h2>", text)) >= HEADINGS
     assert ("<svg" in text) == (command != "evaluate")
-    assert "leans on" in text or command != "evaluate"
+    assert "What drives inlining" in text or command == "tune"
     assert "Box&lt;" in text
     assert not re.search(r"Box<|<i>|<script|src=|href=", text)
+
+
+def test_a_report_names_what_drives_the_choice_of_passes(small_corpus, tmp_path, cli):
+    names, layer = ("instructions", "choice.no-tail-calls"), (np.float32([[-1], [0]]), np.ones(1))
+    network = model.Network(names, np.zeros(2), np.ones(2), (layer,))
+    policy_file.save(tmp_path / "p.json", model.Policy(passes=model.Passes({"x86": network})))
+    cli("evaluate", small_corpus, "--policy", tmp_path / "p.json", "--report", tmp_path / "r.html")
+    text = (tmp_path / "r.html").read_text()
+    assert re.findall("<h2>What drives (.*)</h2>", text) == ["the choice of passes"]
+    assert "<td>instructions</td><td>clang's passes</td>" in html.unescape(text)
 
 
 def test_a_report_overwrites_only_a_page(small_corpus, tmp_path, cli):
