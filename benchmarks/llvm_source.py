@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import debian, harness, projects
+from compiler_opt.export import embedded
 from compiler_opt.support import storage
 from compiler_opt.toolchain import archives, llvm, process
 
@@ -50,8 +51,6 @@ def _configure(bench: harness.Bench, name: str, options: Sequence[str]) -> Path:
 
 def _link(build: Path, replaced: Sequence[str], added: Sequence[str], *words: str) -> Path:
     """Builds some objects of `build`, and returns a clang that holds them."""
-    from compiler_opt.export import embedded  # It loads TensorFlow.
-
     members = [f"{_ANALYSIS}/{name}.cpp.o" for name in replaced]
     process.run(["ninja", "-C", build, "intrinsics_gen"])
     for target in (*added, *members):

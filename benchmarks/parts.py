@@ -46,6 +46,7 @@ PARTS: dict[str, Callable[[harness.Bench], None]] = {
     "optimum": tuning.optimum,
     "learners": training.learners,
     "embedded": toolchains.embedded,
+    "saved-model": toolchains.saved_model,
     "llvm-build": toolchains.llvm_build,
     "development": toolchains.development,
     "ml-compiler-opt": mlgo.side_by_side,

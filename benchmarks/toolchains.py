@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import harness, llvm_source
-from compiler_opt.advisor import Route, advice, routes
+from benchmarks import harness, llvm_source, sizes
+from compiler_opt.advisor import advice, routes
 from compiler_opt.builds import episodes
 from compiler_opt.collect import training_log
 from compiler_opt.corpus import store
-from compiler_opt.policy import location, policy_file
+from compiler_opt.export import rules
+from compiler_opt.policy import loading, location, model, policy_file
 from compiler_opt.support import errors, parallel
 from compiler_opt.toolchain import llvm, process
 
@@ -31,10 +32,19 @@ def _by_clang(clang: Path, *flags: str) -> _Maker:
     return make
 
 
-def _by_route(clang: llvm.Clang, route: Route) -> _Maker:
-    compiler = episodes.Compiler(clang, routes.open_route(clang, route))
-    request = advice.Request(policy_file.load(location.shipped("llvm")))
+def _by_plugin(clang: llvm.Clang, policy: model.Decider) -> _Maker:
+    compiler = episodes.Compiler(clang, routes.open_route(clang, "plugin"))
+    return lambda module: compiler.compile(module, advice.Request(policy)).data
+
+
+def _by_channel(clang: llvm.Clang) -> _Maker:
+    compiler = episodes.Compiler(clang, routes.open_route(clang, "channel"))
+    request = advice.Request(_graph())
     return lambda module: compiler.compile(module, request).data
+
+
+def _graph() -> rules.Graph:
+    return rules.Graph(policy_file.load(location.shipped("llvm")))
 
 
 def _objects(bench: harness.Bench, make: _Maker, modules: Sequence[store.Module]) -> list[bytes]:
@@ -61,7 +71,7 @@ def embedded(bench: harness.Bench) -> None:
     """Exports a clang, and compares its objects with the plugin's and with the stock ones."""
     out, clang = bench.fresh(f"embedded-{bench.clang.major}"), bench.clang
     cost = bench.run("export", "--format", "clang", "--out", out, "--clang", clang.path)
-    makers = [_by_clang(clang.path), _by_route(clang, "plugin")]
+    makers = [_by_clang(clang.path), _by_plugin(clang, loading.load(None))]
     makers += [_by_clang(out / "bin/clang"), _by_clang(out / "bin/clang", *_RELEASE)]
     heading = ["Project", "Objects", "Changed by the policy", "With the flag: as the plugin's"]
     rows: list[Sequence[object]] = [[*heading, "Without: as stock clang's"]]
@@ -80,13 +90,20 @@ def embedded(bench: harness.Bench) -> None:
     )
 
 
+def saved_model(bench: harness.Bench) -> None:
+    """The test projects with the SavedModel's answers, and with its network's in the plugin."""
+    graph = _graph()
+    named: dict[str, model.Decider] = {"SavedModel": graph, "Plugin": graph.policy}
+    sizes.show(bench, "The SavedModel", sizes.measure(bench, named))
+
+
 def llvm_build(bench: harness.Bench) -> None:
     """Builds LLVM's source with the options that `export` prints, and runs the model in it.
 
-    The channel, like such a build, asks the model without the plugin's safety rules.
+    The channel, like such a build, has only those rules that are in the model.
     """
     stock, modules = llvm_source.stock(), _small_modules(bench)
-    others = [_by_route(stock, "channel"), _by_route(stock, "plugin"), _by_clang(stock.path)]
+    others = [_by_channel(stock), _by_plugin(stock, _graph().policy), _by_clang(stock.path)]
     expected = [_objects(bench, make, modules) for make in others]
     rows: list[Sequence[object]] = [
         ["Format", "Objects", "As the channel's", "As the plugin's", "As stock clang's"]
@@ -105,13 +122,13 @@ def development(bench: harness.Bench) -> None:
     clang, out = llvm_source.development_clang(bench), bench.fresh("tflite")
     printed = bench.run("export", "--format", "tflite", "--out", out).value["arguments"]
     flags, log = shlex.split(" ".join(printed)), out / "log"
-    policy, modules = policy_file.load(location.shipped("llvm")), _small_modules(bench)
+    graph, modules = _graph(), _small_modules(bench)
     made, logged, agreed = [], 0, 0
     for module in modules:
         made.append(_by_clang(clang, *flags, "-mllvm", f"-training-log={log}")(module))
         seen, inlined = training_log.read(log)
         logged += len(inlined)
-        agreed += np.count_nonzero((policy.logits(seen) > 0) == inlined)
-    same = _same(made, _objects(bench, _by_route(llvm_source.stock(), "channel"), modules))
+        agreed += np.count_nonzero((graph.logits(seen) > 0) == inlined)
+    same = _same(made, _objects(bench, _by_channel(llvm_source.stock()), modules))
     heading = ["Objects", "As the channel's", "Decisions in the logs", "As the policy answers"]
     bench.show("Development mode", [heading, [len(modules), same, logged, agreed]])

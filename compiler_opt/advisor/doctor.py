@@ -79,7 +79,7 @@ def abilities(checks: Sequence[Check]) -> list[str]:
         "evaluate": advises and "lld" in ok,
         "train": advises and {"lld", "tensorflow"} <= ok,
         "sweep": advises and {"lld", "tensorflow"} <= ok,
-        "export": "tensorflow" in ok,
+        "export": bool(ok & {"tensorflow", "archives"}),
         "tune": {"plugin", "lld"} <= ok,
         "explain": {"plugin", "lld"} <= ok,
         "features": "clang" in ok,

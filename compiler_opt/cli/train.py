@@ -149,8 +149,15 @@ def _describe(result: "summary.Summary", arguments: argparse.Namespace) -> list[
             f"Exported {result.saved_model}. SavedModel, TFLite, NumPy and clang agree on "
             f"{result.checked_decisions:,} recorded decisions."
         )
-    elif state.best.network:
-        lines.append("No SavedModel was written: only the plugin supplies this policy's features.")
+        if more := result.overruled_decisions:
+            lines[-1] += f" On {more:,} more, a safety rule gives the model clang's own answer."
+        if state.best.passes:
+            lines[-1] += " It holds inlining alone; `export --format clang` keeps the passes too."
+    elif state.best.network or state.best.passes:
+        lines.append(
+            "No SavedModel was written: only the plugin and `export --format clang` can run this "
+            "policy."
+        )
     lines += ["", text.verdict(whole)]
     run = shlex.quote(str(arguments.out))
     if not result.beats_heuristic:

@@ -1,5 +1,1 @@
-"""Export to LLVM's own model formats. Importing this loads TensorFlow."""
-
-from compiler_opt.support import tf_setup
-
-tf_setup.load()
+"""Export to LLVM's own model formats, and into a copy of clang."""

@@ -1,6 +1,6 @@
 """Writing the SavedModel and the TFLite model that LLVM's ML inliner takes."""
 
-import collections
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -9,86 +9,63 @@ import tensorflow_probability as tfp
 from tf_agents.policies import actor_policy, greedy_policy, policy_saver
 from tf_agents.trajectories import time_step
 
+from compiler_opt.export import rules
 from compiler_opt.inlining import config, features
 from compiler_opt.learn import networks
 from compiler_opt.policy import location, model, policy_file
 from compiler_opt.support import errors, storage, tf_setup
 
-OUTPUT_SPEC_FILE = "output_spec.json"
+_LOGITS = "logits"  # A signature, and its output.
+_CERTAIN = 100.0  # The log-odds of an answer that overrules the network.
 
 
 class GuardedActor(networks.Perceptron):
-    """The whole policy, guard included, on observations as LLVM gives them: a tensor a name."""
+    """A policy with its guard and rules, on observations as LLVM gives them: a tensor a name."""
 
-    def __init__(self, weights: model.Network, guard: model.Guard | None) -> None:
+    def __init__(self, policy: model.Policy) -> None:
         spec = {}
-        for name, width in _tensors(weights).items():
+        for name, width in rules.inputs(policy).items():
             is_vector = name in features.EMBEDDINGS
             spec[name] = tf.TensorSpec(
                 [width] * is_vector, tf.float32 if is_vector else tf.int64, name
             )
-        super().__init__(weights, spec)
-        self._guard = guard
+        super().__init__(rules.network(policy), spec)
+        self._decide = functools.partial(rules.decide, policy)
 
-    def call(self, observation: Any, step_type: Any = None, network_state: Any = ()) -> Any:
+    def logits(self, observation: Any) -> tf.Tensor:
+        """Returns logits for "do not inline" and "inline"."""
         columns = [
             tf.round(observation[name] * features.EMBEDDING_SCALE)
             if name in features.EMBEDDINGS
             else tf.cast(observation[name], tf.float32)[..., tf.newaxis]
-            for name in _tensors(self._plain())
+            for name in rules.network_inputs(self._plain())
         ]
         odds = self.evaluate(tf.concat(columns, axis=-1))
-        if self._guard:
-            refused = self._guard.refuses(observation["cost_estimate"], observation["callee_users"])
-            odds = tf.where(refused, -1.0, odds)
-        logits = tf.stack([tf.zeros_like(odds), odds], axis=-1)
+        wants = odds > 0
+        inlines = self._decide(wants, observation)
+        odds = tf.where(inlines & ~wants, _CERTAIN, tf.where(wants & ~inlines, -_CERTAIN, odds))
+        return tf.stack([tf.zeros_like(odds), odds], axis=-1)
+
+    def call(self, observation: Any, step_type: Any = None, network_state: Any = ()) -> Any:
+        logits = self.logits(observation)
         return tfp.distributions.Categorical(logits=logits, dtype=tf.int64), network_state
-
-
-def _tensors(network: model.Network) -> collections.Counter[str]:
-    """Returns LLVM's tensors that hold the network's features, in order, with their widths."""
-    return collections.Counter(name.partition(".")[0] for name in network.features)
-
-
-def exportable_network(policy: model.Policy) -> model.Network:
-    """Returns the policy's network, or says why LLVM could not run it."""
-    if policy.tuning:
-        raise errors.InputError(
-            "A tuned policy answers by the names of caller and callee, which LLVM never gives a "
-            "model, so only the plugin can run it. To export what it found, train with "
-            "--gin_param \"Training.demonstrations=['TUNED.json']\"."
-        )
-    extra = [
-        n for n in policy.features if n not in features.names() and not features.is_embedding(n)
-    ]
-    if extra or not policy.network:
-        raise errors.InputError(
-            f"The policy reads {len(extra)} inputs that LLVM would never write, such as "
-            f"{extra[0]}, so only the plugin can run it. To export, train with "
-            "--gin_param \"Architecture.features='llvm'\"."
-        )
-    if policy.guard and policy.guard.needs_plugin:
-        raise errors.InputError(
-            f"The policy's guard reads {features.SOFT_FLOAT_GROWTH}, which LLVM would never write. "
-            "To export, train with --gin_param Guard.max_soft_float_growth=None."
-        )
-    if policy.exclude:
-        raise errors.InputError(
-            "The policy excludes code by name, and LLVM never gives names to a model. "
-            "Use --format clang, which keeps the exclusions, or the plugin."
-        )
-    return policy.network
 
 
 def write(policy: model.Policy, folder: Path) -> None:
     """Writes the SavedModel, its TFLite twin, the output spec and the policy file to `folder`."""
-    actor = GuardedActor(exportable_network(policy), policy.guard)
+    actor = GuardedActor(policy)
     spec = time_step.time_step_spec(dict(actor.input_tensor_spec))
     greedy = greedy_policy.GreedyPolicy(actor_policy.ActorPolicy(spec, networks.ACTION_SPEC, actor))
     # A saved distribution, though it is certain, would need TensorFlow Probability to load.
     greedy.distribution = greedy.action
+    step = tf.Variable(policy.origin.train_step, trainable=False, dtype=tf.int64)
+    batch = {n: tf.TensorSpec([None, *s.shape], s.dtype, n) for n, s in spec.observation.items()}
+    logits = tf.function(lambda **given: {_LOGITS: actor.logits(given)}, autograph=False)
     with tf_setup.quiet():
-        saver = policy_saver.PolicySaver(greedy, batch_size=1, use_nest_path_signatures=False)
+        saver = policy_saver.PolicySaver(
+            greedy, batch_size=1, use_nest_path_signatures=False, train_step=step
+        )
+        saver.signatures[_LOGITS] = logits.get_concrete_function(**batch)
         saver.save(str(folder))
     add_tflite(folder)
     policy_file.save(folder / location.FILE_NAME, policy)
@@ -110,4 +87,4 @@ def add_tflite(folder: Path) -> None:
                 "Clone it with `compiler-opt train`, as its warm start."
             ) from None
     storage.write(folder / location.TFLITE_FILE, flatbuffer)
-    storage.write(folder / OUTPUT_SPEC_FILE, config.get_output_spec() + "\n")
+    storage.write(folder / location.OUTPUT_SPEC_FILE, config.get_output_spec() + "\n")

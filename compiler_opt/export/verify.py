@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from compiler_opt.export import rules
 from compiler_opt.inlining import config
 from compiler_opt.policy import foreign, model
 from compiler_opt.support import errors, tf_setup
@@ -28,18 +29,19 @@ def check(
         in_clang: What was decided then.
         folder: Its exported models, if it has any.
     """
-    forms = {"The advisor in clang": in_clang}
+    logits = policy.logits(observations)
+    differences = {"The advisor in clang": in_clang != (logits > 0)}
     if folder:
         with tf_setup.quiet():
             full, lite = foreign.load_saved_model(folder), foreign.load_tflite(folder)
         promised = "{name}:{port}".format(**json.loads(config.get_output_spec())[0]["tensor_spec"])
         if lite.output != promised:
             raise errors.Error(f"The model's output is {lite.output}, not {promised}, {_BUG}")
-        forms["The SavedModel"] = full.logits(observations) > 0
-        forms["The TFLite model"] = lite.logits(observations) > 0
-    logits = policy.logits(observations)
-    for form, decisions in forms.items():
-        if wrong := np.count_nonzero((decisions != (logits > 0)) & (np.abs(logits) > _TIE)):
+        answers = rules.answers(policy, observations)
+        differences["The SavedModel"] = (full.logits(observations) > 0) != answers
+        differences["The TFLite model"] = (lite.logits(observations) > 0) != answers
+    for form, differs in differences.items():
+        if wrong := np.count_nonzero(differs & (np.abs(logits) > _TIE)):
             raise errors.Error(
                 f"{form} and NumPy disagree on {wrong} of {len(logits)} recorded decisions, {_BUG}"
             )

@@ -1,5 +1,6 @@
 """Building a plugin for a clang, once."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from compiler_opt.native import sources
@@ -7,10 +8,11 @@ from compiler_opt.support import budget, console, errors, storage
 from compiler_opt.toolchain import llvm, process
 
 LIBRARY = "compiler-opt.so"
+OBJECT = "compiler-opt.o"  # Lies beside the library, for a compiler that is to have it inside.
 # Without RTTI the plugin loads into an LLVM built either way. Without fused multiply-add it
 # decides alike on every machine.
 _FLAGS = """
-    --driver-mode=g++ -std=c++17 -O2 -DNDEBUG -fPIC -shared -s -fno-rtti -fno-exceptions
+    --driver-mode=g++ -std=c++17 -O2 -DNDEBUG -fPIC -fno-rtti -fno-exceptions
     -fvisibility-inlines-hidden -ffp-contract=off -w
 """.split()
 
@@ -26,8 +28,7 @@ def plugin(clang: llvm.Clang, name: sources.Plugin = "advisor") -> Path:
     library = storage.cache_dir() / "plugins" / f"clang-{clang.major}-{key(clang, name)}" / LIBRARY
     if storage.is_intact(library.parent):
         return library
-    headers = clang.headers()
-    if not headers:
+    if not clang.headers():
         raise errors.ToolchainError(
             f"The plugin needs LLVM {clang.major}'s headers, and {clang.path} has none. "
             f"Install them: {llvm.install_command(clang.major, clang.banner)}"
@@ -39,19 +40,27 @@ def plugin(clang: llvm.Clang, name: sources.Plugin = "advisor") -> Path:
         if not storage.is_intact(library.parent):
             what = {"measure": "measuring plugin", "wasm": "hook for wasm-ld"}.get(name, "plugin")
             console.note(f"Building the {what} for clang {clang.version}; this happens once.")
-            _compile(clang, headers, name, library)
-            storage.seal(library.parent, LIBRARY)
+            code = compile_as_one(clang, sources.of(name), library.with_name(OBJECT))
+            _build(clang, ["-shared", "-s", code], library)
+            storage.seal(library.parent, LIBRARY, OBJECT)
     return library
 
 
-def _compile(clang: llvm.Clang, headers: Path, name: sources.Plugin, library: Path) -> None:
-    # As one translation unit, since nearly all the time goes to parsing LLVM's headers.
-    *others, last = (path for path in sources.of(name) if path.suffix == ".cpp")
-    includes = [f"-I{headers}", f"-I{sources.FOLDER}"]
-    includes += [word for path in others for word in ("-include", str(path))]
-    with storage.replacing(library) as draft:
+def compile_as_one(
+    clang: llvm.Clang, files: Sequence[Path], output: Path, includes: Sequence[Path] = ()
+) -> Path:
+    """Makes one object of some sources, since nearly all the time goes to parsing headers."""
+    *others, last = (path for path in files if path.suffix in (".cpp", ".cc"))
+    words = [f"-I{folder}" for folder in (clang.headers(), sources.FOLDER, *includes)]
+    words += [word for path in others for word in ("-include", str(path))]
+    _build(clang, [*words, "-c", last], output)
+    return output
+
+
+def _build(clang: llvm.Clang, words: Sequence[str | Path], output: Path) -> None:
+    with storage.replacing(output) as draft:
         try:
-            process.run([clang.path, *_FLAGS, *includes, last, "-o", draft])
+            process.run([clang.path, *_FLAGS, *words, "-o", draft])
         except errors.CommandError as error:
             raise errors.ToolchainError(
                 f"The plugin does not build with {clang.path}: {error}\n"

@@ -6,11 +6,12 @@ from typing import Literal
 from compiler_opt.inlining import features, stages
 from compiler_opt.support import errors, storage
 
-ExportFormat = Literal["savedmodel", "tflite", "aot", "clang"]
+ExportFormat = Literal["savedmodel", "tflite", "aot", "tosa", "clang"]
 
 FILE_NAME = "policy.json"
 VOCABULARY_FILE = "vocabulary.json"
 TFLITE_FILE = "model.tflite"
+OUTPUT_SPEC_FILE = "output_spec.json"
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 MAX_BYTES = 1 << 26
 

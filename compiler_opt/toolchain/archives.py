@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from compiler_opt.support import errors
@@ -30,11 +30,41 @@ class Archives:
     files: Sequence[Path]
     needed: Sequence[str]
 
+    def hooked(
+        self, hooks: Mapping[str, tuple[str, str]], objects: Sequence[Path], scratch: Path
+    ) -> tuple["Archives", list[Path]]:
+        """Returns copies of the archives and of objects that replace some of their functions.
+
+        Args:
+            hooks: For each `compiler_opt_hook_NAME` that an object defines, the archive with the
+                function that it replaces, and the start of that function's symbol. Calls from
+                within that archive, and from the objects, still go to the function itself.
+            objects: Ours.
+            scratch: The folder for the copies.
+        """
+        home, files = self.clang.home, {file.name: file for file in self.files}
+        renames: dict[Path, list[str]] = {code: [] for code in objects}
+        for name, (archive, start) in hooks.items():
+            listed = process.run([home / "llvm-nm", "-gUj", files[archive]]).stdout.split()
+            if not (symbol := next((s for s in listed if s.startswith(start)), "")):
+                raise errors.ToolchainError(
+                    f"{files[archive]}: lacks {start}. Use Debian's clang 19 or 22."
+                )
+            aside = f"--redefine-sym={symbol}=compiler_opt_real_{name}"
+            renames.setdefault(files[archive], []).append(aside)
+            for code in objects:
+                renames[code] += [aside, f"--redefine-sym=compiler_opt_hook_{name}={symbol}"]
+        copies = {path: scratch / f"hooked-{path.name}" for path in renames}
+        for path, options in renames.items():
+            process.run([home / "llvm-objcopy", *options, path, copies[path]])
+        changed = [copies.get(file, file) for file in self.files]
+        return dataclasses.replace(self, files=changed), [copies[code] for code in objects]
+
     def link(self, folder: Path, words: Sequence[str | Path]) -> None:
         """Writes the library into `folder`, with `words` added to the compiler's link command."""
         script = folder / "versions.map"
         # A plugin that this library loads must keep to its own copy of our code.
-        symbols = "global: *; local: *compiler_opt*; __wrap_*;"
+        symbols = "global: *; local: *compiler_opt*; llvmGetPassPluginInfo;"
         script.write_text(f"LLVM_{self.soname.partition('.so.')[2]} {{ {symbols} }};\n")
         options = ["-soname", self.soname, f"--version-script={script}", "--gc-sections", "-s"]
         options += ["-Bsymbolic-functions", "-z", "defs", "-z", "nodelete"]
@@ -52,7 +82,11 @@ def find(clang: llvm.Clang) -> Archives:
     polly = f" libpolly-{clang.major}-dev" if "apt-get" in command else ""
     lack = f"`export --format clang` needs LLVM {clang.major}'s lld, headers and static archives"
     headers, config, reader = clang.headers(), "llvm-config", "llvm-readobj"
-    absent = [name for name in ("lld", config, reader) if not (clang.home / name).exists()]
+    absent = [
+        name
+        for name in ("lld", config, reader, "llvm-nm", "llvm-objcopy")
+        if not (clang.home / name).exists()
+    ]
     if absent or not headers:
         raise errors.ToolchainError(f"{lack}. Install them: {command}{polly}")
 

@@ -11,7 +11,7 @@ from compiler_opt.advisor import advice, deploy
 from compiler_opt.builds import building, compare, diagnosis, episodes, faults, linking
 from compiler_opt.collect import sampling
 from compiler_opt.corpus import store
-from compiler_opt.export import saved_model, verify
+from compiler_opt.export import rules, saved_model, verify
 from compiler_opt.inlining import stages
 from compiler_opt.policy import location, model, policy_file, roles
 from compiler_opt.support import console, storage
@@ -75,6 +75,7 @@ class Summary:
         corpus_modules: How many modules there are in all.
         saved_model: The exported model, unless only the plugin can run the policy.
         checked_decisions: On how many recorded decisions all forms of the policy agreed.
+        overruled_decisions: On how many more a rule of the exported model gave clang's own answer.
         set_aside: The modules that failed to compile.
         interrupted: Whether the user stopped it.
         flag: Makes clang use the policy; "" if only the channel works here.
@@ -92,6 +93,7 @@ class Summary:
     corpus_modules: int
     saved_model: Path | None
     checked_decisions: int
+    overruled_decisions: int
     set_aside: list[faults.Fault]
     interrupted: bool
     flag: str
@@ -133,6 +135,7 @@ class Summary:
             "history": [dataclasses.asdict(judgement) for judgement in self.state.history],
             "saved_model": self.saved_model and str(self.saved_model),
             "checked_decisions": self.checked_decisions,
+            "overruled_decisions": self.overruled_decisions,
             "set_aside": [dataclasses.asdict(fault) for fault in self.set_aside],
             "interrupted": self.interrupted,
             "flag": self.flag,
@@ -185,6 +188,7 @@ def conclude(
     made = [episode for row in judged.rows for episode in row.policy.episodes.values()]
     observations, decisions = _recorded(made, best, random)
     folder = export(run, best, observations, decisions)
+    overruled = np.count_nonzero(rules.answers(best, observations) != decisions) if folder else 0
     trained = [module for module in split.judged if module not in unseen]
     test = [] if interrupted else split.test
     flag = ""
@@ -204,7 +208,8 @@ def conclude(
         proofs=judge.proofs,
         corpus_modules=len(builder.corpus.modules),
         saved_model=folder,
-        checked_decisions=len(decisions),
+        checked_decisions=len(decisions) - overruled,
+        overruled_decisions=overruled,
         set_aside=builder.faults.as_list(),
         interrupted=interrupted,
         flag=flag,

@@ -127,8 +127,8 @@ def test_the_launcher_mends_what_it_remembers(cache, source):
 def test_a_damaged_plugin_is_built_again(cache, clang, monkeypatch):
     library = plugins.plugin(clang)
     whole = library.read_bytes()
-    # The real build takes half a minute.
-    monkeypatch.setattr(plugins, "_compile", lambda *given: given[-1].write_bytes(whole))
+    # Compiling the object again would take half a minute.
+    monkeypatch.setattr(plugins, "compile_as_one", lambda *given: given[-1])
     os.truncate(library, 20)
     assert plugins.plugin(clang).read_bytes() == whole
 

@@ -11,6 +11,8 @@ from compiler_opt.policy import model, policy_file, roles, tuning
 from compiler_opt.support import errors
 from tests import support
 
+PASSES = model.Passes({"default": model.always(1)})
+
 
 def saved(folder, policy):
     policy_file.save(folder / "p.json", policy)
@@ -22,7 +24,8 @@ def exported(tmp_path_factory):
     from compiler_opt.export import saved_model
 
     folder = tmp_path_factory.mktemp("exported")
-    saved_model.write(support.POLICIES["random"], folder)
+    policy = dataclasses.replace(support.POLICIES["random"], origin=model.Origin(train_step=1234))
+    saved_model.write(policy, folder)
     return folder
 
 
@@ -54,6 +57,23 @@ def test_the_saved_model_opens_in_plain_tensorflow(exported):
         print(*answer, "tensorflow_probability" in sys.modules)
     """
     assert support.run(sys.executable, "-c", script).stdout == "inlining_decision False\n"
+
+
+def test_the_saved_model_gives_a_batchs_logits_and_its_train_step(exported):
+    import tensorflow as tf
+
+    from compiler_opt.export import rules
+
+    loaded, policy = tf.saved_model.load(str(exported)), support.POLICIES["random"]
+    values = np.random.default_rng(support.SEED).integers(-40, 40, (500, 38))
+    seen = model.Observations(features.names(), values)
+    given = {name: tf.constant(seen.column(name)) for name in seen.names}
+    keep, inline = loaded.signatures["logits"](**given)["logits"].numpy().T
+    odds, answers = policy.network.logits(seen), rules.answers(policy, seen)
+    expected = np.where(answers == (odds > 0), odds, np.where(answers, 100, -100))
+    assert inline - keep == pytest.approx(expected, abs=1e-4)
+    assert 0 < np.count_nonzero(expected == odds) < len(odds)
+    assert loaded.get_train_step() == 1234
 
 
 def specs_of_llvm_16():
@@ -173,6 +193,12 @@ def test_an_export_names_the_roles_that_it_cannot_carry(tmp_path, cli):
     assert "steps: all (no-lto, thin-compile, thin-link)." in done.err
 
 
+def test_a_model_leaves_out_the_passes_and_says_so(tmp_path, cli):
+    policy = saved(tmp_path, dataclasses.replace(support.POLICIES["random"], passes=PASSES))
+    done = cli("export", policy, "--format", "tosa", "--out", tmp_path / "out")
+    assert "cannot carry the policy's choice of passes" in done.err
+
+
 def test_export_takes_the_shipped_policy_of_a_processor(tmp_path, cli):
     words = ["--processor", "arm", "--format", "savedmodel", "--out", tmp_path]
     said = cli("export", *words).err
@@ -185,6 +211,7 @@ def test_export_takes_the_shipped_policy_of_a_processor(tmp_path, cli):
     [
         (model.Policy(support.random_network(["callee_is_local"])), "callee_is_local"),
         (dataclasses.replace(support.POLICIES["random"], tuning=tuning.Tuning()), "tuned"),
+        (model.Policy(passes=PASSES).only(["passes"]), "chooses passes"),
         (model.HEURISTIC, "inlining_default"),
         (
             dataclasses.replace(support.POLICIES["random"], exclude=model.Exclusions(("isr_*",))),

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import sys
 
@@ -46,6 +47,7 @@ def test_ppo_improves_on_its_warm_start(run, small_corpus, small_sources, tmp_pa
 
 
 def test_what_a_run_leaves(run, cli):
+    import tensorflow as tf
     from tensorboard.backend.event_processing import event_accumulator
 
     out, summary = run
@@ -57,6 +59,11 @@ def test_what_a_run_leaves(run, cli):
     assert summary["flag"] == cli("flags", "--policy", out).out.strip()
     policy = policy_file.load(out / "saved_policy/policy.json")
     assert (policy.origin.llvm, policy.origin.lto, policy.feature_set) == (22, "none", "llvm")
+    best = min(summary["history"], key=lambda judged: judged["linked_vs_heuristic"])
+    log = (out / "train.log").read_text()
+    batches = re.findall(r"iteration (\d+), learner: .* batches=(\d+)", log)
+    taken = sum(int(count) for number, count in batches if int(number) <= best["iteration"])
+    assert tf.saved_model.load(str(out / "saved_policy")).get_train_step() == taken > 0
     assert policy.profile["Call insts"] > 0.1
 
 

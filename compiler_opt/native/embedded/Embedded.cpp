@@ -1,117 +1,104 @@
-//===- Embedded.cpp - A model for -enable-ml-inliner=release --------------===//
+//===- Embedded.cpp - The advisor as a part of libLLVM --------------------===//
 //
-// This is linked into libLLVM, with a model that TensorFlow compiled ahead of
-// time. LLVM's MLInlineAdvisor asks the model through LLVM's
-// ReleaseModeModelRunner, as in an LLVM that was built with it. The plugin's
-// safety rules stand between them, so this writes the same code as the plugin.
+// This is linked into libLLVM with the advisor plugin's own object. Where
+// -enable-ml-inliner=release is given, it registers that plugin as clang or lld
+// would have. So the two write the same code, whatever the plugin does.
 //
-// The linker's --wrap sends LLVM's calls of two of its functions here. The
-// build supplies InlinerSizeModel.h and policy.json, and defines TRY_CREATE and
-// GET_ADVISOR as the symbols of those functions.
+// Each function whose symbol begins "compiler_opt_hook_" takes the place of one
+// of LLVM's, as export/embedded.py lists them. Calls from here still reach
+// LLVM's own.
 //
 //===----------------------------------------------------------------------===//
 
-#include "InlinerSizeModel.h"
-#include "advisor/SafeAdvisor.h"
-#include "llvm/Analysis/ReleaseModeModelRunner.h"
-#include "llvm/Support/Path.h"
-#include <dlfcn.h>
+#include "advisor/Policy.h"
+#include "common/LocalPasses.h"
+#include "llvm/LTO/LTO.h"
+#include "llvm/Support/CommandLine.h"
+
+#define HOOK(Name) asm("compiler_opt_hook_" #Name)
 
 using namespace llvm;
 
 namespace compiler_opt {
+
+/// The name of what is inside; then families of processors, each followed by
+/// its policy, up to the family "default". Each string ends in a null.
+extern const char Contents[];
+
 namespace {
 
-/// What a policy holds beside the network and guard, which are in the model.
-struct Settings {
-  Limits Bounds;
-  std::string Vocabulary;
+/// An explicit instantiation may name a member, though it is private.
+lto::Config &configOf(lto::LTO &Link);
+template <auto Config> struct ConfigAccess {
+  friend lto::Config &configOf(lto::LTO &Link) { return Link.*Config; }
 };
+template struct ConfigAccess<&lto::LTO::Conf>;
 
-bool fromJSON(const json::Value &V, Settings &Out, json::Path P) {
-  json::ObjectMapper O(V, P);
-  return O && O.map("vocabulary", Out.Vocabulary) &&
-         compiler_opt::fromJSON(V, Out.Bounds, P);
+template <typename T> const T &optionCalled(StringRef Name) {
+  return static_cast<cl::opt<T> *>(cl::getRegisteredOptions().lookup(Name))
+      ->getValue();
 }
 
-const Settings &settings() {
-  static const char Text[] = {
-#embed "policy.json" suffix(, 0)
-  };
-  static const Settings Parsed = cantFail(json::parse<Settings>(Text));
-  return Parsed;
+/// As in any LLVM, an interactive channel comes before the model.
+bool isAskedFor() {
+  return optionCalled<InliningAdvisorMode>("enable-ml-inliner") ==
+             InliningAdvisorMode::Release &&
+         optionCalled<std::string>("inliner-interactive-channel-base").empty();
 }
 
-/// LLVM reads a vocabulary only from a file, which lies beside this library.
-std::string vocabularyPath() {
-  Dl_info Self;
-  dladdr(reinterpret_cast<void *>(&settings), &Self);
-  return (sys::path::parent_path(Self.dli_fname) + "/vocabulary.json").str();
+StringRef policyFor(const TargetMachine *Machine) {
+  LLVMContext Context;
+  Module Empty("", Context);
+  if (Machine)
+    Empty.setTargetTriple(forTargetMachine(Machine->getTargetTriple()));
+  auto After = [](StringRef Text) { return StringRef(Text.end() + 1); };
+  StringRef Family = After(Contents);
+  while (Family != familyOf(Empty) && Family != "default")
+    Family = After(After(Family));
+  return After(Family);
 }
-
-class EmbeddedAdvisor final : public SafeAdvisor {
-public:
-  EmbeddedAdvisor(Module &M, ModuleAnalysisManager &MAM,
-                  FunctionAnalysisManager &FAM, InlineParams Params,
-                  InlineContext Context)
-      : SafeAdvisor(M, MAM, FAM, Params, Context, settings().Bounds),
-        OnlyRefuses(settings().Bounds.roles(M).answerer(
-                        stageName(Context.LTOPhase)) == Role::Veto) {
-    ModelRunner = std::make_unique<ReleaseModeModelRunner<InlinerSizeModel>>(
-        M.getContext(), featureSpecs(), DecisionName);
-  }
-
-private:
-  Decision decide(CallBase &, bool ClangInlines) override {
-    if (OnlyRefuses && !ClangInlines)
-      return {false, "heuristic"};
-    return {ModelRunner->evaluate<int64_t>() != 0, "policy"};
-  }
-
-  const bool OnlyRefuses;
-};
-
-/// What tryCreate knows and does not tell getReleaseModeAdvisor.
-thread_local InlineParams CurrentParams;
-thread_local InlineContext CurrentContext;
 
 } // namespace
 
-using TryCreate = bool(InlineAdvisorAnalysis::Result *, InlineParams,
-                       InliningAdvisorMode, const ReplayInlinerSettings &,
-                       InlineContext);
-TryCreate realTryCreate asm("__real_" TRY_CREATE);
-TryCreate wrapTryCreate asm("__wrap_" TRY_CREATE);
-decltype(getReleaseModeAdvisor) realGetAdvisor asm("__real_" GET_ADVISOR);
-decltype(getReleaseModeAdvisor) wrapGetAdvisor asm("__wrap_" GET_ADVISOR);
-
-bool wrapTryCreate(InlineAdvisorAnalysis::Result *This, InlineParams Params,
-                   InliningAdvisorMode Mode,
-                   const ReplayInlinerSettings &Replay, InlineContext Context) {
-  CurrentParams = Params;
-  CurrentContext = Context;
-  return realTryCreate(This, Params, Mode, Replay, Context);
+/// Clang and lld call this after they have registered their plugins, and before
+/// they build a pipeline.
+void registerAnalyses(PassBuilder &, ModuleAnalysisManager &) HOOK(analyses);
+void registerAnalyses(PassBuilder &Builder, ModuleAnalysisManager &MAM) {
+  Builder.registerModuleAnalyses(MAM);
+  // A process makes code for one target. A plugin's advisor comes before ours.
+  static const bool IsOn = [&] {
+    if (!isAskedFor() || hasPluginAdvisor(MAM))
+      return false;
+    Request::Builtin = policyFor(machineOf(Builder));
+    return true;
+  }();
+  if (!IsOn)
+    return;
+  llvmGetPassPluginInfo().RegisterPassBuilderCallbacks(Builder);
+  Builder.registerModuleAnalyses(MAM); // It adds only those that are new.
 }
 
-std::unique_ptr<InlineAdvisor>
-wrapGetAdvisor(Module &M, ModuleAnalysisManager &MAM,
-               std::function<bool(CallBase &)> Heuristic) {
-  // As in any LLVM, an interactive channel comes before the model.
-  if (std::unique_ptr<InlineAdvisor> Own = realGetAdvisor(M, MAM, Heuristic))
-    return Own;
-  auto &FAM = MAM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
-  const Settings &S = settings();
-  StringRef Stage = stageName(CurrentContext.LTOPhase);
-  if (Stage.ends_with("compile"))
-    Safety::prepareForLink(M, S.Bounds);
-  if (!S.Bounds.isAtLevel(M) ||
-      S.Bounds.roles(M).answerer(Stage) == Role::Heuristic)
-    return std::make_unique<DefaultInlineAdvisor>(M, FAM, CurrentParams,
-                                                  CurrentContext);
-  if (!S.Vocabulary.empty())
-    loadVocabulary(vocabularyPath(), M, MAM);
-  return std::make_unique<EmbeddedAdvisor>(M, MAM, FAM, CurrentParams,
-                                           CurrentContext);
+/// ThinLTO's cache must not answer with the objects of another policy. LLVM
+/// reads these options only to make that cache's keys.
+Error runLink(lto::LTO &, AddStreamFn, FileCache) HOOK(link);
+Error runLink(lto::LTO &Link, AddStreamFn AddStream, FileCache Cache) {
+  if (isAskedFor())
+    configOf(Link).MllvmArgs.push_back(Contents);
+  return Link.run(std::move(AddStream), std::move(Cache));
+}
+
+/// Clang's --version and -v print the build's configuration if it has any.
+ArrayRef<StringRef> buildConfig() HOOK(config);
+ArrayRef<StringRef> buildConfig() {
+  static const StringRef Ours = "+compiler-opt";
+  return Ours;
+}
+
+void printBuildConfig(raw_ostream &) HOOK(version);
+void printBuildConfig(raw_ostream &OS) {
+  if (!cl::getCompilerBuildConfig().empty())
+    cl::printBuildConfig(OS);
+  OS << Contents << '\n';
 }
 
 } // namespace compiler_opt
