@@ -38,7 +38,10 @@ def test_a_report_is_whole_and_keeps_names_as_text(
 
 
 def test_a_report_names_what_drives_the_choice_of_passes(small_corpus, tmp_path, cli):
-    names, layer = ("instructions", "choice.no-tail-calls"), (np.float32([[-1], [0]]), np.ones(1))
+    names, layer = (
+        ("instructions", "choice.skip-machine-cse"),
+        (np.float32([[-1], [0]]), np.ones(1)),
+    )
     network = model.Network(names, np.zeros(2), np.ones(2), (layer,))
     policy_file.save(tmp_path / "p.json", model.Policy(passes=model.Passes({"x86": network})))
     cli("evaluate", small_corpus, "--policy", tmp_path / "p.json", "--report", tmp_path / "r.html")
