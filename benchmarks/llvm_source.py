@@ -62,7 +62,7 @@ def _link(build: Path, replaced: Sequence[str], added: Sequence[str], *words: st
     own = next(file for file in parts.files if file.name == "libLLVMAnalysis.a")
     changed = Path(shutil.copy(own, build))
     process.run([parts.clang.home / "llvm-ar", "r", changed, *members], cwd=build)
-    embedded.copy_toolchain(parts.clang.home.parent, out)
+    embedded.copy_toolchain(parts.clang, out)
     files = [changed if file == own else file for file in parts.files]
     dataclasses.replace(parts, files=files).link(out / "lib", [*(build / a for a in added), *words])
     return out / "bin/clang"

@@ -91,7 +91,7 @@ def _assemble(
     storage.write(scratch / "contents.cpp", _CONTENTS)
     storage.write(scratch / "name", line)
     storage.write(scratch / "probe.c", _PROBE)
-    copy_toolchain(clang.home.parent, out)
+    copy_toolchain(clang, out)
     for program in _PROGRAMS:
         section = f"--add-section=.compiler-opt={scratch / 'name'}"
         process.run([clang.home / "llvm-objcopy", section, out / "bin" / program])
@@ -110,14 +110,16 @@ def _assemble(
     return name
 
 
-def copy_toolchain(prefix: Path, out: Path) -> None:
+def copy_toolchain(clang: llvm.Clang, out: Path) -> None:
     """Copies clang and lld without libLLVM. Links are followed, so `out` outlives an upgrade."""
+    prefix = clang.home.parent
     (out / "lib").mkdir(parents=True, exist_ok=True)
     (out / "bin").mkdir()
     for program, other_names in _PROGRAMS.items():
         shutil.copy(prefix / "bin" / program, out / "bin")
         for name in other_names:
             (out / "bin" / name).symlink_to(program)
+    (out / "bin" / f"wasm-ld-{clang.major}").symlink_to("lld")  # The name that Debian's clang runs.
     for path in {path for pattern in _COMPANIONS for path in prefix.glob(pattern)}:
         copy = out / path.relative_to(prefix)
         if path.is_dir():

@@ -145,6 +145,12 @@ def test_it_chooses_passes_as_the_plugin_does(lto, exported, clang, tmp_path):
     assert advised == output(*exported.clang, *words, source, *RELEASE, AT_LINK)
 
 
+@pytest.mark.parametrize("flags", ["-fuse-ld=lld", f"-fuse-ld=lld {ARM}", "--target=wasm32"])
+def test_it_links_with_its_own_lld(flags, exported):
+    said = support.run(*exported.clang, *flags.split(), "-###", "-xc", os.devnull).stderr
+    assert said.splitlines()[-1].startswith(f' "{exported.clang[-1].parent}/')
+
+
 def test_it_applies_overrides(exported, small_sources):
     words = ["-Oz", *RELEASE, "-Rpass=inline", "-c", small_sources / "one.c", "-o", os.devnull]
     said = support.run(*exported.clang, *words).stderr
