@@ -189,6 +189,10 @@ def _focus(state: candidates.Candidate, kinds: Collection[Kind]) -> set[store.Mo
     tuned, now, passes = state.tuned, state.fingerprints(), state.policy.passes or model.Passes()
     keys = {e.module: tuned.key_of(e.trace.source) for e in state.episodes() if e.trace.source}
     changed = {m for m, key in keys.items() if tuned.files[key].fingerprint != now[key]}
+    # A fingerprint leaves out constants, on which a choice of passes rests too.
+    seen = {body for trace in state.traces() if trace.plans for body in trace.plans.bodies}
+    stale = {body.function for body in passes.overrides.keys() - seen}
+    changed |= {e.module for e in state.episodes() if not stale.isdisjoint(e.trace.bodies)}
     # A kind of decision that has no overrides may never have been searched.
     found = {"inlining": bool(tuned.overrides), "passes": bool(passes.overrides)}
     is_doubtful = not all(found[kind] for kind in kinds)
