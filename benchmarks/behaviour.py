@@ -12,7 +12,7 @@ from compiler_opt.toolchain import process
 _POLICIES = ("Shipped", "Tuned", "Always inline", "Never inline")
 _PROGRAMS = 40
 # Many small functions, so that there are many calls to decide.
-_CSMITH = "--max-funcs 40 --max-block-depth 2 --max-block-size 3 --max-expr-complexity 5"
+_CSMITH = "--no-argc --max-funcs 40 --max-block-depth 2 --max-block-size 3 --max-expr-complexity 5"
 
 
 def _extremes(bench: harness.Bench) -> list[Path]:
@@ -51,11 +51,11 @@ def behaviour(bench: harness.Bench) -> None:
         raise errors.Error("\n".join(faults))
 
 
-def _generate(bench: harness.Bench) -> None:
-    """Writes the first programs that end within a second, once. Some of csmith's never end."""
+def csmith_programs(bench: harness.Bench) -> Path:
+    """Returns a folder of the first programs that end within a second. Some never end."""
     folder = bench.work / "sources/csmith-programs"
     if folder.is_dir():
-        return
+        return folder
     scratch, seed = bench.fresh("csmith"), 0
     scratch.mkdir()
     with storage.replacing(folder) as draft:
@@ -71,6 +71,7 @@ def _generate(bench: harness.Bench) -> None:
             except errors.CommandError:
                 continue
             storage.write(draft / f"seed{seed}.c", text)
+    return folder
 
 
 def _programs(built: building.Built) -> dict[str, tuple[bytes, str]]:
@@ -92,7 +93,7 @@ def _all_end(trial: self_tests.Trial) -> None:
 
 def csmith(bench: harness.Bench) -> None:
     """Random programs under four policies, with and without LTO, against stock clang's output."""
-    _generate(bench)
+    csmith_programs(bench)
     recipe = systems.cmake("{here}/csmith", "Ninja")
     product = catalog.Product("csmith", "application", (), "bin", recipe, _all_end, patience=2)
     rows: list[list[object]] = [["Policy", "LTO", "Programs", "Another binary", "Another output"]]

@@ -85,3 +85,33 @@ def for_validation() -> list[Case]:
         for project in projects.with_role("validation")
         if platform == platforms.HOST or project.name not in HOST_ONLY
     ]
+
+
+def is_validation(case: Case) -> bool:
+    """Returns whether a case only judges."""
+    return projects.BY_NAME[case.project].role == "validation"
+
+
+_C_FOR_PASSES = """
+    bearssl brotli chipmunk cjson giflib lcms2 libconfig lwip mbedtls mxml nanopb nghttp2 picosat
+    yajl zopfli
+""".split()
+_CXX_FOR_PASSES = (
+    "box2d cpputest double-conversion gperf recastnavigation tinyxml2 uchardet".split()
+)
+
+
+def for_passes() -> dict[stages.Family, list[Case]]:
+    """Returns the cases that train and judge each processor's choice of passes."""
+
+    def on(platform: str, *lists: Iterable[str]) -> list[Case]:
+        return [Case(name, platform) for name in itertools.chain(*lists)]
+
+    both, more = (_C_FOR_PASSES, _CXX_FOR_PASSES), ("graphite2", "meshoptimizer", "muparser")
+    return {
+        "riscv": on("riscv32", _C_FOR_PASSES),
+        "x86": on(platforms.HOST, *both, more),
+        "aarch64": on("aarch64", *both),
+        "wasm": on("wasm32", *both),
+        "arm": [*on("thumb", *both, more), *on("thumb1", _C_FOR_PASSES)],
+    }
