@@ -207,7 +207,10 @@ def first_policy(
     if "passes" not in surveys:
         return first
     known = given.passes if isinstance(given, model.Policy) else None
-    if not (network := known and known.network(blank.origin.triple)):
+    if settings.training.warm_start == "shipped":  # The one that can be exported has no passes.
+        known = policy_file.load(location.shipped("extended")).passes
+    network = known.network(blank.origin.triple) if known else None
+    if not network or not network.scale.any():  # A constant has nothing to learn with.
         seen, _ = surveys["passes"](dataclasses.replace(first, passes=model.Passes()))
         network = _choosing_nothing(settings, seen, random)
     return pricing.KINDS["passes"].with_network(first, network)

@@ -30,7 +30,7 @@ class Source:
         return out.read_bytes(), plans
 
     def forced(self, choose, policy=IDLE):
-        """Compiles with `choose(function)` as each function's choices, as far as it may have them."""
+        """Compiles with `choose(function)` as each function's choices, if it may have them."""
         _, plans = self.compile(policy)
         picks = {body: tuning.Pick(choose(body.function)) for body in plans.bodies} if plans else {}
         return self.compile(dataclasses.replace(policy, passes=model.Passes(overrides=picks)))

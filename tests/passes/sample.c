@@ -98,3 +98,38 @@ unsigned F(mask)(unsigned long long *words, unsigned x, int y) {
   if (r & 8) words[2] &= 0x123456789abcull;
   return r | (y > 3 ? 0x7654321 : x);
 }
+
+void F(early)(int x) {
+  if (x > 3) return;
+  table[0] = sink(x) + sink(x + 1);
+}
+
+int F(twins)(int *p, int x, int y) {
+  int r, later = p[9] + x;
+  if (y > 5) {
+    r = table[x & 15];
+    sink(r + 1);
+    p[0] = (sink(4) ^ y) * x;
+  } else if (y > 2) {
+    r = table[x & 15];
+    sink4(r, 0, 0, 0);
+    p[0] = (sink(7) ^ y) * x;
+  } else if (x > 100) {
+    return sink(later) * later;
+  } else {
+    return y ? 3 : x ? 5 : 9;
+  }
+  return p[x + 1] + p[x + 2] + p[x + 5] + r;
+}
+
+int F(walk)(const char *text, short *out, int step) {
+  int count = 0;
+  while (*text) {
+    if (*text == ' ' || *text == '\t' || *text == '\n') break;
+    out[count * 3] = *text;
+    text += step;
+    count++;
+  }
+  for (int i = 0; i < 10; i++) out[i + count] = out[2 * i + 1] + table[i + 3];
+  return count;
+}
