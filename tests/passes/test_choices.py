@@ -71,7 +71,7 @@ def test_the_engine_gives_each_function_its_real_growth(target, clang, tmp_path)
     told = {name: sizes[name][1] - sizes[name][0] for name in real if sizes[name][1]}
     assert len(told) > 12
     assert any(told.values())
-    assert all(abs(told[name] - real[name]) <= 2 for name in told)  # Of padding.
+    assert told == pytest.approx({name: real[name] for name in told}, abs=2)  # Of padding.
 
 
 @pytest.mark.parametrize("lto", ["-fno-lto", "-flto=thin", "-flto"])

@@ -134,4 +134,29 @@ void Scratch::revealConstants() {
   Constants.clear();
 }
 
+void matchUseOrder(const Function &Original, Function &Copy) {
+  SmallVector<std::pair<const Value *, Value *>, 0> Pairs;
+  DenseMap<const Use *, const Use *> Twins;
+  for (auto [From, To] : zip(Original.args(), Copy.args()))
+    Pairs.emplace_back(&From, &To);
+  for (auto [Block, NewBlock] : zip(Original, Copy)) {
+    Pairs.emplace_back(&Block, &NewBlock);
+    auto Next = NewBlock.begin();
+    for (const Instruction &I : Block)
+      if (!I.isDebugOrPseudoInst()) {
+        for (auto [From, To] : zip(I.operands(), Next->operands()))
+          Twins[&From] = &To;
+        Pairs.emplace_back(&I, &*Next++);
+      }
+  }
+  DenseMap<const Use *, unsigned> Rank;
+  for (auto [From, To] : Pairs) {
+    for (auto [Index, One] : enumerate(From->uses()))
+      Rank[Twins.lookup(&One)] = Index;
+    To->sortUseList([&](const Use &A, const Use &B) {
+      return Rank.lookup(&A) < Rank.lookup(&B);
+    });
+  }
+}
+
 } // namespace compiler_opt::measure

@@ -40,6 +40,10 @@ private:
   llvm::SmallVector<const llvm::GlobalVariable *> Constants;
 };
 
+/// Gives each value of a copy its uses in the original's order, by which some
+/// passes break ties.
+void matchUseOrder(const llvm::Function &Original, llvm::Function &Copy);
+
 } // namespace compiler_opt::measure
 
 #endif // COMPILER_OPT_MEASURE_SCRATCH_H

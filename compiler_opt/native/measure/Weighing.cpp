@@ -68,6 +68,7 @@ void Scales::measureTogether(MutableArrayRef<Variant> Variants) {
     ValueToValueMapTy Unused;
     Function &Copy =
         *Copies.emplace_back(CloneFunction(Patterns.back(), Unused));
+    matchUseOrder(*One.Subject->F, Copy);
     Copy.setName("variant-" + Twine(Index));
     if (!goesAlone(*One.Subject->F))
       Copy.addFnAttr("nooutline");
