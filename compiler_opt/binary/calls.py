@@ -40,6 +40,7 @@ _INDIRECT_JUMP = re.compile(
 _STUB = re.compile(r"(.+)@plt|__\w+?Thunk_(.+)|__(.+)_veneer")
 _INDIRECT_THUNK = re.compile(r"__llvm_(retpoline|lvi_thunk|slsblr_thunk)_|__x86_indirect_thunk")
 _OUTLINED = "OUTLINED_FUNCTION_"
+_GLOBAL = 1
 _VECTOR_ALIGNMENT = 128
 _FAULT_VECTORS = slice(2, 7)  # Of a Cortex-M, from the NMI to the usage fault.
 _VENDORS_VECTORS = range(7, 11)  # These places are reserved, and some hold a checksum.
@@ -144,6 +145,10 @@ def _add_calls(
 
     registers: dict[int, set[str]] = collections.defaultdict(set)  # Those that each calls through.
     outlined = []
+    lacks_symbols = file.machine == elf.ARM and any(
+        symbol.name and symbol.binding == _GLOBAL and not (symbol.section or symbol.value)
+        for symbol in file.symbols()
+    )
     for line in _BRANCH.finditer(listing):
         place, mnemonic, operands = int(line[1], 16), line[2], line[3] or ""
         if (at := holder(place)) is None:
@@ -167,8 +172,9 @@ def _add_calls(
         function.calls_indirectly |= bool(_INDIRECT_THUNK.match(name))
         stub = _STUB.fullmatch(name)
         callee = by_name.get(stub[stub.lastindex or 0]) if stub else holder(address)
-        # On Arm, lld turns the call of an undefined function into one of the next instruction.
-        is_undefined = is_call and callee == at and address == place + 4
+        # On Arm, lld turns a branch to an undefined function into one to the next instruction,
+        # which after a tail call is the start of another function.
+        is_undefined = address == place + 4 and (is_call if callee == at else lacks_symbols)
         if callee is None or (is_undefined and file.machine != elf.AVR):
             function.calls_outside = True
         elif callee != at or (is_call and (stub or address == at)):  # The rest stay within it.

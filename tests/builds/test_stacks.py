@@ -124,6 +124,16 @@ def test_a_newly_undefined_symbol_is_a_failure(flags, evaluate):
     )
 
 
+def test_a_tail_call_of_an_undefined_function_does_not_lead_to_the_next_one(evaluate):
+    source = (
+        "void use(char *); void first(void) { use(0); } void next(void) { char b[400]; use(b); }"
+    )
+    said = evaluate(source, "--target=thumbv7m-none-eabi", "--json", policy="heuristic").out
+    depths = {e["name"]: e["policy"] for e in json.loads(said)["targets"][0]["stack"]["entries"]}
+    assert depths["first"] == 0
+    assert depths["next"] >= 400
+
+
 def test_a_new_call_of_the_c_library_is_none(evaluate):
     source = "void abort(void); static void check(int k) { if (k == 2) abort(); }"
     source += "void f(void) { check(1); } void g(void) { check(3); }"
