@@ -4,15 +4,15 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-_TRUSTS = dict(
-    re.findall(
-        r'^[A-Z_]+\("([\w-]+)", (\w+),',
-        (Path(__file__).parent.parent / "native/passes/Choices.def").read_text(),
-        re.MULTILINE,
-    )
+_ENTRIES = re.findall(
+    r'^[A-Z_]+\("([\w-]+)", (\w+), (\d+),',
+    (Path(__file__).parent.parent / "native/passes/Choices.def").read_text(),
+    re.MULTILINE,
 )
+_TRUSTS = {name: trust for name, trust, _ in _ENTRIES}
 
 NAMES: tuple[str, ...] = tuple(_TRUSTS)
+STAKES = tuple(int(stake) / 10 for *_, stake in _ENTRIES)  # Bytes, in an average function.
 # A decision is about one choice for one function. Of these features, that choice's is 1.
 FEATURES = tuple(f"choice.{name}" for name in NAMES)
 DEFAULT_DECISION = "choice_default"  # Clang makes none of the choices, so this is always 0.

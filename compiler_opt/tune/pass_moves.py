@@ -12,7 +12,8 @@ from compiler_opt.passes import choices
 from compiler_opt.policy import tuning
 
 _LEAST_CHANCE = 0.02  # So that a choice which the network dismisses is tried in the end.
-_PRIOR_BYTES, _PRIOR_RATE = 4000, 0.003  # What is assumed of a choice before it is tried.
+# Before a choice is tried, it is taken to have saved this part of so many bytes, times its stake.
+_PRIOR_BYTES, _PRIOR_RATE = 10_000, 0.0015
 _SMALL_FUNCTION = 40  # In bytes. Most of the time that one takes is not spent on its code.
 _EARLY_COST = 3  # Of an early step, against a late one.
 _JUMPS = 6  # In a row without a gain, after which a function is done with.
@@ -42,7 +43,7 @@ class Mover:
     def __init__(self, random: np.random.Generator) -> None:
         self._random = random
         self._histories: dict[tuning.Body, _History] = collections.defaultdict(_History)
-        self._won = np.full(len(choices.NAMES), _PRIOR_BYTES * _PRIOR_RATE)
+        self._won = np.array(choices.STAKES) * _PRIOR_BYTES * _PRIOR_RATE
         self._tried = np.full(len(choices.NAMES), float(_PRIOR_BYTES))
 
     def propose(

@@ -20,10 +20,10 @@ namespace compiler_opt::measure {
 using passes::ChoiceSet;
 using passes::Step;
 
-/// How many doubtful choices --measure tries in a function.
-static constexpr size_t GuessesForC = 7, GuessesForCxx = 3;
-/// Beyond these log-odds, a try is not worth its time.
-static constexpr float MostDoubt = 3;
+/// How many choices --measure tries in a function.
+static constexpr size_t GuessesForC = 12, GuessesForCxx = 3;
+/// A try that promises fewer tenths of a byte is not worth its time.
+static constexpr float LeastPromise = 1;
 /// The outliner would mix up the functions of one run, so they go without. A
 /// function of more instructions than this repeats itself enough to need it.
 static constexpr unsigned MaxInstructionsInCompany = 600;
@@ -34,13 +34,17 @@ Walk checking(passes::Plan &One) {
   std::vector<Step> Steps;
   if (ChoiceSet Guess = One.Chosen & ~Done)
     Steps.push_back({Guess, Step::KeptIfSmaller});
-  stable_sort(One.Odds, [](auto A, auto B) {
-    return std::fabs(A.second) < std::fabs(B.second);
-  });
+  SmallVector<std::pair<float, unsigned>> Promises;
+  for (auto [Index, Logit] : One.Odds) {
+    float Against = One.Chosen & passes::only(Index) ? Logit : -Logit;
+    Promises.emplace_back(
+        passes::Choices[Index].Stake / (1 + std::exp(Against)), Index);
+  }
+  sort(Promises, std::greater());
   bool IsCxx = One.F->getName().starts_with("_Z");
-  for (auto [Index, Logit] :
-       ArrayRef(One.Odds).take_front(IsCxx ? GuessesForCxx : GuessesForC))
-    if (std::fabs(Logit) < MostDoubt)
+  for (auto [Promise, Index] :
+       ArrayRef(Promises).take_front(IsCxx ? GuessesForCxx : GuessesForC))
+    if (Promise >= LeastPromise)
       Steps.push_back({passes::only(Index), Step::KeptIfSmaller});
   One.Chosen &= Done;
   return {&One, std::move(Steps)};

@@ -16,7 +16,7 @@ struct Walk {
 };
 
 /// Returns the walk of --measure: from clang's own passes to the network's, and
-/// then through the few choices of which it is least sure.
+/// then through the few flips that promise most.
 Walk checking(passes::Plan &One);
 
 class Scales {

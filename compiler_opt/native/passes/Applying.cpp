@@ -48,7 +48,7 @@ constexpr Editor Editors[] = {
 #define OPTION(...) nullptr,
 #define ALLOCATOR(...) nullptr,
 #define ADD(...) nullptr,
-#define EDIT(Name, Trusted, Editor, Needs) Editor,
+#define EDIT(Name, Trusted, Stake, Editor, Needs) Editor,
 #include "Choices.def"
 };
 

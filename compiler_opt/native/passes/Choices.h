@@ -18,23 +18,25 @@ enum class Action { SkipIR, SkipCodeGen, Option, Allocator, Add, Edit };
 struct Choice {
   llvm::StringRef Name;
   Trust Trusted;
-  unsigned Needs;
+  unsigned Stake, Needs;
   Action Does;
   /// As Choices.def says for each action.
   llvm::StringRef Subject = "", Detail = "";
 };
 
 inline constexpr Choice Choices[] = {
-#define ROW(Name, Trusted, Needs, ...)                                         \
-  {Name, Trust::Trusted, Needs, __VA_ARGS__},
-#define SKIP_IR(N, T, Class, Needs) ROW(N, T, Needs, Action::SkipIR, Class)
-#define SKIP_CODEGEN(N, T, Argument, Title, Needs)                             \
-  ROW(N, T, Needs, Action::SkipCodeGen, Argument, Title)
-#define OPTION(N, T, Flag, Value, Needs)                                       \
-  ROW(N, T, Needs, Action::Option, Flag, Value)
-#define ALLOCATOR(N, T, Needs) ROW(N, T, Needs, Action::Allocator, "regalloc")
-#define ADD(N, T, Passes, Needs) ROW(N, T, Needs, Action::Add, Passes)
-#define EDIT(N, T, Editor, Needs) ROW(N, T, Needs, Action::Edit)
+#define ROW(Name, Trusted, Stake, Needs, ...)                                  \
+  {Name, Trust::Trusted, Stake, Needs, __VA_ARGS__},
+#define SKIP_IR(N, T, S, Class, Needs)                                         \
+  ROW(N, T, S, Needs, Action::SkipIR, Class)
+#define SKIP_CODEGEN(N, T, S, Argument, Title, Needs)                          \
+  ROW(N, T, S, Needs, Action::SkipCodeGen, Argument, Title)
+#define OPTION(N, T, S, Flag, Value, Needs)                                    \
+  ROW(N, T, S, Needs, Action::Option, Flag, Value)
+#define ALLOCATOR(N, T, S, Needs)                                              \
+  ROW(N, T, S, Needs, Action::Allocator, "regalloc")
+#define ADD(N, T, S, Passes, Needs) ROW(N, T, S, Needs, Action::Add, Passes)
+#define EDIT(N, T, S, Editor, Needs) ROW(N, T, S, Needs, Action::Edit)
 #include "Choices.def"
 #undef ROW
 };
