@@ -47,7 +47,6 @@ def main() -> None:
         "--products",
         metavar="NAME",
         nargs="+",
-        choices=[product.name for product in (*catalog.PRODUCTS, *suites.SUITES)],
         default=[],
         help="only these, of those that their own build system builds",
     )
@@ -70,6 +69,9 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    known = [product.name for product in (*catalog.products(arguments.work), *suites.SUITES)]
+    if unknown := set(arguments.products) - set(known):
+        parser.error(f"no such product: {', '.join(sorted(unknown))}; there are {', '.join(known)}")
     bench = harness.Bench(
         arguments.work.absolute(),
         llvm.find(),

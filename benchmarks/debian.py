@@ -12,11 +12,16 @@ from compiler_opt.toolchain import process
 
 _APT = Path("/etc/apt")
 _UPDATING = threading.Lock()
+_LATER_RELEASES = {"micropython": "trixie"}  # Debian 12 has no such package.
 
 
 @functools.cache
-def _apt_get(state: Path) -> tuple[str, ...]:
-    """Returns an apt-get that has its own lists, with a `deb-src` twin of each `deb` source."""
+def _apt_get(state: Path, release: str) -> tuple[str, ...]:
+    """Returns an apt-get that has its own lists, with a `deb-src` twin of each `deb` source.
+
+    A `release` takes the place of Debian 12.
+    """
+    state = state / release
     for folder in ("sources", "lists/partial", "cache"):
         (state / folder).mkdir(parents=True, exist_ok=True)
     for path in [*_APT.glob("sources.list"), *_APT.glob("sources.list.d/*")]:
@@ -25,6 +30,7 @@ def _apt_get(state: Path) -> tuple[str, ...]:
             text = re.sub(r"(?m)^deb-src\s.*", "", text)
             text = re.sub(r"(?m)^deb\s", "deb-src ", text)
             text = re.sub(r"(?m)^Types:.*", "Types: deb-src", text)
+            text = text.replace("bookworm", release) if release else text
             (state / "sources" / path.name).write_text(text)
     command = (
         "apt-get",
@@ -43,7 +49,7 @@ def _apt_get(state: Path) -> tuple[str, ...]:
 def _download(package: str, state: Path, folder: Path) -> None:
     """Takes the newest version or else the release's own, as a mirror may lack an update."""
     with _UPDATING:
-        apt_get, *options = _apt_get(state)
+        apt_get, *options = _apt_get(state, _LATER_RELEASES.get(package, ""))
     command = [apt_get, *options, "source", "--download-only"]
     try:
         process.run([*command, package], cwd=folder)

@@ -83,7 +83,7 @@ def build(
 def products(bench: harness.Bench) -> None:
     """Each product built from source with `--measure`: size, processor time and self-test."""
     rows = [["Product", "LTO", "Stock bytes", "Change", "Stock seconds", "Processor time"]]
-    for product in building.chosen(bench, catalog.PRODUCTS):
+    for product in building.chosen(bench, catalog.products(bench.work)):
         for lto in (False, True):
             stock, stock_seconds = build(bench, product, lto, measures=False)
             ours, seconds = build(bench, product, lto, measures=True)

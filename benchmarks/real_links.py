@@ -7,7 +7,7 @@ from benchmarks import harness
 from benchmarks.products import building, catalog
 from compiler_opt.support import errors
 
-_HEADER = ("Product", "LTO", "-Oz bytes", "Change", "Against clean builds")
+_HEADER = ("Product", "LTO", "-Oz bytes", "Change", "GCC -Os", "Against clean builds")
 _COSTS = ("Instructions run", "Deepest stack", "Stack used", "After wasm-opt -Oz")
 
 
@@ -35,6 +35,15 @@ def _costs(done: harness.Outcome, stock: building.Built, ours: building.Built) -
     return cells
 
 
+def _by_gcc(stock: building.Built) -> str:
+    """Returns the size of GCC's image, with the same LTO, against clang's. It must work too."""
+    if not stock.product.gcc:
+        return ""
+    other = building.stock(stock.bench, stock.product, stock.is_lto, stock.product.gcc)
+    other.self_test()
+    return harness.percent(other.size() / stock.size())
+
+
 def _cells(done: harness.Outcome, stock: building.Built, ours: building.Built) -> list[str]:
     """Fails unless a command's two sizes are those of two clean builds, and both of those work."""
     reported = done.value["baseline"]["linked"], done.value["policy"]["linked"]
@@ -42,7 +51,7 @@ def _cells(done: harness.Outcome, stock: building.Built, ours: building.Built) -
     if reported != built:
         raise errors.Error(f"We reported the sizes {reported}, but clean builds have {built}.")
     change = harness.percent(built[1] / built[0])
-    return [f"{built[0]:,}", change, "the same", *_costs(done, stock, ours)]
+    return [f"{built[0]:,}", change, _by_gcc(stock), "the same", *_costs(done, stock, ours)]
 
 
 def _table(
@@ -50,13 +59,13 @@ def _table(
 ) -> None:
     """Prints a row for each product with and without LTO, and then fails if any row did."""
     rows, faults = [[*_HEADER, *_COSTS]], []
-    for product in building.chosen(bench, catalog.PRODUCTS):
+    for product in building.chosen(bench, catalog.products(bench.work)):
         for lto in (False, True):
             try:
                 cells = measure(product, lto)
             except errors.Error as error:
                 faults.append(f"{product.name}{' under LTO' * lto}: {error}")
-                cells = ["", "", "FAILED", *[""] * len(_COSTS)]
+                cells = ["", "", "", "FAILED", *[""] * len(_COSTS)]
             rows.append([product.name, "full" if lto else "none", *cells])
             print(*rows[-1], sep=" | ", file=sys.stderr)
     bench.show(title, rows)

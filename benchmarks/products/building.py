@@ -26,6 +26,11 @@ class Built:
         return (self.folder / self.product.artifact).resolve()
 
     @property
+    def is_lto(self) -> bool:
+        """Whether it is built with full LTO."""
+        return self.folder.parent.name.endswith("-lto")
+
+    @property
     def tuned_policy(self) -> Path:
         """Where `tune` leaves its policy."""
         return self.folder.with_name("tuning") / "tuned.json"
@@ -107,7 +112,15 @@ def _folder(bench: harness.Bench, product: catalog.Product, lto: bool, name: str
     return bench.work / f"products-{bench.clang.major}" / f"{product.name}{'-lto' * lto}" / name
 
 
-def _build(built: Built, lto: bool, cflag: str, ldflag: str) -> Built:
+def _for_gcc(env: dict[str, str], gcc: str) -> dict[str, str]:
+    flags = {
+        name: env[name].replace("-Oz", "-Os").replace("-fuse-ld=lld", "")
+        for name in ("CFLAGS", "CXXFLAGS", "LDFLAGS")
+    }
+    return {**flags, "CC": gcc, "CXX": gcc.replace("gcc", "g++"), "AR": f"{gcc}-ar"}
+
+
+def _build(built: Built, lto: bool, cflag: str, ldflag: str, gcc: str = "") -> Built:
     bench, mode = built.bench, "-flto" * lto
     for package in built.product.packages:
         source = debian.fetch(package, bench.work)
@@ -116,16 +129,20 @@ def _build(built: Built, lto: bool, cflag: str, ldflag: str) -> Built:
     shutil.rmtree(built.folder, ignore_errors=True)
     built.folder.mkdir(parents=True)
     env = _environment(bench, built.folder, f"{mode} {cflag}", f"{mode} {ldflag}")
-    built.product.recipe(systems.Site(bench.work / "sources", built.folder, env, bench.jobs))
+    env = _for_gcc(env, gcc) if gcc else env
+    is_read = built.folder.name == "stock"
+    built.product.recipe(
+        systems.Site(bench.work / "sources", built.folder, env, bench.jobs, is_read)
+    )
     return built
 
 
-def stock(bench: harness.Bench, product: catalog.Product, lto: bool) -> Built:
-    """Returns the build by stock clang, which is made once and kept."""
-    built = Built(bench, product, _folder(bench, product, lto, "stock"))
+def stock(bench: harness.Bench, product: catalog.Product, lto: bool, gcc: str = "") -> Built:
+    """Returns the build by stock clang, or by `gcc` with -Os, which is made once and kept."""
+    built = Built(bench, product, _folder(bench, product, lto, "gcc" if gcc else "stock"))
     done = built.folder.with_suffix(".done")
     if not done.exists():
-        _build(built, lto, "", "")
+        _build(built, lto, "", "", gcc)
         done.touch()
     return built
 

@@ -1,11 +1,13 @@
 """The test products. No policy is trained on them or selected by them."""
 
 import dataclasses
+from pathlib import Path
 
 from benchmarks.products import self_tests, systems
 
 _NINJA, _MAKEFILES = "Ninja", "Unix Makefiles"
 _EXPORT = "CMAKE_EXPORT_COMPILE_COMMANDS=ON"  # Ninja can be asked for its commands; Make cannot.
+_ARM_GCC = "arm-none-eabi-gcc"
 _CORTEX_M = "CMAKE_TOOLCHAIN_FILE={here}/board/cortex-m.cmake"
 # Expat's CMake defines XML_DTD as nothing, and one of Debian's patches needs it to be 1.
 EXPAT_DTD = "EXPAT_DTD=OFF CMAKE_C_FLAGS_NONE=-DXML_DTD=1"
@@ -23,6 +25,7 @@ class Product:
         recipe: Builds it.
         self_test: Runs it.
         patience: How many times the usual budget `tune` gets, where one build is slow.
+        gcc: For firmware, the GCC that its makers would otherwise use.
     """
 
     name: str
@@ -32,6 +35,7 @@ class Product:
     recipe: systems.Recipe
     self_test: self_tests.SelfTest
     patience: int = 1
+    gcc: str = ""
 
 
 PRODUCTS = (
@@ -42,6 +46,7 @@ PRODUCTS = (
         "logger.elf",
         systems.cmake("{here}/logger", _NINJA, f"{_CORTEX_M} CPU=cortex-m4"),
         self_tests.firmware("qemu-system-arm", "-M", "mps2-an386"),
+        gcc=_ARM_GCC,
     ),
     Product(
         "plotter",
@@ -50,6 +55,7 @@ PRODUCTS = (
         "plotter.elf",
         systems.cmake("{here}/plotter", _MAKEFILES, f"{_EXPORT} {_CORTEX_M} CPU=cortex-m3"),
         self_tests.firmware("qemu-system-arm", "-M", "mps2-an385"),
+        gcc=_ARM_GCC,
     ),
     Product(
         "lua",
@@ -58,6 +64,16 @@ PRODUCTS = (
         "lua.elf",
         systems.meson("lua", "board/riscv32.ini"),
         self_tests.firmware("qemu-system-riscv32", "-M", "virt", "-bios", "none"),
+        gcc="riscv64-unknown-elf-gcc",
+    ),
+    Product(
+        "micropython",
+        "firmware",
+        ("micropython",),
+        "build/firmware.elf",
+        systems.micropython,
+        self_tests.micropython,
+        gcc=_ARM_GCC,
     ),
     Product(
         "minisat",
@@ -120,3 +136,24 @@ PRODUCTS = (
         self_tests.libpng,
     ),
 )
+
+
+def products(work: Path) -> list[Product]:
+    """Returns `PRODUCTS`, and an ARM image for each program in the folder `work`/own-products.
+
+    Such a program builds `firmware.elf` in the empty folder that it is started in, with CC, CXX,
+    AR, CFLAGS, LDFLAGS and JOBS from its environment.
+    """
+    own = (
+        Product(
+            path.name,
+            "firmware",
+            (),
+            "firmware.elf",
+            systems.script(path),
+            self_tests.none,
+            gcc=_ARM_GCC,
+        )
+        for path in sorted(work.glob("own-products/*"))
+    )
+    return [*PRODUCTS, *own]

@@ -6,6 +6,7 @@ import json
 import random
 import re
 import subprocess
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -83,6 +84,41 @@ def firmware(*machine: str) -> SelfTest:
         trial.instructions, trial.stack = map(int, found[0])
 
     return boot
+
+
+def micropython(trial: Trial) -> None:
+    """Types a script into the board's serial port. It must print what Python itself prints."""
+    script = _INPUTS / "script.txt"
+    options = "-M netduinoplus2 -display none -monitor none -nic none -serial stdio -kernel"
+    command: list[str | Path] = [
+        "timeout",
+        "20",
+        "qemu-system-arm",
+        *options.split(),
+        trial.artifact,
+    ]
+    with process.start(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=None
+    ) as board:
+        keys, screen = board.stdin, board.stdout
+        assert keys and screen
+
+        def answer(typed: bytes, prompt: bytes) -> str:
+            keys.write(typed)
+            keys.flush()
+            printed = b""
+            while not printed.endswith(prompt):
+                trial.expect(more := screen.read(1), f"it stopped after {printed[-500:]!r}")
+                printed += more
+            return printed.removesuffix(prompt).decode().replace("\r", "")
+
+        answer(b"", b">>> ")
+        printed = answer(b"\x05" + script.read_bytes() + b"\x04", b">>> ")  # Its paste mode.
+    trial.expect(printed.endswith(trial.run(sys.executable, script)), printed)
+
+
+def none(trial: Trial) -> None:
+    """For an image that nothing here can run."""
 
 
 def _solve(trial: Trial, clauses: Sequence[Sequence[int]], status: int) -> set[int]:

@@ -1,4 +1,4 @@
-# Clang for a Cortex-M, with Debian's picolibc, libstdc++ and libgcc. CPU names the core.
+# Clang or GCC for a Cortex-M, with Debian's picolibc, libstdc++ and libgcc. CPU names the core.
 set(CMAKE_SYSTEM_NAME Generic)
 set(CMAKE_SYSTEM_PROCESSOR arm)
 set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
@@ -17,7 +17,10 @@ ask_gcc(gcc_version -dumpversion)
 
 set(picolibc /usr/lib/picolibc/arm-none-eabi)
 set(libstdcxx /usr/include/newlib/c++/${gcc_version})
-set(machine "-mcpu=${CPU} -mfloat-abi=soft -fshort-enums -ftls-model=local-exec -nostdlibinc")
+set(machine "-mcpu=${CPU} -mfloat-abi=soft -fshort-enums -ftls-model=local-exec")
+if(NOT "$ENV{CC}" MATCHES "gcc$")
+  string(APPEND machine " -nostdlibinc")
+endif()
 set(CMAKE_C_FLAGS_INIT "${machine} -isystem ${picolibc}/include")
 set(CMAKE_CXX_FLAGS_INIT "${machine} -isystem ${libstdcxx} \
 -isystem ${libstdcxx}/arm-none-eabi/${multilib} -isystem ${picolibc}/include")

@@ -8,8 +8,12 @@ libgcc = run_command('riscv64-unknown-elf-gcc', isa, '-print-libgcc-file-name', 
 board = meson.current_source_dir() / '../board'
 source = get_option('sources') / 'lua5.4/src'
 
-machine = ['--target=riscv32-unknown-elf', isa, '-mcmodel=medany']
-add_project_arguments(machine, '-ftls-model=local-exec', '-nostdlibinc',
+machine = [isa, '-mcmodel=medany']
+if meson.get_compiler('c').get_id() == 'clang'
+  machine += '--target=riscv32-unknown-elf'
+  add_project_arguments('-nostdlibinc', language: 'c')
+endif
+add_project_arguments(machine, '-ftls-model=local-exec',
   '-isystem', picolibc / 'include', '-I' + source, '-I' + board, language: 'c')
 
 # Debian's luaconf.h wants this for its search path, which the image has no use for.
