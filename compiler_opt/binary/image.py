@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from compiler_opt.binary import elf, objects, wasm
 
-_NOBITS, _LOAD = 8, 1
+_NOBITS, _DYNSYM, _LOAD = 8, 11, 1
 _WRITE, _ALLOC, _EXECUTABLE, _TLS = 0x1, 0x2, 0x4, 0x400
 _VARIABLES = re.compile(r"\.?[st]?(data|bss)(?!\.rel\.ro)\b")
 _SAME_MEMORY = 16 << 20  # Addresses that are further apart lie in different memories.
-_LOCAL, _FUNC, _FILE = 0, 2, 4
+_LOCAL, _WEAK, _FUNC, _FILE = 0, 2, 2, 4
 _WASM_MAP_LINE = re.compile(r"^ +- +([0-9a-f]+) +([0-9a-f]+) {9}\S.*:\((.+)\)$", re.MULTILINE)
 
 
@@ -110,6 +110,12 @@ def _gaps(place: range, others: list[range]) -> tuple[int, int]:
     below = [max(place.start - one.stop, 0) for one in others if one.start <= place.start]
     above = [max(one.start - place.stop, 0) for one in others if one.start > place.start]
     return min([*below, _SAME_MEMORY]), min([*above, _SAME_MEMORY])
+
+
+def weak_exports(data: bytes) -> set[str]:
+    """Returns the weak symbols that an image offers to the dynamic linker."""
+    symbols = elf.File(data).symbols(_DYNSYM) if data.startswith(elf.MAGIC) else []
+    return {symbol.name for symbol in symbols if symbol.section and symbol.binding == _WEAK}
 
 
 def stored_copies(data: bytes) -> list[range]:

@@ -73,7 +73,9 @@ def run(arguments: argparse.Namespace) -> int:
     )
     comparison, notes = result.comparison, _notes(result)
     tables = [text.target_table(comparison), *result.stacks.lines()]
-    options.report(arguments, result.to_json(), [*tables, "", text.verdict(comparison), *notes])
+    lines = [*tables, "", text.verdict(comparison), *notes, *result.advice.lines()]
+    options.report(arguments, result.to_json(), lines)
+    notes += result.advice.sentences()
     conditions = gate.Gate(
         arguments.budget,
         arguments.fail_below,
@@ -108,11 +110,7 @@ def _notes(result: evaluation.Evaluation) -> list[str]:
         )
     if result.stale:
         notes += _stale(result.stale, result.stale_percent)
-    return notes + [
-        f"Advice, apart from that: with {' '.join(hint.flags)}, the heuristic's build is about "
-        f"{hint.saved:,} bytes ({hint.saved / result.comparison.baseline.linked:.2%}) smaller."
-        for hint in result.hints
-    ]
+    return notes
 
 
 def _stale(stale: list[evaluation.Stale], percent: float) -> list[str]:

@@ -10,7 +10,7 @@ from compiler_opt.analysis import profile
 from compiler_opt.builds import building, compare, diagnosis, faults, session, stacks
 from compiler_opt.corpus import store
 from compiler_opt.evaluate import hints, staleness
-from compiler_opt.evaluate.hints import Hint
+from compiler_opt.evaluate.hints import Advice
 from compiler_opt.passes import Kind
 from compiler_opt.policy import fit, loading, model
 from compiler_opt.report import details, stack_report
@@ -44,7 +44,7 @@ class Evaluation:
         warnings: What the user was told of the policy's fit.
         seconds_by_phase: Where the time went.
         mismatches: Where our baseline is not the size of the file that the build made, and why.
-        hints: What other flags of the build would save.
+        advice: What other flags of the build would save.
         stacks: The deepest stack of each binary.
         stale: The stale overrides, the costliest first.
         files: The file that the build makes of each target, where that is known.
@@ -59,7 +59,7 @@ class Evaluation:
     warnings: list[str]
     seconds_by_phase: dict[str, float]
     mismatches: list[str]
-    hints: list[Hint]
+    advice: Advice
     stacks: stack_report.Stacks
     stale: list[Stale]
     files: dict[store.Target, str]
@@ -83,7 +83,8 @@ class Evaluation:
             "stale": [override._asdict() for override in self.stale],
             "set_aside": [dataclasses.asdict(fault) for fault in self.set_aside],
             "warnings": [*self.warnings, *self.mismatches, *self.stacks.breaches(), *self.breaches],
-            "advice": [dataclasses.asdict(hint) for hint in self.hints],
+            "advice": [dataclasses.asdict(hint) for hint in self.advice.hints],
+            "unsafe_flags": list(self.advice.warnings),
         }
 
 
@@ -120,7 +121,8 @@ def evaluate(
         breaches = list(_breaches(decider, comparison, builder))
         seconds["building with the heuristic"] = builder.baseline_seconds
         seconds["building with the policy"] = time.monotonic() - started - sum(seconds.values())
-        if found := hints.measure(builder) if gives_hints else []:
+        found = hints.measure(builder, setup) if gives_hints else Advice()
+        if found.hints:
             seconds["trying other flags"] = time.monotonic() - started - sum(seconds.values())
     stack, stale = details.largest_stack_growth(comparison), _stale(decider, comparison, builder)
     changed = [function for function in details.by_function(comparison) if function.growth]
@@ -135,7 +137,7 @@ def evaluate(
         warnings=warnings,
         seconds_by_phase=seconds,
         mismatches=diagnosis.mismatches(comparison, builder.corpus),
-        hints=found,
+        advice=found,
         stacks=stack_report.Stacks.of(comparison, stacks.Gauge(builder.clang, max_stack_growth)),
         stale=[Stale(names[one.callee], names[one.caller], one.saved) for one in stale],
         files={target: link.artifact.file for target, link in builder.corpus.links.items()},

@@ -1,99 +1,148 @@
 """What a build would save with other flags of its own, measured with clang's heuristic."""
 
+import contextlib
 import dataclasses
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 
-from compiler_opt.builds import building
-from compiler_opt.corpus import frontend_flags, real_links, store
-from compiler_opt.project import link_words, steps
+from compiler_opt.binary import roots
+from compiler_opt.builds import building, session
+from compiler_opt.corpus import selection, store
+from compiler_opt.evaluate import levers
+from compiler_opt.report import text
 from compiler_opt.support import console, errors
-
-_Flags = tuple[str, ...]
+from compiler_opt.toolchain import demangle
 
 
 @dataclasses.dataclass(frozen=True)
 class Hint:
-    """Flags that the build lacks, and the linked bytes that they save."""
+    """Flags that the build lacks.
 
-    flags: Sequence[str]
+    Attributes:
+        lever: What they do.
+        saved: The linked bytes that they save alone.
+        total: The same, along with all better hints; None if they do not build together.
+        risk: What may break.
+        compile: The flags to add to each compile.
+        link: The flags to add to the link, as its program takes them.
+        flags: All of those.
+    """
+
+    lever: str
     saved: int
+    total: int | None
+    risk: str
+    compile: Sequence[str]
+    link: Sequence[str]
+    flags: Sequence[str]
+
+    @property
+    def line(self) -> str:
+        """What to add to the build."""
+        parts = {"CFLAGS": self.compile, "LDFLAGS": self.link}
+        return "; ".join(f"{name} += {' '.join(some)}" for name, some in parts.items() if some)
 
 
 @dataclasses.dataclass(frozen=True)
-class _Variant:
-    """Flags as the user would add them, and what they do to our compiles and links."""
+class Advice:
+    """The hints, best first, and a warning of each flag that would spoil the binary."""
 
-    flags: Sequence[str]
-    recompile: Callable[[_Flags], _Flags]
-    for_driver: Sequence[str] = ()
-    for_linker: Sequence[str] = ()
+    hints: Sequence[Hint] = ()
+    warnings: Sequence[str] = ()
+
+    def lines(self) -> list[str]:
+        """Returns it for a terminal."""
+        rows = [
+            (h.lever, f"{h.saved:,}", "n/a" if h.total is None else f"{h.total:,}", h.risk, h.line)
+            for h in self.hints
+        ]
+        heading = (
+            "\nAdvice: these flags save bytes without a policy, but can change the program. "
+            "The total includes the rows above."
+        )
+        table = text.table([("", "Alone", "Total", "Risk", "Add"), *rows], prose=2)
+        return [heading, table] * bool(rows) + [*self.warnings]
+
+    def sentences(self) -> list[str]:
+        """Returns it for a list of notes."""
+        return [
+            f"Advice: {h.line} saves {h.saved:,} bytes without a policy. Risk: {h.risk.lower()}."
+            for h in self.hints
+        ] + [*self.warnings]
 
 
-def measure(builder: building.Builder) -> list[Hint]:
-    """Builds with each set of flags that is missing, and returns those that help, best first."""
+def measure(builder: building.Builder, setup: session.Setup) -> Advice:
+    """Builds with each lever that is missing, and then with more and more of those that help."""
     if builder.link_command or builder.corpus.members.keys() != builder.corpus.links.keys():
-        return []  # The model link has them all, and a given link is not ours to change.
-    hints: list[Hint] = []
-    for variant in _variants(builder.corpus):
-        console.note(f"Trying the build with {' '.join(variant.flags)}; --no_advice skips that.")
-        other = builder.with_corpus(_applied(variant, builder.corpus))
+        return Advice()  # The model link has them all, and a given link is not ours to change.
+    has_sources = not any((path / store.DESCRIPTION).exists() for path in setup.inputs)
+    with contextlib.ExitStack() as stack:
+        trials, alone = _Trials(builder, setup, stack), {}
+        for spellings in levers.missing(builder):
+            for lever in (one for one in spellings if one.recompile or has_sources):
+                console.note(f"Trying other flags: {lever.name}. --no_advice skips that.")
+                if (saved := trials.saving([lever])) is not None:
+                    alone[lever] = saved
+                    break
+        program = next(iter(builder.corpus.links.values())).command.words[0]
+        flags = {lever: (*lever.compiling, *lever.linking(program)) for lever in alone}
+        hints, pulled = list[Hint](), list[levers.Lever]()
+        for lever, saved in sorted(alone.items(), key=lambda item: -item[1]):
+            with_fewer = (alone[one] for one in alone if {*flags[one]} < {*flags[lever]})
+            if saved > max([0, *with_fewer]):
+                total = trials.saving([*pulled, lever]) if pulled else saved
+                pulled += [lever] * (total is not None)
+                words = lever.compiling, lever.linking(program), [*dict.fromkeys(flags[lever])]
+                hints.append(Hint(lever.name, saved, total, lever.risk, *words))
+    return Advice(hints, [*trials.warnings.values()])
+
+
+class _Trials:
+    """Builds with levers, and notes what they would spoil."""
+
+    def __init__(
+        self, builder: building.Builder, setup: session.Setup, stack: contextlib.ExitStack
+    ) -> None:
+        self.warnings: dict[tuple[str, ...], str] = {}
+        self._builder, self._setup, self._stack = builder, setup, stack
+        self._by_source_flags: dict[tuple[str, ...], building.Builder] = {(): builder}
+
+    def saving(self, some: Sequence[levers.Lever]) -> int | None:
+        """Returns the linked bytes that they save together, or None if they do not work."""
         try:
-            saved = _size(builder) - _size(other)
+            start = self._extracted(tuple(f for s in some if not s.recompile for f in s.compiling))
+            other = start.with_corpus(levers.applied(some, start.corpus))
+            saved = _size(self._builder) - _size(other)
         except errors.Error as error:
             console.note(f"It does not build so: {str(error).splitlines()[0]}")
-            continue
-        with_fewer = [hint.saved for hint in hints if set(hint.flags) < set(variant.flags)]
-        if saved > max(with_fewer, default=0):
-            hints.append(Hint(variant.flags, saved))
-    return sorted(hints, key=lambda hint: -hint.saved)
+            return None
+        if lost := self._lost(other):
+            self.warnings.setdefault(
+                lost,
+                f"Warning: {some[-1].name} would make the binary lose {selection.listing(lost)}, "
+                "which no code refers to, so it has no figure. If that is needed, give it "
+                "__attribute__((used)) and KEEP it in the linker script. Then measure again.",
+            )
+        return None if lost else saved
+
+    def _extracted(self, flags: tuple[str, ...]) -> building.Builder:
+        if flags not in self._by_source_flags:
+            old = self._setup.extraction
+            extraction = dataclasses.replace(old, cflags=(*old.cflags, *flags))
+            setup = dataclasses.replace(self._setup, extraction=extraction)
+            self._by_source_flags[flags] = self._stack.enter_context(session.start(setup))
+        return self._by_source_flags[flags]
+
+    def _lost(self, other: building.Builder) -> tuple[str, ...]:
+        found = []
+        for target, linker in self._builder.baseline.items():
+            before, after = linker.first, other.baseline[target].first
+            words = " ".join(self._builder.corpus.links[target].command.words)
+            images = before.outputs[0].data, after.outputs[0].data
+            is_rooted = re.search(levers.COLLECTS, words) and ".dynsym" not in before.sections
+            found += roots.lost(before.natives, *images, bool(is_rooted))
+        return tuple(demangle.demangled(other.clang, found).values())
 
 
 def _size(builder: building.Builder) -> int:
     return sum(linker.first.sizes.linked for linker in builder.baseline.values())
-
-
-def _variants(corpus: store.Corpus) -> Iterator[_Variant]:
-    links = [link.command.words for link in corpus.links.values()]
-
-    def some_link_lacks(pattern: str) -> bool:
-        return not all(any(re.search(pattern, word) for word in words) for words in links)
-
-    if any("-Os" in module.flags for module in corpus.modules):
-        yield _Variant(["-Oz"], _at_oz)
-    if not corpus.triple.startswith("wasm"):  # There, sections are the rule, and nothing folds.
-        sections = [
-            flag
-            for flag in frontend_flags.SECTION_FLAGS
-            if corpus.lto == "none" and any(flag not in module.flags for module in corpus.modules)
-        ]
-        collecting = ["--gc-sections"] * some_link_lacks("(?<!no)(?<!print)-gc-sections")
-        can_fold = not some_link_lacks(r"\blld\b|\bgold\b|\bmold\b")
-        folding = [*collecting, "--icf=all"] * (can_fold and some_link_lacks("-icf=all"))
-        for options in [collecting] * bool(sections or collecting) + [folding] * bool(folding):
-            flags = [*sections, *(f"-Wl,{option}" for option in options)]
-            yield _Variant(flags, lambda old: (*old, *sections), for_linker=options)
-    if corpus.lto == "none" and all(steps.is_clang(words[0]) for words in links):
-        has_lld = corpus.triple.startswith("wasm") or not some_link_lacks("-fuse-ld=.*lld|ld-path")
-        flags = ["-flto", *["-fuse-ld=lld"] * (not has_lld)]
-        yield _Variant(flags, _for_lto, for_driver=flags)
-
-
-def _at_oz(flags: _Flags) -> _Flags:
-    """The level is also an attribute of each function in the bitcode."""
-    return (*flags, "-Oz", "-mllvm", "-force-attribute=minsize") if "-Os" in flags else flags
-
-
-def _for_lto(flags: _Flags) -> _Flags:
-    return (*(flag for flag in flags if flag != "-emit-obj"), "-emit-llvm-bc", "-flto=full")
-
-
-def _applied(variant: _Variant, corpus: store.Corpus) -> store.Corpus:
-    def relinked(link: real_links.RealLink) -> real_links.RealLink:
-        old = link.command.words
-        words = (*old, *variant.for_driver, *link_words.for_linker(old[0], *variant.for_linker))
-        return dataclasses.replace(link, command=dataclasses.replace(link.command, words=words))
-
-    modules = (dataclasses.replace(m, flags=variant.recompile(m.flags)) for m in corpus.modules)
-    links = {target: relinked(link) for target, link in corpus.links.items()}
-    return dataclasses.replace(corpus, modules=tuple(modules), links=links)

@@ -1,7 +1,9 @@
 """Comparisons as text for a terminal."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 
+from compiler_opt.binary import image
 from compiler_opt.builds import compare
 from compiler_opt.corpus import selection
 from compiler_opt.report import fitting
@@ -12,12 +14,19 @@ _LINKS = {
     "model": "in a model link that stands in for the real one",
 }
 
+_DYNAMIC_TABLES = re.compile(r"\.(dyn(sym|str)|(gnu\.)?hash|gnu\.version.*|(rela?|got)\.plt)")
 
-def table(rows: Sequence[Sequence[str]]) -> str:
-    """Aligns rows of cells: the first column to the left, and the others to the right."""
+
+def table(rows: Sequence[Sequence[str]], prose: int = 0) -> str:
+    """Aligns rows of cells: the first column and the last `prose` left, and the others right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    figures = range(1, len(widths) - prose)
     return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+        "  ".join(
+            (str.rjust if at in figures else str.ljust)(cell, widths[at])
+            for at, cell in enumerate(row)
+        ).rstrip()
+        for row in rows
     )
 
 
@@ -84,4 +93,19 @@ def verdict(comparison: compare.Comparison) -> str:
         scopes.append("through the channel")
     start = f"{' and '.join(scopes).capitalize()}, linked" if scopes else "Linked"
     size = f"{start} {result}, {_LINKS[comparison.link]}."
-    return " ".join([*limits, *fitting.headlines(comparison), size])
+    return " ".join([*limits, *fitting.headlines(comparison), size, *_dynamic_savings(comparison)])
+
+
+def _dynamic_savings(comparison: compare.Comparison) -> Iterator[str]:
+    """Tells of each library whose saving is mostly in its tables of symbols, and not in code."""
+    for row in comparison.rows:
+        before, after = row.baseline, row.policy
+        tables = filter(_DYNAMIC_TABLES.fullmatch, before.sections)
+        part = sum(before.sections[name] - after.sections.get(name, 0) for name in tables)
+        if 0 < (saved := before.sizes.linked - after.sizes.linked) < 2 * part:
+            old, new = (image.weak_exports(build.outputs[0].data) for build in (before, after))
+            yield (
+                f"The tables of dynamic symbols are {part:,} of the {saved:,} bytes that "
+                f"{row.target.name} saves: {len(old - new):,} of its {len(old):,} weak exports "
+                "are gone."
+            )

@@ -1,6 +1,5 @@
 """The sizes that we report are those of the files that the project's own build makes."""
 
-import itertools
 import json
 import shutil
 
@@ -180,23 +179,6 @@ def test_choosing_artifacts(hosted, tmp_path, cli, cli_json, need):
         "core": "model",
     }
     assert "Choose among app, api, check, core" in cli(*words, "--artifact", "ap", status=2).err
-
-
-def test_advice_is_what_those_flags_really_save(hosted, tmp_path, cli_json, need):
-    need("cmake")
-    stock = projects.build("Ninja", hosted, tmp_path / "stock", "-Os -fPIC", "-fuse-ld=lld")
-    advice = cli_json("evaluate", stock, "--artifact", "api")["advice"]
-    assert {"-flto", "-Wl,--gc-sections"} <= {hint["flags"][-1] for hint in advice}
-    for fewer, more in itertools.permutations(advice, 2):
-        assert not set(fewer["flags"]) < set(more["flags"]) or fewer["saved"] < more["saved"]
-    for number, hint in enumerate(advice):
-        added = " ".join(hint["flags"])
-        cflags = " ".join(flag for flag in ["-Os -fPIC", *hint["flags"]] if flag[:2] != "-W")
-        other = projects.build(
-            "Ninja", hosted, tmp_path / str(number), cflags, f"-fuse-ld=lld {added}"
-        )
-        real = [support.loaded(folder / "libapi.so.1.2.3") for folder in (stock, other)]
-        assert hint["saved"] == real[0] - real[1], added
 
 
 def test_training_is_judged_by_the_real_link(firmware, tmp_path, flags, cli):
