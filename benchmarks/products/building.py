@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks import debian, harness, projects
 from benchmarks.products import catalog, self_tests, systems
+from compiler_opt.policy import location
 from compiler_opt.support import storage
 from compiler_opt.toolchain import process
 
@@ -155,4 +156,5 @@ def advised(
         bench, product, _folder(bench, product, lto, policy.stem if policy else "shipped")
     )
     at_link = ["--link", *["--wasm"] * (product.kind == "WebAssembly")]
-    return _build(built, lto, bench.flag(policy), bench.flag(policy, *at_link) if lto else "")
+    links = lto or (policy and location.options_for_lld(policy))
+    return _build(built, lto, bench.flag(policy), bench.flag(policy, *at_link) if links else "")

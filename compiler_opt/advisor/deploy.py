@@ -77,12 +77,14 @@ def compile_flag(library: Path) -> str:
 
 
 def link_options(library: Path) -> list[str]:
-    """Returns lld's own options that load a plugin, for the optimiser that LTO runs there.
+    """Returns lld's own options: one that loads the plugin for LTO, and those of the policy.
 
     ThinLTO's cache overlooks plugins, but not `-mllvm` options. So the name of the plugin's
     folder, which is a hash, goes along as the value of an option that affects no code.
     """
-    return [f"--load-pass-plugin={library}", "-mllvm", f"-view-bfi-func-name={library.parent.name}"]
+    marker = ["-mllvm", f"-view-bfi-func-name={library.parent.name}"]
+    own = location.options_for_lld(library.with_name(location.FILE_NAME))
+    return [f"--load-pass-plugin={library}", *own, *marker]
 
 
 def link_flag(library: Path, options: Sequence[str] | None = None) -> str:

@@ -56,6 +56,10 @@ def launch(
         expanded = arguments.expand_response_files(words, Path.cwd())
     except arguments.Unusable:
         expanded = None  # Clang may read what we cannot, and the plugin sees the level for itself.
+    at = len(command) - len(words)  # Not last, where a `--` would make them files.
+    if (not kinds or len(kinds) > 1) and (own := _for_lld(compiler, expanded or [], policy_name)):
+        words = [f"-Wl,{','.join(own)}", *words]
+        command = [*command[:at], *words]
     if expanded is not None and not optimises(expanded):
         _become(command)
     path = location.resolve(policy_name)
@@ -78,7 +82,6 @@ def launch(
     ]
     if expanded is None:  # It may be a link, which has no use for them.
         extra = ["--start-no-unused-arguments", *extra, "--end-no-unused-arguments"]
-    at = len(command) - len(words)  # Not last, where a `--` would make them files.
     _become([*command[:at], *extra, *words])
 
 
@@ -86,6 +89,22 @@ def cloning(model: object) -> str:
     """Returns the command that makes a policy of ours from someone else's model."""
     start = shlex.quote(f"Training.warm_start={str(model)!r}")
     return f"compiler-opt train build/ --out run --gin_file bc.gin --gin_param {start}"
+
+
+def _for_lld(compiler: str, words: Sequence[str], policy_name: str | None) -> list[str]:
+    """Returns the policy's options for lld, if the command ends in a whole link by it."""
+    if not policy_name or not (_NO_CODE | {"-c", "-S", "-r", "-Wl,-r"}).isdisjoint(words):
+        return []
+    path = location.resolve(policy_name)
+    if location.is_foreign(path) or not (own := location.options_for_lld(path)):
+        return []
+    from compiler_opt.toolchain import process
+
+    try:
+        planned = process.run([compiler, "-###", *words]).stderr
+    except errors.CommandError:  # The command itself will say why.
+        return []
+    return own if re.search(r'^ "[^"]*\bld\.lld[\d.-]*" ', planned, re.MULTILINE) else []
 
 
 def _refuse_channel(route: Route | None, policy: Path) -> None:

@@ -147,10 +147,22 @@ def takes_plugins(job: Job, clang: llvm.Clang) -> bool:
     """Returns whether the job's linker can load a pass plugin, as only lld can."""
     if job.is_wasm or job.command.words[0] == LLD:
         return not job.is_wasm or wasm_ld.can_be_hooked(clang)
+    return "LLD" in banner(job, clang)
+
+
+def banner(job: Job, clang: llvm.Clang) -> str:
+    """Returns what the job's linker says of its version."""
     with tempfile.TemporaryDirectory(prefix="compiler-opt-") as folder:
         root = Path(folder)
         _lay_out(job, clang, root, lambda step: _run(job, step, clang, root, [], {}))
-        return "LLD" in _run(job, job.command, clang, root, ["--version"], {})[0]
+        return _run(job, job.command, clang, root, ["--version"], {})[0]
+
+
+def with_options(job: Job, *options: str) -> Job:
+    """Returns the job with more options for its linker."""
+    words = job.command.words
+    words = (*words, *link_words.for_linker(words[0], *options))
+    return dataclasses.replace(job, command=dataclasses.replace(job.command, words=words))
 
 
 def _lay_out(

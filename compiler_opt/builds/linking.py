@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import re
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
@@ -11,6 +12,8 @@ from compiler_opt.binary import image, objects, readers
 from compiler_opt.binary.image import Image
 from compiler_opt.builds import episodes, link_jobs, regions, survivors, undefined
 from compiler_opt.corpus import store
+from compiler_opt.policy import model, options
+from compiler_opt.project import steps
 from compiler_opt.support import errors
 
 # The build's own link, the one that the user gave, or our stand-in.
@@ -106,13 +109,33 @@ class Linker:
         self._kind = kind
         self._plans = plans
         self._room = regions.Room(compiler)
+        self._first_job = _job(plans[0], compiled)
         self.is_lto = any(plan.job.is_lto for plan in plans)
         self.takes_plugin = (
             self.is_lto
             and compiler.advisor.route == "plugin"
-            and link_jobs.takes_plugins(_job(plans[0], compiled), compiler.clang)
+            and link_jobs.takes_plugins(self._first_job, compiler.clang)
         )
         self.first = self._link(compiled, request)
+
+    @functools.cached_property
+    def is_lld(self) -> bool:
+        """Whether it is the user's own link by clang's `ld.lld`, which gets a policy's options."""
+        job, clang = self._first_job, self._compiler.clang
+        try:
+            is_own = self._kind != "model" and not job.is_wasm
+            return is_own and f"LLD {clang.major}." in link_jobs.banner(job, clang)
+        except errors.CommandError:  # A script of the user's need not know the question.
+            return False
+
+    def allows(self, option: str) -> bool:
+        """Returns whether an option of lld suits every step, and overrules nothing of the link."""
+        job = self._first_job
+        if option.startswith("--icf"):  # A partial link takes the same flags, and refuses it.
+            clash = re.compile(r"(-Wl,(.*,)?)?(--?icf\b.*|-r|--relocatable)")
+            return not any(clash.fullmatch(w) for c in (job.command, *job.steps) for w in c.words)
+        start = "" if steps.is_linker(job.command.words[0]) else "-Wl,(.*,)?"
+        return not any(re.fullmatch(rf"{start}-O\d(,.*)?", word) for word in job.command.words)
 
     def link(self, compiled: Episodes, request: advice.Request | None) -> Build:
         """Links the target, or raises `CommandError`.
@@ -134,10 +157,12 @@ class Linker:
         functions: dict[str, objects.Function] = {}
         homes: dict[str, store.Module] = {}
         outputs, object_bytes, fit = [], 0, regions.Fit()
+        policy = request.policy if request else None
+        more = options.for_lld(policy.options.chosen) if isinstance(policy, model.Policy) else []
+        more = more if more and self.is_lld else []
         for plan in self._plans:
-            output, fit = self._room.link(
-                _job(plan, compiled), request if self.takes_plugin else None
-            )
+            job = link_jobs.with_options(_job(plan, compiled), *more)
+            output, fit = self._room.link(job, request if self.takes_plugin else None)
             try:
                 sections += self._sections(output.data)
             except ValueError:

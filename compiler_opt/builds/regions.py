@@ -11,7 +11,7 @@ from typing import NamedTuple
 from compiler_opt.advisor import advice
 from compiler_opt.binary import image
 from compiler_opt.builds import episodes, link_jobs
-from compiler_opt.project import link_words, widening
+from compiler_opt.project import widening
 from compiler_opt.support import errors
 
 _USAGE = "--print-memory-usage"
@@ -122,7 +122,7 @@ class Room:
         if loose and loose[1].overflowed:
             return loose
         try:
-            output = self._compiler.link(_with_options(job, _USAGE), request)
+            output = self._compiler.link(link_jobs.with_options(job, _USAGE), request)
         except errors.CommandError as error:
             output, fit = loose or self._loosely(job, request)
             if not fit.overflowed and not _complaints(error) <= self._complaints:
@@ -135,15 +135,10 @@ class Room:
     ) -> tuple[link_jobs.Output, Fit]:
         files, command = {**job.files, **self._scripts.files}, self._scripts.given_to(job.command)
         wide = dataclasses.replace(job, files=files, command=command)
-        output = self._compiler.link(_with_options(wide, *_LOOSE), request)
+        output = self._compiler.link(link_jobs.with_options(wide, *_LOOSE), request)
         if _OTHER_FAULT.search(output.stderr):
             raise errors.CommandError("the link has more faults than its size", "", output.stderr)
         return output, _measured(output, ())
-
-
-def _with_options(job: link_jobs.Job, *options: str) -> link_jobs.Job:
-    words = (*job.command.words, *link_words.for_linker(job.command.words[0], *options))
-    return dataclasses.replace(job, command=dataclasses.replace(job.command, words=words))
 
 
 def _complaints(error: errors.CommandError) -> set[str]:

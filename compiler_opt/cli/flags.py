@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's arguments."""
     options.add_policy(parser)
     options.add_decisions(parser)
-    parser.add_argument("--link", action="store_true", help="print lld's flag, for an LTO link")
+    parser.add_argument("--link", action="store_true", help="print the flag for a link by lld")
     parser.add_argument(
         "--ld", action="store_true", help="as --link, for a build that runs ld.lld itself"
     )
@@ -67,7 +67,10 @@ def run(arguments: argparse.Namespace) -> int:
     flag = " ".join(for_linker) if arguments.ld else flag
     # Only the link flag tells of LTO, and nothing here tells the target.
     links = arguments.link or arguments.ld
-    is_news = links and policy.origin.lto == "none" and not arguments.measure
+    has_options = bool(location.options_for_lld(library.with_name(location.FILE_NAME)))
+    if has_options and not links and not arguments.out:
+        console.note("This policy has options for lld too. Add `flags --link` to the link.")
+    is_news = links and policy.origin.lto == "none" and not (arguments.measure or has_options)
     if warning := fit.warning(policy, fit.Use(clang.major, "", "any" if is_news else None)):
         console.note(warning)
     if not policy.origin.beat_heuristic:

@@ -9,6 +9,7 @@ from compiler_opt.analysis import trim_policy
 from compiler_opt.builds import compare
 from compiler_opt.corpus import inputs
 from compiler_opt.policy import model
+from compiler_opt.policy.options import for_lld
 from compiler_opt.report import recipe, stack_report
 from compiler_opt.support import console
 
@@ -32,7 +33,7 @@ def deployment(
     if arguments.words[0] == "evaluate" and arguments.decisions:  # Others store only those.
         options += ["--decisions", ",".join(arguments.decisions)]
     options += ["--clang", arguments.clang] if arguments.clang else []
-    return recipe.with_flags(comparison, options)
+    return recipe.with_flags(comparison, options, bool(for_lld(policy.options.chosen)))
 
 
 def write(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from compiler_opt.builds import diagnosis, exclusions, session, stacks
 from compiler_opt.cli import options, reports
+from compiler_opt.evaluate import hints
 from compiler_opt.passes import KINDS
 from compiler_opt.policy import location, model, policy_file
 from compiler_opt.report import stack_report, text
@@ -48,6 +49,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             default=[],
             help=f"leave each such {kind} to clang, from now on; may be repeated",
         )
+    parser.add_argument(
+        "--no_advice",
+        action="store_true",
+        help="if an image still does not fit, skip measuring what other flags would save",
+    )
     options.add_report(parser)
     options.add_json(parser)
 
@@ -79,12 +85,16 @@ def _tune(arguments: argparse.Namespace) -> int:
             arguments.until_fits,
             arguments.decisions or KINDS,
         )
+        is_stuck = not result.comparison.fits and not arguments.no_advice
+        advice = hints.measure(builder, setup) if is_stuck else hints.Advice()
     depths = stack_report.Stacks.of(result.comparison, stacks.Gauge(builder.clang, limit))
     comparison, tuned, passes = result.comparison, result.policy.tuning, result.policy.passes
     value = {
         **depths.added_to(comparison.to_json()),
         "overrides": len(tuned.overrides) if tuned else 0,
         "pass_overrides": len(passes.overrides) if passes else 0,
+        "options": list(result.policy.options.chosen),
+        **advice.to_json(),
         "history": [{"seconds": when, "linked": size} for when, size in result.history],
         "searched_modules": result.searched,
         "compiles": result.compiles,
@@ -97,6 +107,7 @@ def _tune(arguments: argparse.Namespace) -> int:
         ending = "Nothing is left to try."
     elif not result.compiles and arguments.compiles is None:
         ending = f"The first builds took {result.history[0][0]:.0f} s; give it more --minutes."
+    chosen = result.policy.options.chosen
     lines = [
         f"Searched {result.searched} modules with {result.compiles:,} compiles. {ending}",
         _against_time(result.history, comparison.baseline.linked),
@@ -106,6 +117,7 @@ def _tune(arguments: argparse.Namespace) -> int:
         "",
         text.verdict(comparison),
         *diagnosis.mismatches(comparison, builder.corpus),
+        *([f"Options for the whole build: {' '.join(chosen)}"] if chosen else []),
         f"Wrote {arguments.out}, with {value['overrides']:,} overrides of inlining and "
         f"{value['pass_overrides']:,} of passes. To use it:",
         *(
@@ -113,7 +125,7 @@ def _tune(arguments: argparse.Namespace) -> int:
             for line in reports.deployment(arguments, arguments.out, result.policy, comparison)
         ),
     ]
-    options.report(arguments, value, lines)
+    options.report(arguments, value, [*lines, *advice.lines()])
     seconds["building with the heuristic"] = builder.baseline_seconds
     seconds["choosing where to start"] = result.history[0][0] - sum(seconds.values())
     seconds["searching"] = time.monotonic() - started - sum(seconds.values())

@@ -83,8 +83,7 @@ class Evaluation:
             "stale": [override._asdict() for override in self.stale],
             "set_aside": [dataclasses.asdict(fault) for fault in self.set_aside],
             "warnings": [*self.warnings, *self.mismatches, *self.stacks.breaches(), *self.breaches],
-            "advice": [dataclasses.asdict(hint) for hint in self.advice.hints],
-            "unsafe_flags": list(self.advice.warnings),
+            **self.advice.to_json(),
         }
 
 

@@ -50,6 +50,11 @@ class Advice:
     hints: Sequence[Hint] = ()
     warnings: Sequence[str] = ()
 
+    def to_json(self) -> dict[str, object]:
+        """Returns the keys that `--json` has for it."""
+        hints = [dataclasses.asdict(hint) for hint in self.hints]
+        return {"advice": hints, "unsafe_flags": list(self.warnings)}
+
     def lines(self) -> list[str]:
         """Returns it for a terminal."""
         rows = [

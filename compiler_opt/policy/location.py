@@ -1,9 +1,11 @@
 """Finding the policy file that a POLICY argument means. Imports no NumPy, so `cc` starts fast."""
 
+import json
 from pathlib import Path
 from typing import Literal
 
 from compiler_opt.inlining import features, stages
+from compiler_opt.policy import options
 from compiler_opt.support import errors, storage
 
 ExportFormat = Literal["savedmodel", "tflite", "aot", "tosa", "clang"]
@@ -60,3 +62,11 @@ def read_bytes(path: Path) -> bytes:
             f"compiler-opt train --gin_param \"Training.warm_start='{path}'\" ..."
         )
     return storage.read_bytes(path, MAX_BYTES)
+
+
+def options_for_lld(path: Path) -> list[str]:
+    """Returns a policy file's options for lld. Of a damaged file, `policy_file.load` tells."""
+    try:
+        return options.for_lld(json.loads(read_bytes(path))["options"]["chosen"])
+    except (ValueError, LookupError, TypeError):
+        return []

@@ -10,6 +10,7 @@ import numpy.typing as npt
 from compiler_opt.inlining import features, stages
 from compiler_opt.inlining.features import FeatureSet
 from compiler_opt.passes import KINDS, Kind, choices
+from compiler_opt.policy.options import Options
 from compiler_opt.policy.roles import IDLE, Key, Row, Table, everywhere, row
 from compiler_opt.policy.tuning import Body, Pick, Tuning
 from compiler_opt.support import errors, validation
@@ -268,6 +269,7 @@ class Policy:
         exclude: The functions and files that it leaves to clang, which only the plugin can see.
         link: What is known of the links of the project that it was made for.
         passes: Without these, every function gets clang's own. All else above is of inlining.
+        options: For the whole build. They go only with both kinds of decision.
     """
 
     network: Network | None = None
@@ -280,16 +282,18 @@ class Policy:
     exclude: Exclusions = Exclusions()
     link: LinkFacts = LinkFacts()
     passes: Passes | None = None
+    options: Options = dataclasses.field(default_factory=Options)
 
     def only(self, kinds: Collection[Kind] | None) -> "Policy":
         """Returns the policy with all other kinds of decision left to clang. None keeps all."""
         if kinds is None or set(kinds) == set(KINDS):
             return self
+        plain = dataclasses.replace(self, options=Options())
         if "inlining" in kinds:
-            return dataclasses.replace(self, passes=None)
+            return dataclasses.replace(plain, passes=None)
         files = self.tuning and Tuning(self.tuning.files)  # They name the static functions.
         passes = dataclasses.replace(self.passes or Passes(), is_alone=True)
-        return dataclasses.replace(self.with_row(IDLE), network=None, tuning=files, passes=passes)
+        return dataclasses.replace(plain.with_row(IDLE), network=None, tuning=files, passes=passes)
 
     def row(self, triple: str) -> Row:
         """Returns who decides for a target."""
@@ -320,7 +324,7 @@ class Policy:
         known = features.names()
         is_plain = all(name in known or features.is_embedding(name) for name in self.features)
         needs_plugin = self.exclude or self.passes or (self.guard and self.guard.needs_plugin)
-        return "llvm" if is_plain and not needs_plugin else "extended"
+        return "llvm" if is_plain and not needs_plugin and not self.options.chosen else "extended"
 
     def refuses(self, observations: Observations) -> Booleans:
         """Returns where the guard forbids inlining."""

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from compiler_opt.passes import choices
-from compiler_opt.policy import location, migration, model, roles, schema, tuning
+from compiler_opt.policy import location, migration, model, options, roles, schema, tuning
 from compiler_opt.support import errors, storage
 
 FORMAT = "compiler-opt policy"
@@ -50,6 +50,9 @@ def to_json(policy: model.Policy) -> dict[str, Any]:
         network=_stored(policy.network) if policy.network else None,
         tuning=tuned,
         passes=passes,
+        options=schema.Options(**vars(policy.options))
+        if any(vars(policy.options).values())
+        else None,
     )
     value: dict[str, Any] = msgspec.to_builtins(stored)
     return value
@@ -94,6 +97,7 @@ def from_json(path: Path, value: Any) -> model.Policy:
             roles={key: roles.Row(**fields(row)) for key, row in stored.roles.items()},
             tuning=_tuning(stored.tuning) if stored.tuning else None,
             passes=_passes(stored.passes) if stored.passes else None,
+            options=options.Options(**fields(stored.options or schema.Options())),
             vocabulary=stored.vocabulary,
             profile=stored.profile,
             link=model.LinkFacts(**fields(stored.link)),

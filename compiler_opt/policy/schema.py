@@ -135,6 +135,13 @@ class Passes(_Strict, omit_defaults=True):
     is_alone: bool = False
 
 
+class Options(_Strict):
+    """See `options.Options`."""
+
+    chosen: tuple[str, ...] = ()
+    rejected: tuple[str, ...] = ()
+
+
 class Policy(_Strict, kw_only=True):
     """See `model.Policy`."""
 
@@ -150,6 +157,7 @@ class Policy(_Strict, kw_only=True):
     network: Network | None
     tuning: Tuning | None
     passes: Passes | None = None
+    options: Options | None = None
 
     def __post_init__(self) -> None:
         if "default" not in self.roles:

@@ -23,7 +23,12 @@ _DROPPED = re.compile(
     | -flto-incremental=.* | --?oformat=(binary|ihex|srec)""",
     re.VERBOSE,
 )
-_OUR_LINK_FLAG = re.compile(r"-Wl,--load-pass-plugin=[^,]*compiler-opt\.so(,-mllvm,[^,]*)?")
+# With it go a policy's options, and a marker for ThinLTO's cache.
+_OUR_LINK_FLAG = re.compile(
+    r"(?<![^\0])(?:-Wl,|-Xlinker\0)?--load-pass-plugin=[^\0]*?compiler-opt\.so"
+    r"(?:(?:,|\0|\0-Xlinker\0)(?:-O2|--icf=safe))*"
+    r"(?:(?:,|\0|\0-Xlinker\0)(?:-mllvm|-view-bfi-func-name=[^,\0]*)){2}\0"
+)
 _OPTION = re.compile(r"(--?[\w-]+=(?:[\w-]+=)?|-[LTlBIR](?=[^=]+$))?(.*)", re.DOTALL)
 _STORED_IN_THE_IMAGE = re.compile(r"--?(rpath|soname|dynamic-linker|h)")
 _OF_THE_TOOLCHAIN = re.compile(
@@ -129,7 +134,9 @@ def _split(atom: str) -> tuple[str, str]:
 def _atoms(words: Sequence[str], directory: Path) -> Iterator[tuple[str, bool]]:
     """Yields each argument that stays, and whether it was wrapped so as to reach the linker."""
     expanded = arguments.expand_response_files(words[1:], directory)
-    stream = (word for word in expanded if not _OUR_LINK_FLAG.fullmatch(word))
+    stream = iter(
+        _OUR_LINK_FLAG.sub("", "".join(f"{word}\0" for word in expanded)).split("\0")[:-1]
+    )
     for word in stream:
         is_wrapped = word == "-Xlinker" or word.startswith("-Wl,")
         parts = (word.split(",")[1:] or [next(stream, "")]) if is_wrapped else [word]

@@ -10,7 +10,9 @@ _MODEL_LINK = ("-fuse-ld=lld", "-Wl,--gc-sections,--icf=all")
 _MODEL_WASM_LINK = ("-Wl,--gc-sections",)
 
 
-def with_flags(comparison: compare.Comparison, options: Sequence[str]) -> list[str]:
+def with_flags(
+    comparison: compare.Comparison, options: Sequence[str], has_link_options: bool = False
+) -> list[str]:
     """Returns lines that add the flags which `compiler-opt flags` prints for those options."""
     builds = [row.policy for row in comparison.rows]
     modules = [module for build in builds for module in build.episodes]
@@ -21,7 +23,9 @@ def with_flags(comparison: compare.Comparison, options: Sequence[str]) -> list[s
     if comparison.link == "model":
         linking += _MODEL_WASM_LINK if is_wasm else _MODEL_LINK
     compiling.append(f"$({command})")
-    if any(build.link_takes_plugin for build in builds):
+    if (has_link_options and comparison.link != "model") or any(
+        build.link_takes_plugin for build in builds
+    ):
         linking.append(f"$({command} --link{' --wasm' * is_wasm})")
     added = {"CFLAGS": compiling, "CXXFLAGS": compiling, "LDFLAGS": linking}
     return [f'export {name}="${name} {" ".join(words)}"' for name, words in added.items() if words]

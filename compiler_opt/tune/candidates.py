@@ -97,9 +97,10 @@ def build(
     Returns None if that fails, or bypasses what a link does.
     """
     changes, request = {}, advice.Request(policy)
+    relinks = policy.options.chosen != old.policy.options.chosen
     for target, start in old.targets.items():
         modules = [m for m, episode in start.episodes.items() if is_affected(episode.trace)]
-        if modules or builder.baseline[target].takes_plugin:
+        if modules or builder.baseline[target].takes_plugin or relinks:
             changes[target] = linking.Change(builder.baseline[target], start, modules, request)
     made = dict(zip(changes, builder.rebuild(list(changes.values())), strict=True))
     done = {

@@ -3,10 +3,11 @@
 import dataclasses
 import time
 
+from compiler_opt.advisor import advice
 from compiler_opt.builds import building, stacks
 from compiler_opt.corpus import store
 from compiler_opt.inlining import stages
-from compiler_opt.policy import model, roles, tuning
+from compiler_opt.policy import model, options, roles, tuning
 from compiler_opt.support import console, errors
 from compiler_opt.tune import candidates, stack_limit
 
@@ -26,7 +27,11 @@ def choose(
     if not state and not builder.faults.as_list():  # As when it outgrows the flash.
         console.note("The project does not link with the policy. Starting from the heuristic.")
         first = dataclasses.replace(
-            _not_waiting(first), network=None, tuning=tuning.Tuning(earlier.files), passes=idle
+            _not_waiting(first),
+            network=None,
+            tuning=tuning.Tuning(earlier.files),
+            passes=idle,
+            options=options.Options(),
         )
     state = state or _build(builder, first, heuristic, None)
     state = _with_file_keys(builder, state)
@@ -50,6 +55,7 @@ def choose(
         tuning=tuning.Tuning(state.tuned.files),
         roles=roles.everywhere("heuristic", *stages.ALL),
         passes=idle,
+        options=options.Options(),
     )
     everything = {episode.trace.source for episode in state.episodes()}
     return _with_heuristic_in(builder, dataclasses.replace(state, policy=plain), everything)
@@ -107,12 +113,14 @@ def _better_with_heuristic(
 ) -> set[str]:
     """Swaps in the heuristic's objects one by one, and returns the sources where that helped."""
 
+    request = advice.Request(state.policy)
+
     def search(target: store.Target) -> set[str]:
         linker, best, sources = builder.baseline[target], state.targets[target], set()
         ours, theirs = best.episodes, linker.first.episodes
         for module in sorted(ours, key=lambda m: theirs[m].contents.size - ours[m].contents.size):
             if ours[module].data != theirs[module].data and time.monotonic() < deadline:
-                trial = linker.link({**best.episodes, module: theirs[module]}, None)
+                trial = linker.link({**best.episodes, module: theirs[module]}, request)
                 if trial.sizes.linked < best.sizes.linked:
                     best = trial
                     sources.add(ours[module].trace.source)

@@ -12,11 +12,12 @@ from compiler_opt.passes import KINDS, Kind
 from compiler_opt.policy import model, policy_file, tuning
 from compiler_opt.support import console, errors
 from compiler_opt.support.budget import Budget
-from compiler_opt.tune import candidates, output, stack_limit, start
+from compiler_opt.tune import candidates, option_search, output, stack_limit, start
 from compiler_opt.tune.pass_search import PassSearch
 from compiler_opt.tune.search import Search
 
 _START_PART = 0.05  # Of the time left, the most that choosing each module's start may take.
+_OPTIONS_PART = 0.15  # Likewise, for the options of the whole build.
 _INLINING_PART_FOR_C, _INLINING_PART_FOR_CXX = 0.25, 0.6  # Of what is left when its turn comes.
 
 
@@ -78,7 +79,7 @@ def tune(
     gauge.require(heuristic.targets.values())
     if not out.exists():
         policy_file.save(out, heuristic.policy)
-    policy = _prepared(policy, kinds)
+    policy = option_search.fitted(builder, _prepared(policy, kinds))
     floor = _floor(builder, heuristic, policy, gauge)
     choose_by = time.monotonic() + builder.baseline_seconds + _START_PART * (deadline - now)
     row = policy.row(builder.corpus.triple)
@@ -159,6 +160,8 @@ def _phases(
             "code that is built with -Os or -Oz, and whose functions call others that are defined "
             "in the same source or its headers."
         )
+    if set(kinds) == set(KINDS):
+        return {option_search.OptionSearch(builder, gauge): _OPTIONS_PART, **phases}
     return phases
 
 

@@ -8,6 +8,7 @@
 #include "Advice.h"
 #include "Features.h"
 #include "LinkInliner.h"
+#include "Options.h"
 #include "Policy.h"
 #include "SafeAdvisor.h"
 #include "SecondPass.h"
@@ -272,6 +273,7 @@ InlineAdvisor *createAdvisor(Module &M, FunctionAnalysisManager &FAM,
   const Policy &P = Job.ThePolicy;
   if (Stage.ends_with("compile"))
     Safety::prepareForLink(M, P.Bounds);
+  startOptions(M, FAM, P, Stage);
   passes::noteInliner(M, FAM, Stage);
   bool MayDefer = isMeasuring(Job) && SecondPass::Linked->begin(M, Stage, P);
   if (!P.Bounds.isAtLevel(M) || (leavesToHeuristic(P, M, Stage) && !P.Tuned &&
@@ -305,6 +307,7 @@ void registerAdvisor(PassBuilder &Builder) {
       });
   if (SecondPass::Linked)
     SecondPass::Linked->registerWith(Builder);
+  registerOptions(Builder, loadedRequest().first.ThePolicy);
   passes::registerChooser(Builder, loadedRequest().first);
 }
 

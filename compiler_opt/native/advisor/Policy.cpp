@@ -20,6 +20,11 @@ static bool fromJSON(const json::Value &V, Guard &G, json::Path P) {
 
 static bool fromJSON(const json::Value &V, Policy &Out, json::Path P) {
   json::ObjectMapper O(V, P);
+  if (const json::Object *Options =
+          O ? V.getAsObject()->getObject("options") : nullptr)
+    if (const json::Value *Chosen = Options->get("chosen");
+        Chosen && !fromJSON(*Chosen, Out.Options, P.field("options")))
+      return false;
   return O && O.map("network", Out.Net) && O.map("guard", Out.GrowthGuard) &&
          O.map("tuning", Out.Tuned) && O.map("passes", Out.Passes) &&
          fromJSON(V, Out.Bounds, P);

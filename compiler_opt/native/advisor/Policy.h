@@ -44,6 +44,8 @@ struct Policy {
   std::optional<Tuning> Tuned;
   /// Without these, every function gets clang's passes.
   std::optional<passes::PassPolicy> Passes;
+  /// Words for the whole build, as compiler_opt.policy.options describes them.
+  std::vector<std::string> Options;
   Limits Bounds;
 };
 
