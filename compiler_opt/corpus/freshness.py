@@ -15,6 +15,7 @@ from compiler_opt.toolchain import driver, llvm
 
 _EXTRACTING_PACKAGES = ("corpus", "project")
 _SEARCH_OPTION = re.compile(r"-I|-i(?:quote|system|dirafter)|-[a-z-]+-isystem")
+_NOT_OPENED = re.compile(r"-I|-f\w+-prefix-map=")  # By the driver.
 _ASKED_FOR = re.compile(rb'__has_(?:include|embed)\w*\s*\(\s*[<"]([^>"\0\n]+)')
 
 
@@ -53,7 +54,7 @@ class Survey:
         inputs += [str(source.directory / command.header.binary)] if command.header else []
         flags, here = product.shared_flags, source.directory
         # Unless a flag names a file from its own folder, all folders can share one answer.
-        values = (flag.rpartition("=")[2] for flag in flags if flag[:2] != "-I")
+        values = (flag.rpartition("=")[2] for flag in flags if not _NOT_OPENED.match(flag))
         is_local = any(v[:1] not in "-/" and os.path.exists(f"{here}/{v}") for v in values)  # noqa: PTH110
         plan, named = self._plan(flags, command.language, here if is_local else Path("/"))
         found = self._candidates(inputs, {self._real(here, name) for name in (".", *named)})
