@@ -29,7 +29,7 @@ class OptionSearch:
         """See `Phase.run`."""
         self.compiles, self.is_finished = 0, False
         natives = {one.module for one in state.episodes() if one.module.lto == "none"}
-        seconds = self._builder.baseline_seconds if natives else 0.0
+        seconds = self._builder.baseline_seconds * len(natives) / len(self._builder.corpus.modules)
         for setting in _offered(self._builder, state.policy):
             old = state.policy.options
             if set(setting.words) <= {*old.chosen, *old.rejected}:
@@ -54,7 +54,8 @@ class OptionSearch:
         self, state: candidates.Candidate, policy: model.Policy, recompiles: bool
     ) -> candidates.Candidate | None:
         """Returns the build with `policy`, if that is smaller and keeps the stack limit."""
-        trial = candidates.build(self._builder, policy, state, lambda _: recompiles)
+        again = {e.trace.source for e in state.episodes() if recompiles and e.module.lto == "none"}
+        trial = candidates.build(self._builder, policy, state, lambda trace: trace.source in again)
         if not trial or trial.size >= state.size:
             return None
         return None if stack_limit.culprits(self._builder, self._gauge, trial) else trial

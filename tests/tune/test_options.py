@@ -112,14 +112,14 @@ def test_shared_accesses_compute_the_same(tmp_path, cli, need):
         __attribute__((section(".v"), used)) void *const vectors[] = {(void *)0x20002000, reset};
     """
     script = "ENTRY(reset) SECTIONS { .text 0 : { KEEP(*(.v)) *(.text* .rodata*) }\n"
-    script += ".bss 0x20000000 : { *(.bss*) } }"
+    script += ".bss 0x20000000 : { *(.bss*) } /DISCARD/ : { *(.ARM.exidx*) } }"
     source = FILES["a.c"].replace("int a_", "__attribute__((noinline)) int a_")
     source = source.replace("void a_", "__attribute__((noinline)) void a_")
     support.write(tmp_path, {"a.c": source + main, "a.ld": script})
     policy = saved(tmp_path / "p.json", "share-unaligned-64", "share-unaligned-32")
-    printed = []
+    printed, link = [], ["-fno-strict-aliasing", "-fuse-ld=lld", "-nostdlib", "-Ta.ld"]
     for flag in ("-w", cli("flags", "--policy", policy).out.strip()):
-        support.run("clang-22", *M0.split(), flag, "-nostdlib", "-Ta.ld", "a.c", cwd=tmp_path)
+        support.run("clang-22", *M0.split(), flag, *link, "a.c", cwd=tmp_path)
         board = "-M microbit -nographic -nic none -semihosting -kernel a.out".split()
         printed.append(support.run("qemu-system-arm", *board, cwd=tmp_path).stderr)
     assert printed[0] == printed[1] and len(printed[0]) == 48
