@@ -100,6 +100,15 @@ def _clang(arguments: argparse.Namespace) -> int:
         "And these to an LTO link:",
         f"  -fuse-ld=lld -Wl,{','.join(embedded.FLAGS)}",
     ]
-    value = {"out": str(out), "arguments": list(embedded.FLAGS), "policy": name}
+    ours = {key: path for key, path in paths.items() if not location.is_foreign(path)}
+    for_lld = {
+        key: f"-Wl,{','.join(words)}"
+        for key, path in ours.items()
+        if (words := location.options_for_lld(path))
+    }
+    for key, flag in for_lld.items():
+        which = "" if len(paths) == 1 else f" for {key.replace('default', 'other processors')}"
+        lines += [f"And the policy's own options to any link by lld{which}:", f"  {flag}"]
+    value = {"out": str(out), "arguments": list(embedded.FLAGS), "policy": name, "link": for_lld}
     options.report(arguments, value, lines)
     return 0

@@ -130,6 +130,8 @@ def _left_behind(policy: model.Policy | None) -> list[str]:
     ]
     if policy.passes:
         notes.append("This format cannot carry the policy's choice of passes. --format clang does.")
+    if policy.options.chosen:
+        notes.append("This format cannot carry the policy's options. --format clang does.")
     if any(row.full_link != "heuristic" for row in policy.roles.values()):
         notes.append("LLVM never asks a model in the link stage of full LTO.")
     asked = {

@@ -12,7 +12,7 @@ from compiler_opt.advisor import deploy
 from compiler_opt.binary import readers
 from compiler_opt.cli import main
 from compiler_opt.passes import choices
-from compiler_opt.policy import location, model, policy_file, tuning
+from compiler_opt.policy import location, model, options, policy_file, tuning
 from compiler_opt.support import errors
 from compiler_opt.toolchain import archives, llvm
 from tests import support
@@ -24,8 +24,10 @@ int printf(const char *, ...), one_a0(int), one_b1(int), one_c2(int);
 int one_sink(int x) { return x % 97; }
 int main(void) { printf("%d\\n", one_a0(1) + one_b1(2) + one_c2(3)); }
 """
-BRANCHES = """
+VARIED = """
 int step(int);
+struct __attribute__((packed)) Header { char kind; long from, to; };
+long span(const struct Header *h) { return h->to - h->from; }
 int walk(const int *p, int n) {
   int sum = 0;
   for (int i = 0; i < n; ++i)
@@ -39,6 +41,7 @@ int walk(const int *p, int n) {
   return sum;
 }
 """
+OPTIONS = options.Options(("-Wl,-O2", "share-unaligned-64", "-tail-merge-size=1"))
 ARM = "--target=thumbv7em-none-eabi"
 AT_LINK = f"-Wl,{','.join(RELEASE)}"
 
@@ -48,7 +51,8 @@ class Exported:
     clang: list
     plugin: object
     arm_plugin: object
-    passes_plugin: object
+    aarch64_plugin: object
+    riscv64_plugin: object
 
 
 def export(folder, *words):
@@ -58,17 +62,19 @@ def export(folder, *words):
 
 @pytest.fixture(scope="module")
 def exported(clang, tmp_path_factory):
-    """A clang in another place than it was written to, and the plugins of its three policies.
+    """A clang in another place than it was written to, and the plugins of its four policies.
 
     One is the shipped policy, tuned and with an exclusion. The one for Arm always inlines, and
-    makes every choice of passes that a network may. The one for AArch64 only makes those choices.
+    makes every choice of passes that a network may. The one for AArch64 only makes those choices,
+    and the one for RISC-V only has options.
     """
     try:
         archives.find(clang)
     except errors.ToolchainError as error:
         pytest.skip(str(error))
     folder = tmp_path_factory.mktemp("embedded")
-    path, arm, aarch64 = (folder / f"{name}.json" for name in ("tuned", "arm", "aarch64"))
+    paths = [folder / f"{name}.json" for name in ("tuned", "arm", "aarch64", "riscv")]
+    path, arm, aarch64, riscv = paths
     passes = model.Passes({"default": model.always(choices.GUESSED)})
     shipped = policy_file.load(location.shipped("extended"))
     calls = [(f"one_{kind}{i}", f"small{i}@one.c") for kind in "ab" for i in range(4)]
@@ -78,9 +84,10 @@ def exported(clang, tmp_path_factory):
     policy_file.save(path, dataclasses.replace(shipped, **extras))
     policy_file.save(arm, dataclasses.replace(support.POLICIES["always"], passes=passes))
     policy_file.save(aarch64, model.Policy(passes=passes).only(["passes"]))
-    others = [f"--policy_for={one.stem}={one}" for one in (arm, aarch64)]
+    policy_file.save(riscv, model.Policy(options=OPTIONS))
+    others = [f"--policy_for={one.stem}={one}" for one in paths[1:]]
     moved = export(folder / "out", path, *others).rename(folder / "new place")
-    plugins = (deploy.deploy(clang, one) for one in (path, arm, aarch64))
+    plugins = (deploy.deploy(clang, one) for one in paths)
     return Exported(["env", "-i", moved / "bin/clang"], *plugins)
 
 
@@ -136,10 +143,12 @@ def test_it_acts_at_the_link_as_the_plugin_does(mode, exported, clang, small_sou
 
 
 @pytest.mark.parametrize("lto", ["-fno-lto", "-flto=thin", "-flto"])
-def test_it_chooses_passes_as_the_plugin_does(lto, exported, clang, tmp_path):
-    source = support.write(tmp_path, {"a.c": BRANCHES}) / "a.c"
-    words = ["--target=aarch64-linux-gnu", "-Oz", lto, "-fuse-ld=lld", "-shared", "-nostdlib"]
-    flags = [flag(exported.passes_plugin) for flag in (deploy.compile_flag, deploy.link_flag)]
+@pytest.mark.parametrize("arch", ["aarch64", "riscv64"], ids=["passes", "options"])
+def test_it_generates_code_as_the_plugin_does(lto, arch, exported, clang, tmp_path):
+    source = support.write(tmp_path, {"a.c": VARIED}) / "a.c"
+    words = f"--target={arch}-linux-gnu -fPIC -Oz {lto} -fuse-ld=lld -shared -nostdlib".split()
+    plugin = getattr(exported, f"{arch}_plugin")
+    flags = [deploy.compile_flag(plugin), f"-Wl,--load-pass-plugin={plugin}"]
     advised = output(clang.path, *words, source, *flags)
     assert advised != output(clang.path, *words, source)
     assert advised == output(*exported.clang, *words, source, *RELEASE, AT_LINK)
@@ -149,6 +158,13 @@ def test_it_chooses_passes_as_the_plugin_does(lto, exported, clang, tmp_path):
 def test_it_links_with_its_own_lld(flags, exported):
     said = support.run(*exported.clang, *flags.split(), "-###", "-xc", os.devnull).stderr
     assert said.splitlines()[-1].startswith(f' "{exported.clang[-1].parent}/')
+
+
+def test_export_prints_a_policys_options_for_lld(exported, tmp_path, cli):
+    policy_file.save(tmp_path / "p.json", model.Policy(options=OPTIONS))
+    words = ["--policy_for", f"riscv={tmp_path}/p.json", "--format", "clang"]
+    said = cli("export", *words, "--out", tmp_path / "out").out
+    assert said.endswith("any link by lld for riscv:\n  -Wl,-O2\n")
 
 
 def test_it_applies_overrides(exported, small_sources):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from compiler_opt.inlining import config, features
-from compiler_opt.policy import model, policy_file, roles, tuning
+from compiler_opt.policy import model, options, policy_file, roles, tuning
 from compiler_opt.support import errors
 from tests import support
 
@@ -193,10 +193,12 @@ def test_an_export_names_the_roles_that_it_cannot_carry(tmp_path, cli):
     assert "steps: all (no-lto, thin-compile, thin-link)." in done.err
 
 
-def test_a_model_leaves_out_the_passes_and_says_so(tmp_path, cli):
-    policy = saved(tmp_path, dataclasses.replace(support.POLICIES["random"], passes=PASSES))
+def test_a_model_leaves_out_passes_and_options_and_says_so(tmp_path, cli):
+    extras = {"passes": PASSES, "options": options.Options(("-Wl,-O2",))}
+    policy = saved(tmp_path, dataclasses.replace(support.POLICIES["random"], **extras))
     done = cli("export", policy, "--format", "tosa", "--out", tmp_path / "out")
     assert "cannot carry the policy's choice of passes" in done.err
+    assert "cannot carry the policy's options" in done.err
 
 
 def test_export_takes_the_shipped_policy_of_a_processor(tmp_path, cli):
