@@ -82,13 +82,24 @@ def build(
 
 def products(bench: harness.Bench) -> None:
     """Each product built from source with `--measure`: size, processor time and self-test."""
-    rows = [["Product", "LTO", "Stock bytes", "Change", "Stock seconds", "Processor time"]]
+    rows = [
+        [
+            "Product",
+            "LTO",
+            "Stock bytes",
+            "Change",
+            "Of own code",
+            "Stock seconds",
+            "Processor time",
+        ]
+    ]
     for product in building.chosen(bench, catalog.products(bench.work)):
         for lto in (False, True):
             stock, stock_seconds = build(bench, product, lto, measures=False)
             ours, seconds = build(bench, product, lto, measures=True)
             ours.self_test()
             size = [f"{stock.size():,}", harness.percent(ours.size() / stock.size())]
+            size.append(stock.change_in_own_code(ours))
             time = [f"{stock_seconds:.0f}", f"{seconds / stock_seconds:.1f} times"]
             rows.append([product.name, "full" if lto else "none", *size, *time])
             print(*rows[-1], sep=" | ", file=sys.stderr)

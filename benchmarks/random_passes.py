@@ -1,6 +1,7 @@
 """Whether programs still work when each function has random choices of passes."""
 
 import dataclasses
+import functools
 import sys
 from collections.abc import Iterable, Sequence
 from concurrent import futures
@@ -113,7 +114,7 @@ def csmith(bench: harness.Bench) -> None:
     rows: list[list[object]] = [["Target", "Builds", "Functions", "Choices", "Another output"]]
     with futures.ThreadPoolExecutor(bench.jobs) as pool:
         for name in _TARGETS:
-            made, wrong = zip(*pool.map(lambda s, n=name: _try(bench, n, s), sources), strict=True)  # type: ignore[misc]
+            made, wrong = zip(*pool.map(functools.partial(_try, bench, name), sources), strict=True)
             counts = _counts([chosen for some in made for chosen in some])
             rows.append([name, _DRAWS * len(sources), *counts, sum(wrong)])
             print(*rows[-1], sep=" | ", file=sys.stderr)
@@ -132,14 +133,15 @@ def _random_policy(stock: building.Built) -> tuple[Path, list[int]]:
         raise errors.Error("It does not build with a policy that chooses nothing.")
     passes = _drawn(plain.traces(), np.random.default_rng(0))
     policy_file.save(path := stock.folder.with_name("random.json"), model.Policy(passes=passes))
-    offered = (z for t in plain.traces() if t.plans for z in zip(t.plans.bodies, t.plans.offered))  # noqa: B905
+    plans = [trace.plans for trace in plain.traces() if trace.plans]
+    offered = (pair for one in plans for pair in zip(one.bodies, one.offered, strict=True))
     return path, [both for body, some in offered if (both := passes.overrides[body].chosen & some)]
 
 
 def test_suites(bench: harness.Bench) -> None:
     """Each product's self-test, and each test project's own suite, with random choices."""
     rows: list[list[object]] = [["Project", "Functions", "Choices", "Change in size", "Its tests"]]
-    for product in building.chosen(bench, (*catalog.PRODUCTS, *suites.SUITES)):
+    for product in building.chosen(bench, (*catalog.products(bench.work), *suites.SUITES)):
         stock = building.stock(bench, product, False)
         policy, made = _random_policy(stock)
         ours, verdict = building.advised(bench, product, False, policy), "pass"

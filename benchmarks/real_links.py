@@ -7,7 +7,7 @@ from benchmarks import harness
 from benchmarks.products import building, catalog
 from compiler_opt.support import errors
 
-_HEADER = ("Product", "LTO", "-Oz bytes", "Change", "GCC -Os", "Against clean builds")
+_HEADER = ("Product", "LTO", "-Oz bytes", "Change", "Of own code", "GCC -Os", "Clean build")
 _COSTS = ("Instructions run", "Deepest stack", "Stack used", "After wasm-opt -Oz")
 
 
@@ -51,7 +51,8 @@ def _cells(done: harness.Outcome, stock: building.Built, ours: building.Built) -
     if reported != built:
         raise errors.Error(f"We reported the sizes {reported}, but clean builds have {built}.")
     change = harness.percent(built[1] / built[0])
-    return [f"{built[0]:,}", change, _by_gcc(stock), "the same", *_costs(done, stock, ours)]
+    others = [stock.change_in_own_code(ours), _by_gcc(stock), "the same"]
+    return [f"{built[0]:,}", change, *others, *_costs(done, stock, ours)]
 
 
 def _table(
@@ -65,7 +66,7 @@ def _table(
                 cells = measure(product, lto)
             except errors.Error as error:
                 faults.append(f"{product.name}{' under LTO' * lto}: {error}")
-                cells = ["", "", "", "FAILED", *[""] * len(_COSTS)]
+                cells = ["", "", "", "", "FAILED", *[""] * len(_COSTS)]
             rows.append([product.name, "full" if lto else "none", *cells])
             print(*rows[-1], sep=" | ", file=sys.stderr)
     bench.show(title, rows)

@@ -1,17 +1,16 @@
 """Making the shipped choice of passes: a network for each processor, or the best constant."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import cases, harness
 from compiler_opt.builds import building
-from compiler_opt.inlining import stages
 from compiler_opt.labels import runs, table
 from compiler_opt.passes import choices
-from compiler_opt.policy import location, model, policy_file
+from compiler_opt.policy import location, model, policy_file, roles
 
 _MOST_CONSTANT_CHOICES = 5
 _ITERATIONS = {"x86": 5, "arm": 6}
@@ -39,7 +38,7 @@ def _best_constant(run: Path, builders: Sequence[building.Builder]) -> tuple[int
 def reproduce(bench: harness.Bench) -> None:
     """Trains the shipped networks for passes, and holds each against the best constant choice."""
     heading = ["Processor", "Labels", "Network", "Its worst", "Best constant", "Its choices"]
-    rows, networks = [[*heading, "Ships"]], {}
+    rows, networks = [[*heading, "Ships"]], dict[roles.Key, model.Network]()
     for family, wanted in cases.for_passes().items():
         corpora, run = cases.extracted(bench, wanted), bench.work / "passes" / family
         words = ["train", *corpora.values(), "--out", run, "--minutes", 1e6, "--jobs", bench.jobs]
@@ -64,9 +63,9 @@ def reproduce(bench: harness.Bench) -> None:
     _merge(bench, networks)
 
 
-def _merge(bench: harness.Bench, networks: dict[stages.Family, model.Network]) -> None:
+def _merge(bench: harness.Bench, networks: Mapping[roles.Key, model.Network]) -> None:
     """Puts them beside the inlining that `reproduce` has made, or else the one that ships."""
     made = bench.work / "shipped/extended.json"
     policy = policy_file.load(made if made.exists() else location.shipped("extended"))
-    policy_file.save(made, dataclasses.replace(policy, passes=model.Passes({**networks})))
+    policy_file.save(made, dataclasses.replace(policy, passes=model.Passes(networks)))
     print(f"Wrote {made}, for compiler_opt/policy/shipped/.")

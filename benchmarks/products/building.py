@@ -45,12 +45,32 @@ class Built:
         """Tunes this build afresh."""
         shutil.rmtree(self.tuned_policy.parent, ignore_errors=True)
         self.tuned_policy.parent.mkdir()
-        budget = ["--minutes", self.bench.minutes * self.product.patience]
+        minutes = self.bench.minutes if self.product.kind == "firmware" else 1
+        budget = ["--minutes", minutes * self.product.patience]
         return self.bench.run("tune", *self.arguments(), "--out", self.tuned_policy, *budget)
 
     def size(self) -> int:
         """Returns the artifact's linked size."""
         return linked_size(self.bench, self.artifact)
+
+    def own_code(self) -> int:
+        """Returns the bytes of the functions that the build compiles, and takes from no library."""
+        nm = [self.bench.clang.home / "llvm-nm", "--defined-only", "--format=posix"]
+        objects = [*self.folder.rglob("*.o"), *self.folder.rglob("*.obj")]
+        ours = set(re.findall(r"(?m)^(\S+) [TtWw] ", process.run([*nm, *objects]).stdout))
+        listing = process.run([*nm, self.artifact]).stdout
+        sizes = {
+            address: int(size, 16)
+            for name, address, size in re.findall(r"(?m)^([^. ]+)\S* [TtWw] (\w+) (\w+)", listing)
+            if name in ours or name.startswith("OUTLINED_")
+        }
+        return sum(sizes.values())
+
+    def change_in_own_code(self, other: "Built") -> str:
+        """Returns what another build of an image saves, as a part of this one's `own_code`."""
+        if self.product.kind != "firmware":
+            return ""
+        return harness.percent(1 + (other.size() - self.size()) / self.own_code())
 
     def self_test(self, count: bool = False, artifact: Path | None = None) -> self_tests.Trial:
         """Runs the artifact, or another in its place, and fails unless it works."""

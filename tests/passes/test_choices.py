@@ -120,6 +120,11 @@ def test_debug_information_changes_no_code(clang, tmp_path):
 
 def test_an_option_that_the_build_sets_is_not_offered(clang, tmp_path):
     source, both = copies(clang, tmp_path, 1, "x86"), ["basic-allocator", "eager-machine-cse"]
+    loops = choices.bits(["skip-lsr", "cautious-lsr"])
+    assert any(one & loops for one in source.compile(forcing.IDLE)[1].offered)
     assert all(one & choices.bits(both) for one in source.compile(forcing.IDLE)[1].offered)
     source.flags = ["-mllvm", "-regalloc=greedy", "-mllvm", "-aggressive-machine-cse=0"]
-    assert not any(one & choices.bits(both) for one in source.compile(forcing.IDLE)[1].offered)
+    source.flags += ["-mllvm", "-enable-ipra"]
+    assert not any(
+        one & (choices.bits(both) | loops) for one in source.compile(forcing.IDLE)[1].offered
+    )

@@ -82,11 +82,26 @@ def test_some_functions_keep_clangs_passes(mark, flags, source):
 
 
 @pytest.mark.parametrize(
-    "start", ['__asm__ volatile("here: nop");', "if (_setjmp(g)) return;"], ids=["label", "setjmp"]
+    "start",
+    ['__asm__("here: nop");', "if (_setjmp(g)) return;", "*g = (long)__builtin_frame_address(0);"],
+    ids=["label", "setjmp", "frame"],
 )
 def test_a_fragile_function_keeps_clangs_passes(start, source):
     one = source(f"[[gnu::returns_twice]] int _setjmp(void *); void f(int n) {{ {start} {LOOP} }}")
     assert everything(one) == one.compile(model.HEURISTIC)[0]
+
+
+def test_a_function_that_a_constant_passes_through_gets_only_late_choices(source):
+    text = f"""
+        __attribute__((noinline)) static void gate(int n) {{
+            g[0] = __builtin_constant_p(n); {LOOP}
+        }}
+        void f(int n) {{ gate(n); gate(-n); }}
+    """
+    plans = source(text).forced(lambda _: forcing.ALL)[1]
+    (chosen,) = (c for b, c in zip(plans.bodies, plans.chosen, strict=True) if "gate" in b.function)
+    assert chosen
+    assert not chosen & choices.EARLY
 
 
 def test_excluded_code_keeps_clangs_passes_wherever_it_is_inlined(source):

@@ -46,17 +46,17 @@ static StringRef builtinName(const CallBase &CB) {
     return isStandard(*CB.getCaller()) ? "" : "__builtin_constant_p";
   case Intrinsic::objectsize:
     return "__builtin_object_size";
-  case Intrinsic::returnaddress:
-  case Intrinsic::addressofreturnaddress:
-  case Intrinsic::frameaddress:
-  case Intrinsic::sponentry:
-  case Intrinsic::read_register:
-  case Intrinsic::read_volatile_register:
-  case Intrinsic::write_register:
-    return "code that reads its own frame";
   default:
-    return "";
+    return readsOwnFrame(CB) ? "code that reads its own frame" : "";
   }
+}
+
+bool readsOwnFrame(const CallBase &CB) {
+  return is_contained(
+      {Intrinsic::returnaddress, Intrinsic::addressofreturnaddress,
+       Intrinsic::frameaddress, Intrinsic::sponentry, Intrinsic::read_register,
+       Intrinsic::read_volatile_register, Intrinsic::write_register},
+      CB.getIntrinsicID());
 }
 
 StringRef dependenceInBody(const Function &F) {
@@ -221,6 +221,15 @@ static const Value *linkAssertion(const CallBase &CB,
   return dyn_cast_or_null<Argument>(Tested);
 }
 
+void KeptFunctions::addSpecial(const Module &M) {
+  for (const Function &F : M) {
+    if (!F.isDeclaration() && isInNamedSection(F))
+      add(F, "named sections");
+    if (!F.isDeclaration() && isEnteredSpecially(F))
+      add(F, "interrupt and naked functions");
+  }
+}
+
 void KeptFunctions::addDependences(Module &M, FunctionAnalysisManager &FAM) {
   // What fails the build is traced further than what only takes another path.
   ConstantTracer Required(*this, /*FollowsMemory=*/true);
@@ -228,10 +237,6 @@ void KeptFunctions::addDependences(Module &M, FunctionAnalysisManager &FAM) {
   for (Function &F : M) {
     if (F.isDeclaration())
       continue;
-    if (isInNamedSection(F))
-      add(F, "named sections");
-    if (isEnteredSpecially(F))
-      add(F, "interrupt and naked functions");
     const TargetLibraryInfo &TLI = FAM.getResult<TargetLibraryAnalysis>(F);
     if (alwaysFoldsCodeAway(F, TLI))
       add(F, "code that constants remove");

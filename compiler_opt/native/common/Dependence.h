@@ -23,8 +23,10 @@ class KeptFunctions {
 public:
   /// Adds F, and all that clang might inline into it. Reason must outlive this.
   void add(const llvm::Function &F, llvm::StringRef Reason);
-  /// Adds the functions that are placed or entered in a special way, and those
-  /// through which a constant must pass.
+  /// Adds the functions that are placed or entered in a special way.
+  void addSpecial(const llvm::Module &M);
+  /// Adds those through which a constant must pass, or that look at their
+  /// frame.
   void addDependences(llvm::Module &M, llvm::FunctionAnalysisManager &FAM);
 
   /// Returns why F is kept, or "".
@@ -43,6 +45,9 @@ bool mightClangInline(const llvm::CallBase &CB);
 /// Returns whether F is a body for inlining alone, such as a C99 inline
 /// function, for which no library is known to hold a definition.
 bool mayLackDefinition(const llvm::Function &F);
+
+/// Returns whether CB gives its caller's frame, return address or registers.
+bool readsOwnFrame(const llvm::CallBase &CB);
 
 /// Returns what in F's present body works differently in a copy, or "".
 llvm::StringRef dependenceInBody(const llvm::Function &F);

@@ -75,8 +75,10 @@ Safety::Safety(Module &M, FunctionAnalysisManager &FAM, const Limits &Bounds,
       if (StringRef Why = reasonInSource(F, ForFile); !Why.empty())
         Kept.add(F, Why);
   }
-  Kept.addDependences(M, FAM);
+  Kept.addSpecial(M);
   Bounds.Link.addTo(Kept, M, AtLink);
+  KeptWhole = Kept;
+  Kept.addDependences(M, FAM);
   if (!AtLink)
     Decisive = Bounds.Link.decisiveBodies(M);
 

@@ -43,6 +43,12 @@ public:
   /// Returns why F must stay as clang makes it, or "" if it need not.
   llvm::StringRef protects(const llvm::Function &F) const;
 
+  /// Returns whether that is so of its machine code too, and not only of what
+  /// is inlined and folded in it.
+  bool protectsCode(const llvm::Function &F) const {
+    return !KeptWhole.reason(F).empty();
+  }
+
   /// Returns whether F is so large, and has or had so many calls, that reading
   /// it for each of them would take quadratic time. All of them get a ruling.
   bool isCostlyToRead(const llvm::Function &F) const;
@@ -74,7 +80,7 @@ private:
   const Limits &Bounds;
   const bool AtLink;
   std::optional<int64_t> MaxFrameGrowth;
-  KeptFunctions Kept;
+  KeptFunctions Kept, KeptWhole;
   /// Clang decides within these, but others may inline them as they like.
   KeptFunctions Decisive;
   llvm::StringSet<> OnCycle;

@@ -21,8 +21,9 @@ static ChoiceSet offeredEarly(Function &F, FunctionAnalysisManager &FAM) {
     return definedCallee(*U) == &F && (cast<CallBase>(U)->getCaller() == &F ||
                                        mightClangInline(cast<CallBase>(*U)));
   };
-  if (isProtected(F) || F.isPresplitCoroutine() ||
-      any_of(F.users(), MayBeInlined) || !dependenceInBody(F).empty())
+  if (isProtected(F) || F.hasFnAttribute(FoldsAttribute) ||
+      F.isPresplitCoroutine() || any_of(F.users(), MayBeInlined) ||
+      !dependenceInBody(F).empty())
     return 0;
   DominatorTree Tree(F);
   auto Traits =

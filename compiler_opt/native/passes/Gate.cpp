@@ -152,6 +152,13 @@ ChoiceSet barredByOptions(bool HasThreads) {
     if (cl::Option *Known = optionOf(Choices[I]);
         HasThreads || !Known || Known->getNumOccurrences())
       Barred |= only(I);
+  // With these, the gate cannot tell whose loop it is asked about.
+  for (StringRef Name : {"enable-ipra", "disable-constant-hoisting"})
+    if (cl::Option *Known = cl::getRegisteredOptions().lookup(Name);
+        Known && Known->getNumOccurrences())
+      Barred |= where([](const Choice &C) {
+        return C.Name == "skip-lsr" || C.Name == "cautious-lsr";
+      });
   return Barred;
 }
 

@@ -8,8 +8,10 @@
 
 namespace compiler_opt::passes {
 
-/// An attribute, since it must follow a function through passes and LTO.
+/// Attributes, since they must follow a function through passes and LTO. With
+/// the second, only the passes over its IR must be clang's.
 constexpr char ProtectedAttribute[] = "compiler-opt-protected";
+constexpr char FoldsAttribute[] = "compiler-opt-folds";
 
 inline bool isProtected(const llvm::Function &F) {
   return F.hasFnAttribute(ProtectedAttribute);
@@ -24,7 +26,7 @@ inline void markProtected(llvm::Module &M, llvm::FunctionAnalysisManager &FAM,
   for (llvm::Function &F : M) {
     if (F.isDeclaration() || !Bounds.isAtLevel(F) || Rules.protects(F).empty())
       continue;
-    F.addFnAttr(ProtectedAttribute);
+    F.addFnAttr(Rules.protectsCode(F) ? ProtectedAttribute : FoldsAttribute);
     if (Bounds.excludes(F) || Rules.protects(F) == ExcludedFileReason)
       Holders.insert(&F);
   }

@@ -93,7 +93,7 @@ static bool isFragile(const CallBase &Call) {
            StringRef(Asm->getAsmString()).contains(':');
   // After a longjmp, a variable holds what the allocator happened to leave.
   return Call.hasFnAttr(Attribute::ReturnsTwice) || Call.isMustTailCall() ||
-         isDiagnosed(Call);
+         isDiagnosed(Call) || readsOwnFrame(Call);
 }
 
 static bool multipliesInHardware(const Function &F) {
