@@ -9,8 +9,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 _FOR_LLD = "-Wl,"
-_STRICT = ("arm", "riscv32", "riscv64")  # Some of these take an unaligned access apart.
-_RISC = (*_STRICT, "aarch64")  # These outline, and address several variables from one base.
+STRICT = "+strict-align"  # Clang's feature for a processor that takes unaligned accesses apart.
+_STRICT = (STRICT, "riscv32", "riscv64")
+_RISC = ("arm", "aarch64", "riscv32", "riscv64")  # These outline, and merge variables.
 
 
 class Setting(NamedTuple):
@@ -18,7 +19,7 @@ class Setting(NamedTuple):
 
     Attributes:
         text: The words.
-        architectures: Where it can matter; none means anywhere.
+        architectures: Where it can matter, perhaps as `STRICT`; none means anywhere.
         is_for_thin: Whether it is only for ThinLTO, as it is otherwise chosen for each function.
     """
 
@@ -42,9 +43,9 @@ SETTINGS = (
     Setting("-apply-ext-tsp-for-size=1", is_for_thin=True),
     Setting("-phi-node-folding-threshold=0 -two-entry-phi-node-folding-threshold=0"),
     Setting("-tail-merge-size=1"),
+    Setting("-min-jump-table-entries=6"),
     Setting("-machine-outliner-reruns=1 -enable-linkonceodr-outlining=1", _RISC),
     Setting("-strncmp-inline-threshold=0 -max-loads-per-memcmp-opt-size=0"),
-    Setting("-min-jump-table-entries=6"),
     Setting("-enable-global-merge=0", _RISC),
     Setting("-outliner-benefit-threshold=5", _RISC),
     Setting("-tail-dup-placement=0", is_for_thin=True),

@@ -69,11 +69,12 @@ def _offered(builder: building.Builder, policy: model.Policy) -> Iterator[option
     # ThinLTO's switches reach every module, whatever it was compiled for.
     is_mixed = "thin" in modes and any({"-Os", "-Oz"}.isdisjoint(m.flags) for m in modules)
     takes_switches = not is_mixed and ("none" in modes or not policy.exclude)
+    here = {modules[0].architecture, *({options.STRICT} & {*modules[0].flags})}
     for setting in options.SETTINGS:
         if words := options.for_lld(setting.words):
             fits = any(one.is_lld for one in linkers) and all(one.allows(*words) for one in linkers)
         else:
             fits = reaches_code and (takes_switches or not setting.text.startswith("-"))
-        is_here = modules[0].architecture in setting.architectures or not setting.architectures
+        is_here = not setting.architectures or not here.isdisjoint(setting.architectures)
         if fits and is_here and ("thin" in modes or not setting.is_for_thin):
             yield setting
