@@ -15,7 +15,7 @@ from compiler_opt.binary import objects
 MAGIC = b"\x7fELF"
 X86, ARM, X86_64, AVR, MSP430, AARCH64, RISCV = 3, 40, 62, 83, 105, 183, 243
 
-_SYMTAB, _RELA, _REL, _SYMTAB_SHNDX = 2, 4, 9, 18
+_PROGBITS, _SYMTAB, _RELA, _REL, _SYMTAB_SHNDX = 1, 2, 4, 9, 18
 # Program bits; arrays of constructors and destructors; x86-64's and Arm's unwind tables.
 _COUNTED_TYPES = frozenset({1, 14, 15, 16, 0x70000001})
 _DYNAMIC_LINKING = frozenset({".got", ".got.plt", ".plt", ".plt.got", ".plt.sec", ".interp"})
@@ -49,6 +49,13 @@ class Section(NamedTuple):
         return is_loaded and self.name not in _DYNAMIC_LINKING
 
 
+def _mended(section: Section) -> Section:
+    """GNU ld takes any section whose name starts with `.rel` for relocations, as `.relocate`."""
+    is_doubtful = section.type in (_REL, _RELA) and section.flags & _ALLOC
+    is_data = is_doubtful and not section.name.startswith((".rel.", ".rela."))
+    return section._replace(type=_PROGBITS) if is_data else section
+
+
 class Symbol(NamedTuple):
     """An entry of the symbol table."""
 
@@ -79,7 +86,7 @@ class File:
         count = count or first[5]
         rows = [row.unpack_from(data, start + index * row.size) for index in range(count)]
         names = rows[first[6] if names_index == _EXTENDED_INDEX else names_index][4]
-        self.sections = [Section(self.string(names + r[0]), *r[1:]) for r in rows]
+        self.sections = [_mended(Section(self.string(names + r[0]), *r[1:])) for r in rows]
 
     @property
     def has_interpreter(self) -> bool:

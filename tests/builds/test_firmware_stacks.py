@@ -249,3 +249,18 @@ def test_ram_is_what_lies_in_ram(gain, link):
     """
     data, _ = link({"a.c": source, "s.ld": BOARD}, M3, "-Ts.ld")
     assert image.read(data).ram == 1024 + 164 + 2048 + 64
+
+
+def test_data_that_gnu_ld_takes_for_relocations(tmp_path, cli_json, need):
+    """Atmel's scripts call it `.relocate`."""
+    need("arm-none-eabi-ld")
+    files = {
+        "src/a.c": "int n = 1;\nvoid _start(void) { for (;;) ++*(volatile int *)&n; }\n",
+        "a.ld": "SECTIONS { .text 0 : { *(.text*) } .relocate 0x20000000 : { *(.data*) } }\n",
+    }
+    support.write(tmp_path, files)
+    link = f"arm-none-eabi-ld -T {tmp_path}/a.ld {{objects}} -o {{output}}"
+    cflags = "--cflags=--target=thumbv6m-none-eabi -fno-pic"
+    (target,) = cli_json("evaluate", tmp_path / "src", cflags, "--link_command", link)["targets"]
+    assert target["baseline"]["ram"] == 4
+    assert target["stack"]
