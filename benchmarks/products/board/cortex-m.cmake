@@ -28,5 +28,5 @@ set(CMAKE_CXX_FLAGS_INIT "${machine} -isystem ${libstdcxx} \
 set(CMAKE_EXE_LINKER_FLAGS_INIT "-nostdlib -Wl,--target2=rel -Wl,-z,norelro \
 -L${picolibc}/lib/${multilib} -L${CMAKE_CURRENT_LIST_DIR} -T ${CMAKE_CURRENT_LIST_DIR}/mps2.ld \
 ${picolibc}/lib/${multilib}/crt0-semihost.o")
-set(CMAKE_C_STANDARD_LIBRARIES "-lc -lsemihost ${libgcc}")
+set(CMAKE_C_STANDARD_LIBRARIES "-lc -lsemihost -lc ${libgcc}")
 set(CMAKE_CXX_STANDARD_LIBRARIES "-lstdc++ ${CMAKE_C_STANDARD_LIBRARIES}")

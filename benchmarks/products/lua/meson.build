@@ -12,6 +12,8 @@ machine = [isa, '-mcmodel=medany']
 if meson.get_compiler('c').get_id() == 'clang'
   machine += '--target=riscv32-unknown-elf'
   add_project_arguments('-nostdlibinc', language: 'c')
+else
+  machine += '-misa-spec=2.2'  # In which the base has the instructions that read counters.
 endif
 add_project_arguments(machine, '-ftls-model=local-exec',
   '-isystem', picolibc / 'include', '-I' + source, '-I' + board, language: 'c')
@@ -34,5 +36,5 @@ endforeach
 
 executable('lua.elf', 'script.c', board / 'board.c', link_with: archives,
   link_args: [machine, '-nostdlib', '-Wl,-z,norelro', '-L' + libraries, '-L' + board,
-    '-T' + board / 'virt.ld', libraries / 'crt0-semihost.o', '-lc', '-lsemihost',
+    '-T' + board / 'virt.ld', libraries / 'crt0-semihost.o', '-lc', '-lsemihost', '-lc',
     libgcc.stdout().strip()])
