@@ -55,7 +55,7 @@ class Built:
 
     def own_code(self) -> int:
         """Returns the bytes of the functions that the build compiles, and takes from no library."""
-        nm = [self.bench.clang.home / "llvm-nm", "--defined-only", "--format=posix"]
+        nm = [str(self.bench.clang.home / "llvm-nm"), "--defined-only", "--format=posix"]
         objects = [*self.folder.rglob("*.o"), *self.folder.rglob("*.obj")]
         ours = set(re.findall(r"(?m)^(\S+) [TtWw] ", process.run([*nm, *objects]).stdout))
         listing = process.run([*nm, self.artifact]).stdout
