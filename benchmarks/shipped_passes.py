@@ -1,7 +1,9 @@
-"""Making the shipped choice of passes: a network for each processor, or the best constant."""
+"""Making the shipped choice of passes: for each processor the network, or the best constant."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+import itertools
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,13 @@ from compiler_opt.passes import choices
 from compiler_opt.policy import location, model, policy_file, roles
 
 _MOST_CONSTANT_CHOICES = 5
-_ITERATIONS = {"x86": 5, "arm": 6}
+_ITERATIONS = {"x86": 5, "arm": 4}
+# A network that is held less tightly tries more combinations.
+_EXPLORING = (
+    "Credit.caution=1.1",
+    "credit/Cloning.weight_decay=3e-4",
+    "credit/Cloning.input_decay=5e-5",
+)
 
 
 def _ratios(builders: Sequence[building.Builder], network: model.Network) -> list[float]:
@@ -35,30 +43,50 @@ def _best_constant(run: Path, builders: Sequence[building.Builder]) -> tuple[int
     return chosen, best
 
 
+def _train(bench: harness.Bench, name: str, wanted: Iterable[cases.Case], *settings: str) -> Path:
+    corpora, run = cases.extracted(bench, wanted), bench.work / "passes" / name
+    judges = sorted({f"{case.project}*" for case in corpora if cases.is_validation(case)})
+    words = ["train", *corpora.values(), "--out", run, "--minutes", 1e6, "--jobs", bench.jobs]
+    common = (f"Training.validation_projects={judges}", "Training.checks_stack=False")
+    words += ["--gin_file", "passes.gin", *harness.params(*common, *settings)]
+    if not (run / "summary.json").exists():
+        bench.run(*words, labels=bench.work / "labels")
+    return run
+
+
+def _network(run: Path) -> model.Network:
+    trained = policy_file.load(run / location.FILE_NAME).passes or model.Passes()
+    return trained.network("") or model.always(0)
+
+
 def reproduce(bench: harness.Bench) -> None:
-    """Trains the shipped networks for passes, and holds each against the best constant choice."""
-    heading = ["Processor", "Labels", "Network", "Its worst", "Best constant", "Its choices"]
-    rows, networks = [[*heading, "Ships"]], dict[roles.Key, model.Network]()
-    for family, wanted in cases.for_passes().items():
-        corpora, run = cases.extracted(bench, wanted), bench.work / "passes" / family
-        words = ["train", *corpora.values(), "--out", run, "--minutes", 1e6, "--jobs", bench.jobs]
-        judging = [*filter(cases.is_validation, corpora)]
-        words += ["--gin_file", "passes.gin"]
-        words += harness.params(
-            f"Training.validation_projects={sorted({f'{case.project}*' for case in judging})}",
-            "Training.checks_stack=False",
-            f"Schedule.iterations={_ITERATIONS.get(family, 3)}",
+    """Trains the shipped choice of passes, and holds it against the best constant choice."""
+    wanted, pooled = cases.for_passes(), bench.work / "passes/labels.parquet"
+    first = {
+        name: _train(
+            bench, name, some, *_EXPLORING, f"Schedule.iterations={_ITERATIONS.get(name, 3)}"
         )
-        done = bench.run(*words, labels=bench.work / "labels")
-        judges = [cases.builder(bench, case) for case in judging]
-        trained = policy_file.load(run / location.FILE_NAME).passes or model.Passes()
-        network = trained.network("") or model.always(0)
-        ratios, (chosen, constant) = _ratios(judges, network), _best_constant(run, judges)
-        wins = np.prod(ratios) < np.prod(constant)
-        networks[family] = network if wins else model.always(chosen)
-        sizes = [harness.mean(ratios), harness.percent(max(ratios)), harness.mean(constant)]
-        named, winner = ", ".join(choices.named(chosen)), "Network" if wins else "Constant"
-        rows.append([family, f"{done.value['steps']:,}", *sizes, named, winner])
+        for name, some in wanted.items()
+    }
+    table.write(pooled, table.join(map(runs.load, first.values())))
+    settings = [f"Training.steps_from={str(pooled)!r}", "Training.updates_on_given_steps=2"]
+    settings += ["Schedule.iterations=3", "Schedule.survey_megabytes=12.0"]
+    last = _train(bench, "all", itertools.chain(*wanted.values()), *settings)
+    networks: dict[roles.Key, model.Network] = {"default": _network(last)}
+    heading = ["Processor", "Its own network", "Shared network", "Its worst project"]
+    rows = [[*heading, "Best constant", "Its choices", "Ships"]]
+    for name, some in wanted.items():
+        judges = [cases.builder(bench, case) for case in filter(cases.is_validation, some)]
+        own, shared = (_ratios(judges, _network(run)) for run in (first[name], last))
+        chosen, constant = _best_constant(first[name], judges)
+        winner = ("Shared", "Constant", "Own")[np.argmin(np.prod([shared, constant, own], axis=1))]
+        if winner != "Shared":
+            networks[name] = model.always(chosen) if winner == "Constant" else _network(first[name])
+        sizes = [*map(harness.mean, (own, shared)), harness.percent(max(shared))]
+        rows.append(
+            [name, *sizes, harness.mean(constant), ", ".join(choices.named(chosen)), winner]
+        )
+        print(*rows[-1], sep=" | ", file=sys.stderr)
     bench.show("The shipped passes on the validation projects", rows)
     _merge(bench, networks)
 
