@@ -65,7 +65,7 @@ def general(bench: harness.Bench) -> None:
 
 
 def _ratios(bench: harness.Bench, path: Path, wanted: Sequence[cases.Case]) -> list[float]:
-    policy = policy_file.load(path)
+    policy = policy_file.load(path).only(["inlining"])
     with futures.ThreadPoolExecutor(bench.jobs) as pool:
         built = pool.map(lambda case: cases.builder(bench, case).evaluate(policy), wanted)
         return [one.linked_vs_heuristic for one in built]
@@ -89,10 +89,10 @@ def _show(
 
 
 def lto(bench: harness.Bench) -> None:
-    """The shipped policy on the test projects, against the heuristic under the same LTO."""
+    """The shipped inlining on the test projects, against the heuristic under the same LTO."""
     _show(bench, "LTO", {"ThinLTO": (HOST, "thin"), "Full LTO": (HOST, "full")})
 
 
 def platforms(bench: harness.Bench) -> None:
-    """The shipped policy on the test projects, compiled for other processors."""
+    """The shipped inlining on the test projects, compiled for other processors."""
     _show(bench, "Other platforms", {name: (name, "none") for name in cases.JUDGED_PLATFORMS[1:]})

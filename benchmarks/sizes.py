@@ -6,7 +6,7 @@ from benchmarks import harness, plot, projects
 from compiler_opt.advisor import Route
 from compiler_opt.analysis import thresholds, trim_policy
 from compiler_opt.builds import building, linking, session
-from compiler_opt.policy import loading, model
+from compiler_opt.policy import loading, location, model, policy_file
 from compiler_opt.support import gin_config, validation
 
 Results = dict[str, dict[projects.Project, tuple[linking.Sizes, linking.Sizes]]]
@@ -53,9 +53,13 @@ def show(bench: harness.Bench, title: str, results: Results) -> None:
     bench.show(title, rows)
 
 
+def _inlining() -> model.Policy:
+    return policy_file.load(location.shipped("extended")).only(["inlining"])
+
+
 def shipped(bench: harness.Bench) -> None:
-    """The two shipped policies on the test projects, and the plot of them."""
-    named = {"extended": loading.load(None), "llvm": loading.load(None, "llvm")}
+    """The inlining of the two shipped policies on the test projects, and the plot of them."""
+    named = {"extended": _inlining(), "llvm": loading.load(None, "llvm")}
     results = measure(bench, named)
     show(bench, "Shipped policies", results)
     ratios = {

@@ -24,6 +24,15 @@ def test_a_stored_policy_saves_bytes_on_its_stored_corpus(policy, stored, cli_js
     assert result["policy"]["linked"] < result["baseline"]["linked"]
 
 
+def test_stored_passes_are_whole(cli_json):
+    path = STORED / "3/passes.json"
+    passes = policy_file.load(path).passes
+    assert len(passes.overrides) == path.read_text().count('"body"') > 0
+    result = cli_json("evaluate", support.ROOT / "tests/passes", "--policy", path, "--no_advice")
+    assert result["stale_overrides"] == 0
+    assert result["policy"]["linked"] < result["baseline"]["linked"]
+
+
 def test_a_stored_tuning_is_whole(stored):
     lines = (stored / "tuned.json").read_text().count('"callee"')
     assert len(policy_file.load(stored / "tuned.json").tuning.overrides) == lines > 0

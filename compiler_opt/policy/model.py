@@ -253,6 +253,10 @@ class Passes:
         """Returns the network for a target."""
         return self.networks.get(stages.family(triple)) or self.networks.get("default")
 
+    def guide(self, triple: str) -> Network | None:
+        """Returns the network that ranks choices for a search. A family's may be a constant."""
+        return self.networks.get("default") or self.network(triple)
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Policy:

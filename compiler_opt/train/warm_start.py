@@ -209,7 +209,7 @@ def first_policy(
     known = given.passes if isinstance(given, model.Policy) else None
     if settings.training.warm_start == "shipped":  # The one that can be exported has no passes.
         known = policy_file.load(location.shipped("extended")).passes
-    network = known.network(blank.origin.triple) if known else None
+    network = known.guide(blank.origin.triple) if known else None
     if not network or not network.scale.any():  # A constant has nothing to learn with.
         seen, _ = surveys["passes"](dataclasses.replace(first, passes=model.Passes()))
         network = _choosing_nothing(settings, seen, random)

@@ -147,7 +147,8 @@ class PassSearch:
 def _guide(policy: model.Policy) -> model.Network | None:
     """Returns the network that orders the search: the policy's own, or else the shipped one."""
     shipped = policy_file.load(location.shipped("extended")).passes or model.Passes()
-    return passes.KIND.network(policy) or shipped.network(policy.origin.triple)
+    triple = policy.origin.triple
+    return (policy.passes or model.Passes()).guide(triple) or shipped.guide(triple)
 
 
 def _picks(policy: model.Policy, gains: Sequence[_Gain]) -> Mapping[tuning.Body, tuning.Pick]:

@@ -116,7 +116,10 @@ private:
     ChoiceSet Usable = Late & ~barredByOptions(*Stage == "thin-link");
     bool AsksAll = SecondPass::Linked && Job.PassQuestions.empty();
     auto &Profile = MAM.getResult<ProfileSummaryAnalysis>(M);
-    std::optional<Guesser> Guess;
+    // A family's own network may be a constant, which ranks no choices.
+    const Network *Own = network(familyOf(M), "default");
+    const Network *Shared = network("default", familyOf(M));
+    std::optional<Guesser> Guess, Guide;
     std::vector<Plan> Plans;
     for (Function &F : M) {
       if (F.isDeclarationForLinker() || !Bounds.isAtLevel(F) ||
@@ -134,13 +137,17 @@ private:
       Plan &One =
           Plans.emplace_back(Plan{&F, {}, shapeOf(F, LI, Spare), Spare});
       One.Offered = allowedWith(*Traits) & Usable;
-      if (const Network *Net = network(M)) {
-        if (!Guess)
-          Guess.emplace(*Net, One.Features, M);
-        Guess->ask(One, One.Offered & (AsksAll ? Late : Guessed));
-        for (auto [Index, Logit] : One.Odds)
-          One.Chosen |= Logit > 0 ? only(Index) & Guessed : 0;
+      if (Own && !Guess)
+        Guess.emplace(*Own, One.Features, M);
+      if (Shared && AsksAll && !Guide)
+        Guide.emplace(*Shared, One.Features, M);
+      if (Guess) {
+        Guess->ask(One, One.Offered & Guessed);
+        for (auto [Index, Logit] : std::exchange(One.Odds, {}))
+          One.Chosen |= Logit > 0 ? only(Index) : 0;
       }
+      if (Guide)
+        Guide->ask(One, One.Offered);
       if (!Skips)
         continue;
       EarlySkips::Record Early = Skips->of(F);
@@ -152,8 +159,8 @@ private:
     return Plans;
   }
 
-  const Network *network(const Module &M) const {
-    for (StringRef Key : {familyOf(M), StringRef("default")})
+  const Network *network(StringRef First, StringRef Second) const {
+    for (StringRef Key : {First, Second})
       if (auto Found = P.Networks.find(Key.str()); Found != P.Networks.end())
         return &Found->second;
     return nullptr;
