@@ -8,6 +8,7 @@ from benchmarks.products import building, catalog
 from compiler_opt.support import errors
 
 _HEADER = ("Product", "LTO", "-Oz bytes", "Change", "Of own code", "GCC -Os", "Clean build")
+_MINUTES = (0.5, 1, 2)
 _COSTS = ("Instructions run", "Deepest stack", "Stack used", "After wasm-opt -Oz")
 
 
@@ -56,17 +57,20 @@ def _cells(done: harness.Outcome, stock: building.Built, ours: building.Built) -
 
 
 def _table(
-    bench: harness.Bench, title: str, measure: Callable[[catalog.Product, bool], Sequence[str]]
+    bench: harness.Bench,
+    title: str,
+    measure: Callable[[catalog.Product, bool], Sequence[str]],
+    more: Sequence[str] = (),
 ) -> None:
     """Prints a row for each product with and without LTO, and then fails if any row did."""
-    rows, faults = [[*_HEADER, *_COSTS]], []
+    rows, faults = [[*_HEADER, *_COSTS, *more]], []
     for product in building.chosen(bench, catalog.products(bench.work)):
         for lto in (False, True):
             try:
                 cells = measure(product, lto)
             except errors.Error as error:
                 faults.append(f"{product.name}{' under LTO' * lto}: {error}")
-                cells = ["", "", "", "", "FAILED", *[""] * len(_COSTS)]
+                cells = ["", "", "", "", "FAILED", *[""] * (len(_COSTS) + len(more))]
             rows.append([product.name, "full" if lto else "none", *cells])
             print(*rows[-1], sep=" | ", file=sys.stderr)
     bench.show(title, rows)
@@ -93,6 +97,15 @@ def real_tune(bench: harness.Bench) -> None:
     def measure(product: catalog.Product, lto: bool) -> list[str]:
         stock = building.stock(bench, product, lto)
         done = stock.tune()
-        return _cells(done, stock, building.advised(bench, product, lto, stock.tuned_policy))
+        ours = building.advised(bench, product, lto, stock.tuned_policy)
+        cores = f"{60 * done.core_minutes / done.seconds:.1f}"
+        return [*_cells(done, stock, ours), *(_after(done, m) for m in _MINUTES), cores]
 
-    _table(bench, "Products, tuned", measure)
+    _table(bench, "Products, tuned", measure, [*(f"After {m} min" for m in _MINUTES), "Cores busy"])
+
+
+def _after(done: harness.Outcome, minutes: float) -> str:
+    """Returns the change that `tune` had reached by some time, if it was searching then."""
+    sizes = [one["linked"] for one in done.value["history"] if one["seconds"] <= 60 * minutes]
+    is_searching = sizes and done.seconds > 60 * minutes + 20
+    return harness.percent(min(sizes) / done.value["baseline"]["linked"]) if is_searching else ""

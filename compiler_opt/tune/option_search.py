@@ -1,8 +1,10 @@
 """The search for a whole build's options. Each is tried on top of the winners, by a real link."""
 
 import dataclasses
+import functools
 import time
 from collections.abc import Iterator
+from concurrent import futures
 
 from compiler_opt.builds import building, stacks
 from compiler_opt.policy import model, options
@@ -30,30 +32,41 @@ class OptionSearch:
         self.compiles, self.is_finished = 0, False
         natives = {one.module for one in state.episodes() if one.module.lto == "none"}
         seconds = self._builder.baseline_seconds * len(natives) / len(self._builder.corpus.modules)
-        for setting in _offered(self._builder, state.policy):
-            old = state.policy.options
-            if set(setting.words) <= {*old.chosen, *old.rejected}:
-                continue
-            recompiles = bool(natives) and not options.for_lld(setting.words)
-            cost = len(natives) if recompiles else 1
-            started = time.monotonic()
+        tried = {*state.policy.options.chosen, *state.policy.options.rejected}
+        left = [s for s in _offered(self._builder, state.policy) if not tried.issuperset(s.words)]
+        while left:
+            recompiles = bool(natives) and not options.for_lld(left[0].words)
+            cost, started = len(natives) if recompiles else 1, time.monotonic()
             is_late = started + seconds * recompiles > budget.deadline
             if is_late or self.compiles + cost > budget.compiles:
                 return
-            new = dataclasses.replace(old, chosen=(*old.chosen, *setting.words))
-            trial = self._build(state, dataclasses.replace(state.policy, options=new), recompiles)
-            self.compiles += cost
+            # An LTO link takes one core. The others try the next settings, in case this one loses.
+            some = left[: 1 if natives else self._builder.executor.jobs()]
+            with futures.ThreadPoolExecutor(len(some)) as pool:
+                trials = [*pool.map(functools.partial(self._build, state, recompiles), some)]
             seconds = time.monotonic() - started if recompiles else seconds
-            new = dataclasses.replace(old, rejected=(*old.rejected, *setting.words))
-            without = dataclasses.replace(state.policy, options=new)
-            state = trial or dataclasses.replace(state, policy=without)
-            yield state
+            for trial in trials:
+                if self.compiles + cost > budget.compiles:
+                    return
+                self.compiles += cost
+                old, words = state.policy.options, left.pop(0).words
+                if trial:
+                    new = dataclasses.replace(old, chosen=(*old.chosen, *words))
+                else:
+                    new = dataclasses.replace(old, rejected=(*old.rejected, *words))
+                state = trial or state
+                policy = dataclasses.replace(state.policy, options=new)
+                yield (state := dataclasses.replace(state, policy=policy))
+                if trial:
+                    break
         self.is_finished = True
 
     def _build(
-        self, state: candidates.Candidate, policy: model.Policy, recompiles: bool
+        self, state: candidates.Candidate, recompiles: bool, setting: options.Setting
     ) -> candidates.Candidate | None:
-        """Returns the build with `policy`, if that is smaller and keeps the stack limit."""
+        """Returns the build with a setting, if that is smaller and keeps the stack limit."""
+        chosen = options.Options((*state.policy.options.chosen, *setting.words))
+        policy = dataclasses.replace(state.policy, options=chosen)
         again = {e.trace.source for e in state.episodes() if recompiles and e.module.lto == "none"}
         trial = candidates.build(self._builder, policy, state, lambda trace: trace.source in again)
         if not trial or trial.size >= state.size:

@@ -60,11 +60,15 @@ class Mover:
             for index, promise in self._promises(one, each):
                 ranked.append((-scale * (promise * rates[index]) ** 0.5, position, index))
         ranked.sort()
-        picked = collections.defaultdict(list)
+        picked, has_early = collections.defaultdict(list), set[int]()
         for _, position, index in ranked:
             cost = subjects[position].size + _SMALL_FUNCTION
             if work <= 0:
                 break
+            if choices.EARLY >> index & 1:
+                if position in has_early:  # All share one more compile, and a second is not shared.
+                    continue
+                has_early.add(position)
             picked[subjects[position]].append(index)
             work -= cost * (_EARLY_COST if choices.EARLY >> index & 1 else 1)
         steps = {one: self._walk(one, some) for one, some in picked.items()}

@@ -1,4 +1,5 @@
 // Code on which the choices of passes act. Define F(name) before each inclusion.
+// tests/stored/3/passes.json was tuned on this file and main.c, so only add functions.
 #ifndef F
 #define F(name) name
 #endif
