@@ -159,7 +159,7 @@ def test_one_huge_module_is_left_out_of_the_iterations(small_sources, tmp_path, 
     limit = ["--gin_param", "Schedule.max_module_megabytes=0.08", "--gin_file", "bc.gin"]
     outcome = cli("train", sources, small_sources, "--out", tmp_path / "run", *FAST, *limit)
     assert "Leaving out 1 modules" in outcome.err
-    assert "For all 5 modules" in outcome.out
+    assert ["All", "5"] in [line.split()[:2] for line in outcome.out.splitlines()]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

@@ -6,7 +6,6 @@ import pytest
 
 from compiler_opt.binary import calls, image
 from compiler_opt.builds import stacks
-from compiler_opt.native import plugins
 from tests import support
 
 M3 = "--target=thumbv7m-none-eabi"
@@ -199,10 +198,9 @@ def test_a_pattern_for_the_stack_does_not_take_in_our_records(lto, firmware, cli
     assert target["stack"]["baseline"]["bytes"] > 0
 
 
-def test_tune_keeps_the_sum_within_the_limit(firmware, cli_json, policies, tmp_path, clang):
-    plugins.plugin(clang, "measure")  # Not within the minute.
+def test_tune_keeps_the_sum_within_the_limit(firmware, cli_json, policies, tmp_path):
     words = [*firmware(rule="/DISCARD/ : { *(.stack_sizes) }"), "--policy", policies["always"]]
-    (target,) = cli_json("tune", *words, "--out", tmp_path / "t.json", "--minutes", 1)["targets"]
+    (target,) = cli_json("tune", *words, "--out", tmp_path / "t.json", "--compiles", 40)["targets"]
     assert target["policy"]["linked"] < target["baseline"]["linked"]
     assert 0 < sum(e["policy"] - e["baseline"] for e in target["stack"]["entries"]) <= 128
 

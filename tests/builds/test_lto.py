@@ -186,6 +186,7 @@ def test_tuning_reaches_the_link_step(mode, clang, tmp_path, policies, cli, cli_
         tuned,
         "--minutes",
         0.2,
+        "--decisions=inlining",
     )
     overrides = policy_file.load(tuned).tuning.overrides
     assert {key.callee for key, one in overrides.items() if one.inline} >= {

@@ -81,7 +81,7 @@ def test_tuned_firmware_has_the_size_that_tune_reported(
 ):
     stock, tuned = firmware("stock", cflags), tmp_path / "tuned.json"
     before = support.snapshot(stock)
-    options = ["--policy", policies["never"], "--out", tuned, "--minutes", 0.1]
+    options = ["--policy", policies["never"], "--out", tuned, "--compiles", 24]
     (result,) = cli_json("tune", stock, *options)["targets"]
     assert support.snapshot(stock) == before
     ours = firmware("ours", f"{cflags} {flags(tuned)}", flags(tuned, "--link"))

@@ -92,7 +92,7 @@ def test_tune_keeps_to_the_limit_and_still_saves(cli_json, tmp_path, policies):
     folder = support.write(tmp_path / "src", {"a.c": source})
 
     def tuned(limit):
-        words = ["--policy", policies["always"], "--max_stack_growth", limit, "--minutes", 1]
+        words = ["--policy", policies["always"], "--max_stack_growth", limit, "--compiles", 24]
         (target,) = cli_json("tune", folder, "--out", tmp_path / "t.json", *words)["targets"]
         return target["stack"]["growth"], target["baseline"]["linked"] - target["policy"]["linked"]
 

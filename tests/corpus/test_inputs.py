@@ -119,7 +119,8 @@ def test_bitcode_newer_than_clang_is_refused(clang, small_sources, small_corpus,
 @pytest.mark.parametrize("command", ["train", "tune"])
 def test_code_without_decisions_is_refused(command, tmp_path, cli):
     source = support.write(tmp_path, {"a.c": "int f(int x) { return x + 1; }"}) / "a.c"
-    assert "no inlining decisions" in cli(command, source, "--out", tmp_path / "out", status=2).err
+    words = [command, source, "--out", tmp_path / "out", "--decisions=inlining"]
+    assert "no inlining decisions" in cli(*words, status=2).err
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def test_the_teams_week(tmp_path, cli, cli_json, policies, monkeypatch, need):
     # Tune, and check in.
     ours = support.write(tmp_path / "ours", {**projects.FIRMWARE, "lib/one.c": HELPERS})
     stock = support.loaded(build(ours) / "fw.elf")
-    start = ["--policy", policies["heuristic"], "--minutes", 5]
+    start = ["--policy", policies["heuristic"], "--minutes", 5, "--decisions=inlining"]
     tuned = cli_json("tune", ours / "build", "--out", ours / "size-policy.json", *start)
     with (ours / "CMakeLists.txt").open("a") as file:
         file.write(re.search("```cmake(.*?)```", manual("firmware"), re.DOTALL)[1])
@@ -81,7 +81,7 @@ def test_the_teams_week(tmp_path, cli, cli_json, policies, monkeypatch, need):
     stale = json.loads(cli(*check, "--json", status=1).out)
 
     # They tune again, and it passes.
-    again = cli_json("tune", "build", "--out", "size-policy.json", "--minutes", 5)
+    again = cli_json("tune", "build", "--out", "size-policy.json", *start[2:])
     cli(*check)
     support.run("ninja", "-C", "build")
     assert support.loaded("build/fw.elf") == again["policy"]["linked"]

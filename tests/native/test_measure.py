@@ -223,7 +223,7 @@ def test_the_rules_hold(before, after, build):
 
 
 def test_excluded_functions_and_code_built_for_speed_are_clangs(build):
-    excluding = dataclasses.replace(SHIPPED, exclude=model.Exclusions(functions=("sm*",)))
+    excluding = dataclasses.replace(SHIPPED, exclude=model.Exclusions(("sm*",)), passes=None)
     assert build(HELPERS, policy=excluding).data == build(HELPERS, policy=None).data
     for level in ("-O0", "-O2"):
         assert build(HELPERS, level).data == build(HELPERS, level, policy=None).data

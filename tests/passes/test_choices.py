@@ -9,7 +9,7 @@ from compiler_opt.advisor import advice, deploy
 from compiler_opt.binary import readers
 from compiler_opt.oracle import passes
 from compiler_opt.passes import choices
-from compiler_opt.policy import model, policy_file
+from compiler_opt.policy import model, policy_file, tuning
 from tests import support
 from tests.passes import forcing
 
@@ -45,8 +45,9 @@ def test_each_choice_changes_some_function_that_has_it_and_no_other(each_clang, 
     count, acting, offered = len(choices.NAMES), set(), 0
     for target in ("x86", "thumb", "riscv"):
         source = copies(each_clang, tmp_path, count + 1, target)
-        stock = code(source.compile(model.HEURISTIC)[0])
-        data, plans = source.forced(lambda name: 1 << number(name) >> 1)
+        data, plans = source.compile(forcing.IDLE)
+        picks = {body: tuning.Pick(1 << number(body.function) >> 1) for body in plans.bodies}
+        stock, (data, _) = code(data), source.compile(model.Policy(passes=model.Passes({}, picks)))
         changed = {number(name) for name, one in code(data).items() if one != stock[name]}
         assert 0 not in changed
         acting |= {choices.NAMES[n - 1] for n in changed}

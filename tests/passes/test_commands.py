@@ -36,6 +36,12 @@ def test_a_clean_build_has_what_tune_found_and_runs(lto, sources, tune, clang, c
     assert found["pass_overrides"] > 0 == found["overrides"]
     assert found["history"][-1]["linked"] == found["policy"]["linked"]
     asking = ["flags", "--policy", tmp_path / "tuned.json"]
+    other = [
+        "--cflags=-flto" if lto == "-fno-lto" else "--cflags=-fno-lto",
+        "--no_advice",
+        "--json",
+    ]
+    assert json.loads(cli("evaluate", sources, *asking[1:], *other).out)["stale_overrides"] == 0
     ours = [cli(*asking, *more).out.strip() for more in ([], ["--link"])]
     sizes, printed = [], []
     for flags in ([], ours):

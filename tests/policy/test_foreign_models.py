@@ -11,6 +11,7 @@ from compiler_opt.advisor import advice
 from compiler_opt.collect import training_log
 from compiler_opt.corpus import store
 from compiler_opt.inlining import features
+from compiler_opt.policy import policy_file
 from compiler_opt.support import errors
 from tests import support
 
@@ -105,7 +106,7 @@ def test_a_training_log_is_read_by_length(tmp_path_factory, rows, has_score, cut
         training_log.read(path)
 
 
-def test_a_training_log_is_cloned(clang, small_corpus, tmp_path, policies, cli_json):
+def test_a_training_log_is_cloned(clang, small_corpus, tmp_path, cli_json):
     module, request = (
         store.load(small_corpus).modules[0],
         advice.Request(support.POLICIES["always"]),
@@ -119,8 +120,7 @@ def test_a_training_log_is_cloned(clang, small_corpus, tmp_path, policies, cli_j
         "--gin_param",
         "Architecture.features='llvm'",
     ]
-    clone = cli_json("train", small_corpus, "--out", tmp_path / "run", *CLONE, *shown)
-    assert (
-        clone["policy"]
-        == cli_json("evaluate", small_corpus, "--policy", policies["always"])["policy"]
-    )
+    cli_json("train", small_corpus, "--out", tmp_path / "run", *CLONE, *shown)
+    clone = policy_file.load(tmp_path / "run/policy.json").network
+    assert not trace.observations.column(features.DEFAULT_DECISION).all()
+    assert (clone.logits(trace.observations) > 0).all()

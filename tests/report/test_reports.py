@@ -24,7 +24,7 @@ def test_a_report_is_whole_and_keeps_names_as_text(
     out, page = tmp_path / "<i>&out", tmp_path / "report.html"
     options = {
         "evaluate": [small_sources],
-        "tune": ["--policy", policies["never"], "--out", out, "--minutes", 0.2],
+        "tune": ["--policy", policies["never"], "--out", out, "--compiles", 24],
         "train": ["--out", out, *support.QUICK, *support.NO_EXPORT, *support.iterations(3)],
     }
     said = cli(command, template_sources, *options[command], "--report", page).out

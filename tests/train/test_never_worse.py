@@ -49,10 +49,10 @@ def test_the_start_is_kept_if_it_is_smaller_on_the_whole(misleading, tmp_path, c
     from compiler_opt.train import journal
 
     tuned = tmp_path / "tuned.json"
-    cli("tune", misleading, "--out", tuned, "--compiles", 20)
+    cli("tune", misleading, "--out", tuned, "--compiles", 20, "--decisions=inlining")
     always = model.constant(True).network
     monkeypatch.setattr(
-        journal, "learned", lambda _, old, loss: model.Policy(always, old.guard, old.origin)
+        journal, "learned", lambda _, __, old, loss: model.Policy(always, old.guard, old.origin)
     )
     params = [*OPEN, f"Training.warm_start='{tuned}'", "Schedule.iterations=1", "PPO.batches=1"]
     summary = api.train(misleading, tmp_path / "run", gin_params=[*params, "Cloning.steps=1"])

@@ -11,7 +11,7 @@ from tests import support
 @pytest.fixture
 def tune(cli_json, policies, tmp_path):
     def run(sources, minutes, *options):
-        start = ["--policy", policies["heuristic"], "--minutes", minutes]
+        start = ["--policy", policies["heuristic"], "--minutes", minutes, "--decisions=inlining"]
         return cli_json("tune", sources, "--out", tmp_path / "tuned.json", *start, *options)
 
     return run
