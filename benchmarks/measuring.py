@@ -36,7 +36,7 @@ class _Flagged(harness.Bench):
     measures: bool = True
 
     def flag(self, policy: Path | None = None, *more: str) -> str:
-        """Returns the flag for the shipped policy. `policy` only names the build's folder."""
+        """Returns the flag for the shipped policy."""
         words = [*harness.COMMAND, "flags", "--measure", *more]
         return process.run(words).stdout.strip() if self.measures else ""
 
@@ -76,8 +76,8 @@ def build(
     os.environ["CCACHE_DISABLE"] = "1"  # Some projects find ccache by themselves.
     flagged = _Flagged(**vars(bench), measures=measures)
     flagged.flag(None, "--link", "--wasm")  # The plugin's own build is not timed.
-    name = Path("measured" if measures else "timed")
-    return _timed(lambda: building.advised(flagged, product, lto, name))
+    name = "measured" if measures else "timed"
+    return _timed(lambda: building.advised(flagged, product, lto, name=name))
 
 
 def products(bench: harness.Bench) -> None:

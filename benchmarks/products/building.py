@@ -169,12 +169,14 @@ def stock(bench: harness.Bench, product: catalog.Product, lto: bool, gcc: str = 
 
 
 def advised(
-    bench: harness.Bench, product: catalog.Product, lto: bool, policy: Path | None = None
+    bench: harness.Bench,
+    product: catalog.Product,
+    lto: bool,
+    policy: Path | None = None,
+    name: str = "shipped",
 ) -> Built:
-    """Builds from clean with a policy's flags; for None, the shipped policy's."""
-    built = Built(
-        bench, product, _folder(bench, product, lto, policy.stem if policy else "shipped")
-    )
+    """Builds from clean with a policy's flags; for None, the shipped policy's, under `name`."""
+    built = Built(bench, product, _folder(bench, product, lto, policy.stem if policy else name))
     at_link = ["--link", *["--wasm"] * (product.kind == "WebAssembly")]
     links = lto or (policy and location.options_for_lld(policy))
     return _build(built, lto, bench.flag(policy), bench.flag(policy, *at_link) if links else "")
