@@ -15,12 +15,13 @@ from compiler_opt.advisor import advice, routes
 from compiler_opt.builds import session
 from compiler_opt.corpus import extract
 from compiler_opt.passes import choices
-from compiler_opt.policy import model, policy_file, tuning
+from compiler_opt.policy import model, options, policy_file, tuning
 from compiler_opt.support import errors
 from compiler_opt.toolchain import process
 from compiler_opt.tune import candidates
 
 _IDLE = model.Policy(passes=model.Passes())
+_SETTINGS = [s for s in options.SETTINGS if not s.is_for_thin and not options.for_lld(s.words)]
 _DRAWS = 2  # For each program and target.
 _BARE = "-nostdlibinc -ftls-model=local-exec -isystem /usr/lib/picolibc/{}/include"
 _PICOLIBC = (
@@ -98,18 +99,23 @@ def _try(bench: harness.Bench, name: str, source: Path) -> tuple[list[int], int]
             return trace, error.reason
         return trace, "".join(x for x in (done.stdout + done.stderr).splitlines() if "sum =" in x)
 
-    first, wanted = run(_IDLE)
+    _, wanted = run(_IDLE)
     if not wanted.startswith("checksum"):
         raise errors.Error(f"{source} does not run on {name} with clang's own passes: {wanted}")
     random = np.random.default_rng([*map(ord, name + source.stem)])
-    runs = [run(model.Policy(passes=_drawn([first], random))) for _ in range(_DRAWS)]
+    runs = []
+    for _ in range(_DRAWS):  # Options change the bodies, so those are read anew.
+        some = (word for one in _SETTINGS if random.random() < 0.5 for word in one.words)
+        policy = dataclasses.replace(_IDLE, options=options.Options(tuple(some)))
+        seen = advisor.compile([*compiling, f"-o{folder}/a.o"], advice.Request(policy), 300)
+        runs.append(run(dataclasses.replace(policy, passes=_drawn([seen], random))))
     if wrong := sum(printed != wanted for _, printed in runs):
         print(f"{source} prints something else on {name}.", file=sys.stderr)
     return _made(trace for trace, _ in runs), wrong
 
 
 def csmith(bench: harness.Bench) -> None:
-    """Random programs with random choices on each target, against clang's own passes."""
+    """Random programs with random choices and options on each target, against clang's own passes."""
     sources = sorted(behaviour.csmith_programs(bench).iterdir())
     rows: list[list[object]] = [["Target", "Builds", "Functions", "Choices", "Another output"]]
     with futures.ThreadPoolExecutor(bench.jobs) as pool:
@@ -125,8 +131,8 @@ def csmith(bench: harness.Bench) -> None:
 
 def _random_policy(stock: building.Built) -> tuple[Path, list[int]]:
     """Writes a policy with random choices for a build's functions, and returns those too."""
-    options = extract.Options(artifacts=() if stock.artifact.is_dir() else (stock.artifact.name,))
-    setup = session.Setup([stock.folder], route="plugin", jobs=stock.bench.jobs, extraction=options)
+    only = extract.Options(artifacts=() if stock.artifact.is_dir() else (stock.artifact.name,))
+    setup = session.Setup([stock.folder], route="plugin", jobs=stock.bench.jobs, extraction=only)
     with session.start(setup) as builder:
         plain = candidates.build(builder, _IDLE, candidates.heuristic(builder), lambda _: True)
     if not plain:

@@ -70,6 +70,7 @@ def _table(
                 cells = measure(product, lto)
             except errors.Error as error:
                 faults.append(f"{product.name}{' under LTO' * lto}: {error}")
+                print(faults[-1], file=sys.stderr)
                 cells = ["", "", "", "", "FAILED", *[""] * (len(_COSTS) + len(more))]
             rows.append([product.name, "full" if lto else "none", *cells])
             print(*rows[-1], sep=" | ", file=sys.stderr)

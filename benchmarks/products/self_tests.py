@@ -39,7 +39,7 @@ class Trial:
     instructions: int = 0
     stack: int = 0
 
-    def run(self, *command: str | Path, status: int = 0) -> str:
+    def run(self, *command: str | Path, status: int = 0, seconds: float = 300) -> str:
         """Returns what a command prints, if it ends with `status`."""
         with process.start(
             command,
@@ -49,9 +49,9 @@ class Trial:
             env={"LD_LIBRARY_PATH": str(self.artifact.parent)},
         ) as child:
             try:
-                printed = child.communicate(timeout=300)[0].decode(errors="replace")
+                printed = child.communicate(timeout=seconds)[0].decode(errors="replace")
             except subprocess.TimeoutExpired:
-                raise process.timed_out(command, 300) from None
+                raise process.timed_out(command, seconds) from None
         self.expect(child.returncode == status, f"status {child.returncode}: {printed[-500:]}")
         return printed
 
@@ -78,7 +78,7 @@ def firmware(*machine: str) -> SelfTest:
 
     def boot(trial: Trial) -> None:
         options = "-display none -serial none -monitor none -nic none -icount shift=0 -semihosting"
-        printed = trial.run(*machine, *options.split(), "-kernel", trial.artifact)
+        printed = trial.run(*machine, *options.split(), "-kernel", trial.artifact, seconds=20)
         found = re.findall(r"passed: (\d+) instructions, (\d+) bytes of stack", printed)
         trial.expect(found, printed)
         trial.instructions, trial.stack = map(int, found[0])

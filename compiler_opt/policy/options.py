@@ -34,6 +34,7 @@ class Setting(NamedTuple):
 
 
 # The cheapest and the likeliest come first. None is a choice of Choices.def but for ThinLTO.
+# -machine-outliner-reruns must stay out: on Arm, a second run can lose a function's return address.
 SETTINGS = (
     Setting("-Wl,-O2"),
     Setting("-Wl,--icf=safe"),
@@ -44,7 +45,7 @@ SETTINGS = (
     Setting("-phi-node-folding-threshold=0 -two-entry-phi-node-folding-threshold=0"),
     Setting("-tail-merge-size=1"),
     Setting("-min-jump-table-entries=6"),
-    Setting("-machine-outliner-reruns=1 -enable-linkonceodr-outlining=1", _RISC),
+    Setting("-enable-linkonceodr-outlining=1", _RISC),
     Setting("-strncmp-inline-threshold=0 -max-loads-per-memcmp-opt-size=0"),
     Setting("-enable-global-merge=0", _RISC),
     Setting("-outliner-benefit-threshold=5", _RISC),
