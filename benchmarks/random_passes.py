@@ -115,7 +115,7 @@ def _try(bench: harness.Bench, name: str, source: Path) -> tuple[list[int], int]
 
 
 def csmith(bench: harness.Bench) -> None:
-    """Random programs with random choices and options on each target, against clang's own passes."""
+    """Random programs with random choices and options on each target, against clang's own."""
     sources = sorted(behaviour.csmith_programs(bench).iterdir())
     rows: list[list[object]] = [["Target", "Builds", "Functions", "Choices", "Another output"]]
     with futures.ThreadPoolExecutor(bench.jobs) as pool:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from compiler_opt.policy import model, policy_file
+from compiler_opt.policy import model, options, policy_file
 from tests import support
 
 MANUAL = (support.ROOT / "docs/team.md").read_text()
@@ -226,6 +226,15 @@ def test_cmake_gives_measure_to_the_compile_and_the_link(configure, cli):
     flag = cli("flags", "--measure", "--clang", "clang-22").out.strip()
     commands = support.run("ninja", "-C", "b", "-t", "commands").stdout.splitlines()
     assert [Path(flag).parent.name in command for command in commands] == [True] * 3
+
+
+def test_cmake_gives_lld_the_policys_options_unless_one_kind_is_named(configure):
+    policy_file.save(Path("p.json"), model.Policy(options=options.Options(("-Wl,--icf=safe",))))
+    text = "add_executable(app main.c a.c)\ntarget_link_options(app PRIVATE -fuse-ld=lld)\n"
+    for more, has_options in (("", True), ("DECISIONS passes", False)):
+        assert configure(f"{text}compiler_opt_apply(app POLICY p.json {more})").returncode == 0
+        commands = support.run("ninja", "-C", "b", "-t", "commands").stdout
+        assert ("--icf=safe" in commands) == has_options
 
 
 def test_cmake_stops_on_every_error(configure):
