@@ -22,7 +22,7 @@ TARGETS = {
 }
 # The sample has nothing for these to do.
 NOT_IN_THE_SAMPLE = {"skip-early-cse", "split-for-size", "add-sink", "add-split-offsets"}
-NOT_IN_THE_SAMPLE |= {"add-gvn-hoist", "add-gvn-sink"}
+NOT_IN_THE_SAMPLE |= {"add-gvn-hoist"}
 
 
 def copies(clang, folder, count, target):

@@ -21,7 +21,7 @@ using passes::ChoiceSet;
 using passes::Step;
 
 /// How many choices --measure tries in a function.
-static constexpr size_t GuessesForC = 12, GuessesForCxx = 3;
+static constexpr size_t GuessesForC = 8, GuessesForCxx = 1;
 /// A try that promises fewer tenths of a byte is not worth its time.
 static constexpr float LeastPromise = 1;
 /// The outliner would mix up the functions of one run, so they go without. A
