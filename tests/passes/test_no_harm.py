@@ -7,7 +7,7 @@ import pytest
 
 from compiler_opt.advisor import advice
 from compiler_opt.passes import choices
-from compiler_opt.policy import model
+from compiler_opt.policy import model, options
 from tests import support
 from tests.passes import forcing
 
@@ -165,3 +165,10 @@ def test_the_engine_refuses_a_frame_beyond_the_limit(source):
     sizes = one.compile(policy, pass_questions=dict.fromkeys(before, spilling))[1].sizes
     refused = {name for name, (_, size) in sizes.items() if not size}
     assert set() < refused == {name for name in sizes if after[name] > before[name]} < sizes.keys()
+
+
+def test_no_policy_can_have_what_is_known_to_do_harm():
+    with pytest.raises(ValueError, match="no choice"):
+        choices.bits(["add-gvn-sink"])  # Its result differs from one compile to the next.
+    with pytest.raises(ValueError, match="no option"):
+        options.Options(("-machine-outliner-reruns=1",))  # On Arm, it loses a return address.
