@@ -40,7 +40,6 @@ _INDIRECT_JUMP = re.compile(
 _STUB = re.compile(r"(.+)@plt|__\w+?Thunk_(.+)|__(.+)_veneer")
 _INDIRECT_THUNK = re.compile(r"__llvm_(retpoline|lvi_thunk|slsblr_thunk)_|__x86_indirect_thunk")
 _OUTLINED = "OUTLINED_FUNCTION_"
-_GLOBAL = 1
 _VECTOR_ALIGNMENT = 128
 _FAULT_VECTORS = slice(2, 7)  # Of a Cortex-M, from the NMI to the usage fault.
 _VENDORS_VECTORS = range(7, 11)  # These places are reserved, and some hold a checksum.
@@ -146,8 +145,7 @@ def _add_calls(
     registers: dict[int, set[str]] = collections.defaultdict(set)  # Those that each calls through.
     outlined = []
     lacks_symbols = file.machine == elf.ARM and any(
-        symbol.name and symbol.binding == _GLOBAL and not (symbol.section or symbol.value)
-        for symbol in file.symbols()
+        symbol.name and symbol.is_missing for symbol in file.symbols()
     )
     for line in _BRANCH.finditer(listing):
         place, mnemonic, operands = int(line[1], 16), line[2], line[3] or ""

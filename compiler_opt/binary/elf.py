@@ -67,6 +67,11 @@ class Symbol(NamedTuple):
     value: int
     size: int
 
+    @property
+    def is_missing(self) -> bool:
+        """Whether it is a strong symbol that the file uses, and does not define."""
+        return self.binding == _GLOBAL and not (self.section or self.value)
+
 
 class File:
     """An ELF file's tables. A damaged one raises `struct.error` or `IndexError`."""

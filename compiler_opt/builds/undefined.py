@@ -11,7 +11,6 @@ from collections.abc import Iterable
 from compiler_opt.binary import elf, wasm
 from compiler_opt.support import errors
 
-_GLOBAL = 1
 # What the C++ library, the unwinder and the compiler's own runtime define.
 _RUNTIME = re.compile(
     r"_Z(?:[NKROTVIC]*(?:S|9__gnu_cxx|10__cxxabiv1)|n[wa]|d[la]).*|_Unwind_.*|_GLOBAL_OFFSET_TABLE_"
@@ -44,9 +43,5 @@ def _left_open(image: bytes) -> set[str]:
         return set()  # The linker has found all that a program needs.
     # A symbol with a version was found in a shared library.
     return {
-        symbol.name
-        for symbol in file.symbols()
-        if symbol.binding == _GLOBAL
-        and not (symbol.section or symbol.value)
-        and "@" not in symbol.name
+        symbol.name for symbol in file.symbols() if symbol.is_missing and "@" not in symbol.name
     }
