@@ -6,6 +6,7 @@ folding, through which one function's choices change what others cost.
 
 import collections
 import dataclasses
+import functools
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence, Set
@@ -146,9 +147,13 @@ class PassSearch:
 
 def _guide(policy: model.Policy) -> model.Network | None:
     """Returns the network that orders the search: the policy's own, or else the shipped one."""
-    shipped = policy_file.load(location.shipped("extended")).passes or model.Passes()
     triple = policy.origin.triple
-    return (policy.passes or model.Passes()).guide(triple) or shipped.guide(triple)
+    return (policy.passes or model.Passes()).guide(triple) or _shipped().guide(triple)
+
+
+@functools.cache
+def _shipped() -> model.Passes:
+    return policy_file.load(location.shipped("extended")).passes or model.Passes()
 
 
 def _picks(policy: model.Policy, gains: Sequence[_Gain]) -> Mapping[tuning.Body, tuning.Pick]:
