@@ -13,9 +13,8 @@ from compiler_opt.labels import table
 from compiler_opt.oracle import kinds, means, pricing, situations
 from compiler_opt.support import errors, validation
 
-_SAMPLE_CODE = 3000  # In bytes.
 _TYPICAL_BYTES, _SMALLEST_BYTES = 80_000, 20_000  # Of a linked target.
-_UNMEASURED_FOR_EACH, _FEWEST_UNMEASURED = 4, 2048
+_UNMEASURED_FOR_EACH, _FEWEST_UNMEASURED, _MOST_UNMEASURED = 4, 2048, 16384
 _LABELS_FOR_EACH_PRIOR = 4
 
 
@@ -27,6 +26,7 @@ class Credit(kinds.Choice):
     Attributes:
         compiles: The probes of a module or target in each iteration. The engine generates as much
             code as they would.
+        sample_bytes: Of a flip that changes more code, the engine measures only this much.
         caution: Credit is multiplied by this where the heuristic's answer won. Above 1, the policy
             leaves the heuristic only where that pays clearly.
         prior_bytes: For every fourth label, a decision that was not measured counts as a win of so
@@ -37,6 +37,7 @@ class Credit(kinds.Choice):
 
     is_advantage: ClassVar[bool] = True
     compiles: int = 3
+    sample_bytes: validation.Count = 3000
     caution: float = 1.0
     prior_bytes: validation.Amount = 0.0
     levelling: validation.Fraction = 0.0
@@ -56,11 +57,11 @@ class Credit(kinds.Choice):
             )
         kind, places = draw.oracle.kind, self._situations(draw)
         questions = {here: kind.flips(here, self, draw.random) for here in places}
-        budget = means.Allowance(self.compiles, _SAMPLE_CODE, draw.is_late)
+        budget = means.Allowance(self.compiles, self.sample_bytes, draw.is_late)
         answers = draw.oracle.ask(questions, draw.by, budget)
         found = table.join(answers.labels.values())
         won = found.filter(table.column(found, "bytes") > 0)
-        count = max(_UNMEASURED_FOR_EACH * len(won), _FEWEST_UNMEASURED)
+        count = min(max(_UNMEASURED_FOR_EACH * len(won), _FEWEST_UNMEASURED), _MOST_UNMEASURED)
         labels = table.join([won, self._unmeasured(draw, places, count)])
         return rewards.Collected(labels, answers.compiles, answers.recalled)
 

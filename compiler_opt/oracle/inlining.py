@@ -10,7 +10,7 @@ import numpy as np
 
 from compiler_opt.advisor import advice
 from compiler_opt.inlining import features
-from compiler_opt.oracle import flipping, kinds, link_probes, means, situations
+from compiler_opt.oracle import flipping, kinds, link_probes, means, measuring, situations
 from compiler_opt.passes import Kind
 from compiler_opt.policy import model, tuning
 
@@ -149,6 +149,9 @@ def _draw(
     crowding = np.sqrt([calls[site.callee] for site in sites])
     stake = np.where(found.inlined, _CALL_COST + cost, _BODY_COST / crowding)
     weights = (4 * chance * (1 - chance) + choice.curiosity) * stake
+    if isinstance(found, link_probes.Decisions) and choice.thrift:
+        work = [measuring.work(found.build, holders) for holders in found.holders]
+        weights /= np.power(work, choice.thrift)
     order = np.argsort(random.exponential(size=len(weights)) / (weights + 1e-9))
     order = order[np.isfinite(logits[order])]  # What the guard refuses cannot be learned.
     guarded = {sites[row].callee for row in np.flatnonzero(np.isinf(logits)).tolist()}

@@ -27,12 +27,15 @@ class Choice:
             wherever the caller is inlined, so the policy can learn to wait until it knows more.
         link_only: Whether, under LTO, only the link's decisions are flipped. The link knows more,
             and the engine is exact only there.
+        thrift: In a linked target, a flip's chance is divided by the code that it changes, to this
+            power. A flip in a small function teaches as much as one in a large one, for less.
     """
 
     group_fraction: validation.Fraction = 0.6
     curiosity: validation.Amount = 0.05
     defers: bool = False
     link_only: bool = False
+    thrift: validation.Amount = 0.0
 
 
 class Lesson(NamedTuple):

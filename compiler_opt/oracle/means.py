@@ -85,8 +85,8 @@ class Engine:
         for flip in dict.fromkeys(flips):
             if left <= 0:
                 return
-            left -= min(measuring.work(here.build, flip.reach), most)
             places = measurer.sample(flip)
+            left -= measuring.work(here.build, [name for _, name in places])
             compiles = [(situation, module) for module, _ in places]
             yield Trial(situation, [flip], compiles, [(m and m.name, n) for m, n in places])
 

@@ -83,8 +83,8 @@ public:
     if (Listener && !isForcedToStop()) {
       StringSet<> InBinary;
       InBinary.insert(Job.InBinary.begin(), Job.InBinary.end());
-      for (const Question &Asked : Job.Questions)
-        Record.addSizes(Listener->answer(Asked, InBinary));
+      for (json::Object &Sizes : Listener->answer(Job.Questions, InBinary))
+        Record.addSizes(std::move(Sizes));
     }
     if (isTracing())
       if (Error E = Record.write(Job.TraceFolder, M, AtLink, *Ids, Names))

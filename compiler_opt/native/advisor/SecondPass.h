@@ -32,12 +32,12 @@ public:
   virtual ~Witness() = default;
   virtual void note(const llvm::CallBase &CB, Answer Given) = 0;
 
-  /// Returns the question's functions that can be measured in this module, and
+  /// Returns each question's functions that can be measured in this module, and
   /// those not InBinary that they would come to call. Each has its bytes as it
   /// is and with the changes, its checksum and callees then, and the callees
   /// that it loses.
-  virtual llvm::json::Object answer(const Question &Asked,
-                                    const llvm::StringSet<> &InBinary) = 0;
+  virtual std::vector<llvm::json::Object>
+  answer(llvm::ArrayRef<Question> Asked, const llvm::StringSet<> &InBinary) = 0;
 };
 
 /// What a plugin may add to the advisor. ThinLTO calls it from many threads.

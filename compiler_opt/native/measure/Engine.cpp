@@ -3,6 +3,7 @@
 #include "Engine.h"
 #include "BodyHash.h"
 #include "Scratch.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
@@ -56,6 +57,46 @@ std::optional<Size> Engine::sizeAfter(const Function &F, Calls Inlined) {
   if (IsNew)
     Entry->second = tryOnCopy(F, Inlined);
   return Entry->second;
+}
+
+void Engine::measureTogether(ArrayRef<const Function *> Bodies,
+                             bool Simplified) {
+  if (Bodies.empty())
+    return;
+  auto Asked = Simplified ? std::optional(Question()) : std::nullopt;
+  Scratch Place(*Bodies[0]->getParent());
+  Silence Quiet(Bodies[0]->getContext());
+  std::vector<std::pair<const Function *, uint64_t>> Hashes;
+  MapVector<uint64_t, Function *> Copies;
+  for (const Function *F : Bodies) {
+    if (answersOn(*F).Sizes.count(Asked) || !Scratch::canCopy(*F) ||
+        goesAlone(*F))
+      continue;
+    Function &Copy = Place.define(*F);
+    if (Simplified)
+      inlineAndSimplify(Copy, {});
+    uint64_t Hash =
+        hashBody(Copy, TargetLibraryInfo(TheMeter.library(), &Copy));
+    Hashes.emplace_back(F, Hash);
+    Copy.setName("variant-" + Twine(Hashes.size()));
+    Copy.addFnAttr("nooutline");
+    if (ByBody.count(Hash) || !Copies.insert({Hash, &Copy}).second)
+      Copy.deleteBody();
+  }
+  std::vector<Size> Sizes;
+  if (!Copies.empty() && !Quiet.heardComplaint() && !Place.needsNewSymbol())
+    Sizes = TheMeter.measure(to_vector(make_second_range(Copies)));
+  if (Sizes.size() < Copies.size()) { // One has spoilt it for all.
+    if (Bodies.size() > 1) {
+      measureTogether(Bodies.take_front(Bodies.size() / 2), Simplified);
+      measureTogether(Bodies.drop_front(Bodies.size() / 2), Simplified);
+    }
+    return;
+  }
+  for (auto [Copy, Found] : zip(Copies, Sizes))
+    ByBody[Copy.first] = std::move(Found);
+  for (auto [F, Hash] : Hashes)
+    answersOn(*F).Sizes[Asked] = ByBody[Hash];
 }
 
 void Engine::apply(Function &F, Calls Inlined) {

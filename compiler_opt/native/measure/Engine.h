@@ -46,6 +46,11 @@ public:
   /// simplified. The module is left as it was.
   std::optional<Size> sizeAfter(const llvm::Function &F, Calls Inlined);
 
+  /// Finds in one run of the code generator what sizeOf will say of functions
+  /// that do not call each other; or if Simplified, sizeAfter with no calls.
+  void measureTogether(llvm::ArrayRef<const llvm::Function *> Bodies,
+                       bool Simplified);
+
   /// Really does to F what sizeAfter tried.
   void apply(llvm::Function &F, Calls Inlined);
 

@@ -2,6 +2,7 @@
 
 #include "Meter.h"
 #include "common/Compat.h"
+#include "common/Queries.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -31,11 +32,20 @@ private:
 
 } // namespace
 
+/// A function of more instructions repeats itself enough to need the outliner.
+static constexpr unsigned MaxInstructionsInCompany = 600;
+
+bool goesAlone(const Function &F) {
+  return !Triple(F.getParent()->getTargetTriple()).isOSBinFormatELF() ||
+         !hasAtMost(F, MaxInstructionsInCompany);
+}
+
 Meter::Meter(const TargetMachine &Real) : Library(Real.getTargetTriple()) {
   TargetOptions Options = Real.Options;
   Options.EmitStackSizeSection = true;
   Options.DisableIntegratedAS = false;
   Options.EmitAddrsig = false;
+  Options.FunctionSections = Options.UniqueSectionNames = true;
   stackUsageFile(Options).clear();
   Options.MCOptions.SplitDwarfFile.clear();
   Machine.reset(Real.getTarget().createTargetMachine(

@@ -31,6 +31,14 @@ private:
   llvm::TargetLibraryInfoImpl Library;
 };
 
+/// Starting the code generator costs several times as much as a small function
+/// does, so about this many share a run.
+constexpr size_t MaxCompany = 128;
+
+/// Returns whether F needs a run of its own. The outliner would mix up the
+/// functions of one run, so they go without, which a large one cannot.
+bool goesAlone(const llvm::Function &F);
+
 /// While it lives, nothing that LLVM says in a context reaches the user.
 class Silence {
 public:

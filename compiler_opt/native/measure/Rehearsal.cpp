@@ -41,36 +41,63 @@ void Rehearsal::note(const CallBase &CB, Answer Given) {
   Latest[Callee] = Given;
 }
 
-json::Object Rehearsal::answer(const Question &Asked,
-                               const StringSet<> &InBinary) {
+std::vector<json::Object> Rehearsal::answer(ArrayRef<Question> Asked,
+                                            const StringSet<> &InBinary) {
   Silence Quiet(Copy->getContext());
-  Variant Changed{&Asked.Changes, {}};
+  std::vector<json::Object> Answers;
+  while (!Asked.empty()) {
+    std::vector<Draft> Drafts;
+    SetVector<const Function *> Bodies;
+    for (; !Asked.empty() && Bodies.size() < MaxCompany;
+         Asked = Asked.drop_front())
+      for (auto [Subject, Old, New] :
+           Drafts.emplace_back(draft(Asked.front(), InBinary)).Changes) {
+        Bodies.insert(New);
+        Bodies.insert(Old ? Old : New);
+      }
+    TheEngine.measureTogether(Bodies.getArrayRef(), IsFullLink);
+    for (Draft &Done : Drafts)
+      Answers.push_back(finish(Done));
+  }
+  return Answers;
+}
+
+Rehearsal::Draft Rehearsal::draft(const Question &Asked,
+                                  const StringSet<> &InBinary) {
+  Draft Made{{&Asked.Changes, {}}, {}};
   SetVector<Function *> Wanted;
   for (const std::string &Name : Asked.Functions)
     if (Function *F = ByName.lookup(Name))
       Wanted.insert(F);
   size_t Named = Wanted.size();
-
-  json::Object Sizes;
   for (size_t Next = 0; Next < Wanted.size(); ++Next) {
     Function &F = *Wanted[Next];
-    Function &Old = bodyOf(F, AsGiven), &New = bodyOf(F, Changed);
+    Function &Old = bodyOf(F, AsGiven), &New = bodyOf(F, Made.Changed);
     bool IsNew = Next >= Named;
-    std::optional<Size> Before = IsNew ? Size() : sizeOf(Old);
-    std::optional<Size> After = sizeOf(New);
-    Callees Had = IsNew ? Callees() : calleesOf(Old), Has = calleesOf(New);
-    for (Function *Callee : Has)
+    Callees Had = IsNew ? Callees() : calleesOf(Old);
+    for (Function *Callee : calleesOf(New))
       if (!Had.contains(Callee) && !Callee->isDeclarationForLinker() &&
           Callee->isDiscardableIfUnused() &&
           !InBinary.contains(Ids.of(*Callee).Name))
         Wanted.insert(Callee);
+    Made.Changes.push_back({&F, IsNew ? nullptr : &Old, &New});
+  }
+  return Made;
+}
+
+json::Object Rehearsal::finish(Draft &Done) {
+  json::Object Sizes;
+  for (auto [Subject, Old, New] : Done.Changes) {
+    std::optional<Size> Before = Old ? sizeOf(*Old) : Size();
+    std::optional<Size> After = sizeOf(*New);
+    Callees Had = Old ? calleesOf(*Old) : Callees(), Has = calleesOf(*New);
     Had.set_subtract(Has);
     if (Before && After)
-      Sizes[Ids.of(F).Name] =
+      Sizes[Ids.of(*Subject).Name] =
           json::Array{Before->Bytes, After->Bytes, After->Checksum,
                       namesOf(Has), namesOf(Had)};
   }
-  for (auto &[F, Made] : Changed.Functions)
+  for (auto &[F, Made] : Done.Changed.Functions)
     if (Made.Body != AsGiven.Functions.at(F).Body) {
       TheEngine.forget(*Made.Body);
       Made.Body->eraseFromParent();
@@ -117,27 +144,27 @@ bool Rehearsal::differs(Function &F, Variant &V) {
 
 Rehearsal::Built Rehearsal::build(Function &F, Variant &V) {
   ValueToValueMapTy Copies;
-  Built Draft{CloneFunction(&F, Copies), {}};
-  inlineCalls(F, Draft, V, /*IsFirst=*/true);
+  Built Made{CloneFunction(&F, Copies), {}};
+  inlineCalls(F, Made, V, /*IsFirst=*/true);
   if (IsFullLink)
-    return Draft;
-  TheEngine.apply(*Draft.Body, {});
+    return Made;
+  TheEngine.apply(*Made.Body, {});
   // The inliner comes back if simplifying has made an indirect call direct.
-  if (inlineCalls(F, Draft, V, /*IsFirst=*/false))
-    TheEngine.apply(*Draft.Body, {});
-  return Draft;
+  if (inlineCalls(F, Made, V, /*IsFirst=*/false))
+    TheEngine.apply(*Made.Body, {});
+  return Made;
 }
 
 /// Goes through the calls in the inliner's order, and returns whether it
 /// inlined any.
-bool Rehearsal::inlineCalls(Function &F, Built &Draft, Variant &V,
+bool Rehearsal::inlineCalls(Function &F, Built &Made, Variant &V,
                             bool IsFirst) {
   DenseMap<const Function *, size_t> Occurrences;
-  for (const Met &Call : Draft.Calls)
+  for (const Met &Call : Made.Calls)
     ++Occurrences[Call.Callee];
   // Each call, with the functions that it came through.
   std::vector<std::pair<CallBase *, SmallVector<const Function *, 4>>> Pending;
-  for (Instruction &I : instructions(*Draft.Body))
+  for (Instruction &I : instructions(*Made.Body))
     if (definedCallee(I))
       Pending.push_back({cast<CallBase>(&I), {&F}});
 
@@ -151,7 +178,7 @@ bool Rehearsal::inlineCalls(Function &F, Built &Draft, Variant &V,
       continue;
     Met Call{Callee, Path.back(), Count++, false};
     Call.WasInlined = inlines(F, Call, V);
-    Draft.Calls.push_back(Call);
+    Made.Calls.push_back(Call);
     if (!Call.WasInlined)
       continue;
     InlineFunctionInfo Info;

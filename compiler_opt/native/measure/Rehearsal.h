@@ -24,8 +24,9 @@ public:
             Identities &Ids, bool IsFullLink);
 
   void note(const llvm::CallBase &CB, Answer Given) override;
-  llvm::json::Object answer(const Question &Asked,
-                            const llvm::StringSet<> &InBinary) override;
+  std::vector<llvm::json::Object>
+  answer(llvm::ArrayRef<Question> Asked,
+         const llvm::StringSet<> &InBinary) override;
 
 private:
   /// What the inliner was told about the calls of one function.
@@ -51,9 +52,21 @@ private:
     const Overrides *Changes = nullptr;
     std::unordered_map<const llvm::Function *, Built> Functions;
   };
+  /// A function's body as it is, which is null if the binary lacks it, and as a
+  /// variant has it.
+  struct Change {
+    llvm::Function *Subject, *Old, *New;
+  };
+  /// A question whose bodies are built, and wait to be measured.
+  struct Draft {
+    Variant Changed;
+    std::vector<Change> Changes;
+  };
 
   using Callees = llvm::SetVector<llvm::Function *>;
 
+  Draft draft(const Question &Asked, const llvm::StringSet<> &InBinary);
+  llvm::json::Object finish(Draft &Done);
   static Callees calleesOf(llvm::Function &Body);
   llvm::json::Array namesOf(const Callees &Functions);
   llvm::Function *copyOf(const llvm::Function &Real) const;
@@ -61,7 +74,7 @@ private:
   std::optional<Size> sizeOf(llvm::Function &Body);
   bool differs(llvm::Function &F, Variant &V);
   Built build(llvm::Function &F, Variant &V);
-  bool inlineCalls(llvm::Function &F, Built &Draft, Variant &V, bool IsFirst);
+  bool inlineCalls(llvm::Function &F, Built &Made, Variant &V, bool IsFirst);
   bool inlines(const llvm::Function &F, const Met &Call, const Variant &V);
   llvm::ArrayRef<Answer> given(const llvm::Function &Caller,
                                const llvm::Function &Callee) const;

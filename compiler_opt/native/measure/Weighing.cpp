@@ -1,13 +1,12 @@
 //===- Weighing.cpp - What a function's choices cost, in bytes ------------===//
 //
-// Starting the code generator costs several times as much as a small function
-// does. So all walks go in step, and one run serves many functions.
+// All walks go in step, so that one run of the code generator serves many
+// functions.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Weighing.h"
 #include "Scratch.h"
-#include "common/Queries.h"
 #include "passes/Applying.h"
 #include "passes/Gate.h"
 #include "llvm/ADT/SetOperations.h"
@@ -24,10 +23,6 @@ using passes::Step;
 static constexpr size_t GuessesForC = 8, GuessesForCxx = 1;
 /// A try that promises fewer tenths of a byte is not worth its time.
 static constexpr float LeastPromise = 1;
-/// The outliner would mix up the functions of one run, so they go without. A
-/// function of more instructions than this repeats itself enough to need it.
-static constexpr unsigned MaxInstructionsInCompany = 600;
-static constexpr size_t MaxCompany = 128;
 
 Walk checking(passes::Plan &One) {
   constexpr ChoiceSet Done = passes::doing(passes::Action::SkipIR);
@@ -52,15 +47,7 @@ Walk checking(passes::Plan &One) {
 
 Scales::Scales(const TargetMachine &Real, std::optional<int64_t> MaxFrameGrowth)
     : TheMeter(Real), Runner(TheMeter.machine()),
-      MaxFrameGrowth(MaxFrameGrowth) {
-  TheMeter.machine().Options.FunctionSections = true;
-  TheMeter.machine().Options.UniqueSectionNames = true;
-}
-
-static bool goesAlone(const Function &F) {
-  return !Triple(F.getParent()->getTargetTriple()).isOSBinFormatELF() ||
-         !hasAtMost(F, MaxInstructionsInCompany);
-}
+      MaxFrameGrowth(MaxFrameGrowth) {}
 
 void Scales::measureTogether(MutableArrayRef<Variant> Variants) {
   Module &M = *Variants[0].Subject->F->getParent();
