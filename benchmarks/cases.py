@@ -56,24 +56,25 @@ HOST_ONLY = ("hunspell", "id3lib3.8.3", "libuv1", "libvorbis", "ninja-build")
 _PORTABLE = """
     box2d bullet coinutils cpputest double-conversion graphite2 imgui jsonnet lerc
     meshoptimizer qhull recastnavigation snappy soundtouch tinyobjloader tinyxml tinyxml2 unittest++
-    woff2 libmodplug
+    woff2 libmodplug angelscript asmjit astyle catch2 libbpp-core libsquish muparserx ode voro++
     bearssl brotli chipmunk cjson giflib lcms2 lwip mbedtls nanopb nghttp2 picosat zopfli
+    capstone freetype libdmtx libtomcrypt libvterm libwebp mruby opus pforth tinyscheme wavpack
 """.split()
 _HOSTED = """
     benchmark cadical gddrescue gflags leveldb lzip re2 rtmidi zpaq
     c-ares hiredis json-c libevent lmdb tcc
 """.split()
-_SMALL_PLATFORMS = ("thumb", "wasm32", "riscv32", "thumb-exceptions", "aarch64")
+_SMALL_PLATFORMS = "thumb wasm32 thumb-exceptions riscv32 thumb aarch64 riscv32".split()
 _HOSTED_PLATFORMS = ("aarch64", "x86-64-no-unwind")
 
 
 def for_training() -> list[Case]:
-    """Returns every training project on the host, and many on other platforms."""
+    """Returns every training project on its own platform, and many on other platforms."""
     small = itertools.cycle(_SMALL_PLATFORMS)
     return [
-        *(Case(project.name) for project in projects.with_role("training")),
-        *(Case(name, next(small)) for name in _PORTABLE for _ in range(3)),
-        *(Case(name, platform) for name in _HOSTED for platform in _HOSTED_PLATFORMS),
+        *(Case(project.name, project.platform) for project in projects.with_role("training")),
+        *(Case(name, next(small)) for name in _PORTABLE for _ in range(2)),
+        *itertools.starmap(Case, zip(_HOSTED, itertools.cycle(_HOSTED_PLATFORMS))),
     ]
 
 

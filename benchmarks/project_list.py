@@ -2,6 +2,8 @@
 
 import dataclasses
 
+from benchmarks.platforms import HOST
+
 
 @dataclasses.dataclass(frozen=True)
 class Project:
@@ -15,8 +17,11 @@ class Project:
         targets: A pattern for the CMake targets to keep.
         one_library: Whether those targets are only parts of one library.
         configure: Whether to run `./configure`, for the headers that it generates.
+        make: The arguments of a `make` that generates them. `{}` is the build folder.
         sources: Without CMake, a pattern for the library's sources.
         flags: Without CMake, their flags. `{}` is the source folder.
+        most_files: Of a training project, only the first so many are taken. 0 is the default.
+        platform: For firmware, the only one that it compiles for.
     """
 
     name: str
@@ -26,13 +31,73 @@ class Project:
     targets: str = ".*"
     one_library: bool = False
     configure: bool = False
+    make: str = ""
     sources: str = ""
     flags: str = ""
+    most_files: int = 0
+    platform: str = HOST
 
 
 _T, _V, _X = "training", "validation", "test"
+
+
+def _listed(name: str, sources: str, flags: str = "", configure: bool = False) -> Project:
+    """Returns a training project that is given by its sources."""
+    language = "C" if sources.endswith(r"\.c") else "C++"
+    flags += " -DHAVE_CONFIG_H -I." * configure
+    return Project(name, language, _T, configure=configure, sources=sources, flags=flags)
+
+
+_TF_A_HEADERS = """
+    include include/arch/aarch64 include/lib/cpus/aarch64 include/lib/el3_runtime/aarch64
+    include/plat/arm/common include/common/tbbr include/lib/libfdt include/lib/libc
+    include/lib/libc/aarch64 plat/qemu/common/include plat/qemu/qemu/include
+""".split()
+_FIRMWARE = (
+    Project(
+        "arm-trusted-firmware",
+        "C",
+        _T,
+        sources=r"(lib/(psci|xlat_tables_v2|libfdt)|drivers/(mmc|io|arm/gic/v3))/\w+\.c",
+        flags="-nostdinc -ffreestanding -fno-pic -mgeneral-regs-only -mstrict-align "
+        "-fno-unwind-tables -fno-asynchronous-unwind-tables -DIMAGE_BL31 -DIMAGE_AT_EL3 "
+        "-DARM_ARCH_MAJOR=8 -DARM_ARCH_MINOR=0 -DLOG_LEVEL=20 -DUSE_COHERENT_MEM=1 "
+        "-DNR_OF_FW_BANKS=2 -DNR_OF_IMAGES_IN_FW_BANK=1 -DXLAT_TABLES_LIB_V2=1 -DBL32_RAM_LOCATION_ID=SEC_DRAM_ID "
+        + " ".join(f"-I{{0}}/{folder}" for folder in _TF_A_HEADERS),
+        platform="aarch64",
+    ),
+    Project(
+        "seabios",
+        "C",
+        _T,
+        make="OUT={0}/ KCONFIG_CONFIG={0}/.config {0}/autoconf.h",
+        sources=r"src/hw/(usb[\w-]*|ahci|ata|nvme|virtio-\w+|tpm_drivers|sdcard)\.c",
+        flags="-m32 -march=i386 -mregparm=3 -ffreestanding -fno-pic -fomit-frame-pointer "
+        "-fno-asynchronous-unwind-tables -DMODE16=0 -DMODESEGMENT=0 -I. -I{}/src",
+    ),
+    Project(
+        "u-boot",
+        "C",
+        _T,
+        make="O={} CROSS_COMPILE=arm-none-eabi- stm32f746-disco_defconfig prepare",
+        sources=r"(drivers/(core|mmc|clk|gpio)/(\w+-uclass|device|ofnode|mmc|\w*stm32\w*)"
+        r"|net/(arp|bootp|net|tftp)|fs/fat/fat|common/(cli_hush|console))\.c",
+        flags="-D__KERNEL__ -D__UBOOT__ -D__ARM__ -D__LINUX_ARM_ARCH__=7 -ffreestanding -std=gnu11 "
+        "-Iinclude -I{0}/include -Iarch/arm/include -I{0}/arch/arm/include "
+        "-include {0}/include/linux/kconfig.h",
+        platform="thumb",
+    ),
+)
 PROJECTS = (
-    Project("benchmark", "C++", _T, "BENCHMARK_ENABLE_TESTING=OFF GIT_VERSION=1.0.0", "benchmark"),
+    *_FIRMWARE,
+    Project(
+        "benchmark",
+        "C++",
+        _T,
+        "BENCHMARK_ENABLE_TESTING=OFF GIT_VERSION=1.0.0",
+        "benchmark",
+        most_files=25,
+    ),
     Project("box2d", "C++", _T, "BOX2D_BUILD_UNIT_TESTS=OFF BOX2D_BUILD_TESTBED=OFF"),
     Project("double-conversion", "C++", _T, ""),
     Project("draco", "C++", _T, "", r"draco_(?!(en|de)coder$).*", one_library=True),
@@ -47,7 +112,12 @@ PROJECTS = (
         flags="-DHAVE_CONFIG_H -DBUILDING_LIBHUNSPELL -I. -Isrc/hunspell",
     ),
     Project(
-        "leveldb", "C++", _T, "LEVELDB_BUILD_TESTS=OFF LEVELDB_BUILD_BENCHMARKS=OFF", "leveldb"
+        "leveldb",
+        "C++",
+        _T,
+        "LEVELDB_BUILD_TESTS=OFF LEVELDB_BUILD_BENCHMARKS=OFF",
+        "leveldb",
+        most_files=25,
     ),
     Project("muparser", "C++", _V, "ENABLE_SAMPLES=OFF ENABLE_OPENMP=OFF", "muparser"),
     Project("ninja-build", "C++", _V, "", "libninja.*", one_library=True),
@@ -281,4 +351,133 @@ PROJECTS = (
     Project("yaml-cpp", "C++", _V, "YAML_CPP_BUILD_TESTS=OFF YAML_CPP_BUILD_TOOLS=OFF", "yaml-cpp"),
     Project("mxml", "C", _V, configure=True, sources=r"mxml-\w+\.c", flags="-I. -D_GNU_SOURCE"),
     Project("yajl", "C", _V, "", "yajl"),
+    _listed("angelscript", r"angelscript/source/as_(?!callfunc|comp|build)\w+\.cpp", "-DNDEBUG"),
+    _listed("asmjit", r"src/asmjit/core/\w+\.cpp", "-DNDEBUG"),
+    _listed("astyle", r"src/AS(?!Formatter)\w+\.cpp", "-DNDEBUG"),
+    _listed("catch2", r"include/internal/catch_[m-t]\w+\.cpp", "-I{}/include"),
+    _listed("fasttext", r"src/(?!main|fasttext)\w+\.cc"),
+    _listed("glaurung", r"src/\w+\.cpp", "-DNDEBUG -std=c++11"),
+    _listed("htmlcxx", r"(html|css)/(?!tests)\w+\.cc", "-std=c++11 -I{}"),
+    _listed("libbpp-core", r"src/Bpp/(Text|Graphics|Utils|Io)/\w+\.cpp", "-I{}/src -std=c++11"),
+    _listed("librevenge", r"src/lib/RVNG(?!Zip)\w+\.cpp", "-I{}/inc"),
+    _listed("libsquish", r"\w+\.cpp", "-I{}"),
+    _listed("muparserx", r"parser/mp[I-V]\w+\.cpp"),
+    _listed(
+        "ode", r"OPCODE/\w+\.cpp", "-I{0}/OPCODE -I{0}/OPCODE/Ice -I{0}/include -I{0}/ou/include"
+    ),
+    _listed(
+        "p7zip",
+        r"CPP/(Common|7zip/Common)/[F-P]\w+\.cpp",
+        "-I{0}/CPP -I{0}/CPP/myWindows -I{0}/CPP/include_windows -DENV_UNIX -D_UNICODE -DUNICODE",
+    ),
+    _listed("rtaudio", r"\w+\.cpp"),
+    _listed(
+        "smartmontools",
+        r"(ata(cmd|id)\w+|dev_(interface|intel\w+|jmb\w+)|json|knowndrives|nvme\w+|scsi(ata|nvme)|utility)\.cpp",
+        configure=True,
+    ),
+    _listed(
+        "tkrzw",
+        r"tkrzw_(\w*(str|file|lib|time|thread|hash)_?(util|common)|dbm|logger|file|file_std)\.cc",
+    ),
+    _listed("toga2", r"src/\w+\.cpp", "-DNDEBUG -std=c++11"),
+    _listed("vamp-plugin-sdk", r"src/vamp-(host)?sdk/\w+\.cpp", "-I{}"),
+    _listed("voro++", r"src/(?!cmd_line|voro|v_base_wl)\w+\.cc"),
+    _listed(
+        "glslang",
+        r"glslang/MachineIndependent/([acdil]\w+|Info\w+|Interm\w+|Pool\w+|Symbol\w+)\.cpp",
+        "-I{} -DNDEBUG",
+    ),
+    _listed("byacc", r"\w+\.c", configure=True),
+    _listed(
+        "capstone",
+        r"(cs|MC\w+|SStream|utils|arch/(Mips|Sparc)/\w+)\.c",
+        "-I{}/include -DCAPSTONE_HAS_MIPS -DCAPSTONE_HAS_SPARC -DCAPSTONE_USE_SYS_DYN_MEM",
+    ),
+    _listed("ed", r"\w+\.c", '-DPROGVERSION="1"'),
+    _listed(
+        "faad2",
+        r"libfaad/\w+\.c",
+        '-I{0}/include -I{0}/libfaad -DHAVE_STDINT_H -DSTDC_HEADERS -DHAVE_STRING_H -DHAVE_MEMCPY -DPACKAGE_VERSION="1"',
+    ),
+    _listed(
+        "freetype",
+        r"src/(base/ftbase|cache/ftcache|psaux/psaux|raster/raster|sfnt/sfnt|smooth/smooth|type1/type1)\.c",
+        "-I{}/include -DFT2_BUILD_LIBRARY",
+    ),
+    _listed("http-parser", r"http_parser\.c"),
+    _listed("jbigkit", r"libjbig/jbig\w*\.c"),
+    _listed("libdeflate", r"lib/(\w+/)?\w+\.c", "-I{}"),
+    _listed("libdmtx", r"dmtx\.c"),
+    _listed("libgsm", r"src/(?!toast)\w+\.c", "-I{}/inc -DSASR -DNeedFunctionPrototypes=1"),
+    _listed("libogg", r"src/\w+\.c", "-Iinclude -I{}/include", configure=True),
+    _listed("libtommath", r"bn_(s_)?mp_[d-m]\w+\.c"),
+    _listed("libtomcrypt", r"src/(hashes|prngs)/\w+\.c", "-I{}/src/headers -DLTC_SOURCE"),
+    _listed("libvterm", r"src/\w+\.c", "-I{}/include"),
+    _listed("libwebp", r"src/(dec|utils|mux)/\w+\.c", "-I{} -DNDEBUG"),
+    _listed("libxmp", r"src/\w+\.c", "-I{0}/include -I{0}/src"),
+    _listed("lzlib", r"(lzlib|minilzip)\.c", '-DPROGVERSION="1"'),
+    _listed("lzo2", r"src/lzo(1x|1b|2a)_\w+\.c", "-I{0}/include -I{0}"),
+    _listed(
+        "mosquitto",
+        r"lib/(handle|packet|property|send|messages|util)\w+\.c",
+        '-I{0} -I{0}/include -I{0}/lib -I{0}/deps -DVERSION="1"',
+    ),
+    _listed("mruby", r"src/\w+\.c", "-I{}/include -DMRB_NO_PRESYM"),
+    _listed(
+        "opus",
+        r"celt/(?!opus_custom)\w+\.c",
+        "-I{0}/include -I{0}/celt -DOPUS_BUILD -DVAR_ARRAYS -DFIXED_POINT",
+    ),
+    _listed(
+        "pcre2",
+        r"src/pcre2_(?!jit|dftables|fuzz|printint|ucp|dfa|match\.)\w+\.c",
+        "-Isrc -I{}/src -DPCRE2_CODE_UNIT_WIDTH=8",
+        configure=True,
+    ),
+    _listed("pforth", r"csrc/\w+\.c"),
+    _listed(
+        "potrace",
+        r"src/(backend_(dxf|geojson|pgm|svg|xfig)|bbox|bitmap_io|curve|decompose|greymap|lzw|potracelib|render|trace|trans)\.c",
+        '-DVERSION="1" -DPOTRACE="p" -DHAVE_INTTYPES_H',
+    ),
+    _listed(
+        "speex",
+        r"libspeex/(?!test)(?!\w+_table)\w+\.c",
+        "-Iinclude -Iinclude/speex -I{}/include",
+        configure=True,
+    ),
+    _listed("tinycdb", r"cdb\w*\.c"),
+    _listed("tinyscheme", r"scheme\.c"),
+    _listed("utf8proc", r"utf8proc\.c"),
+    _listed("wavpack", r"src/(?!\w+_dsd)\w+\.c", "-I{}/include"),
+    _listed("xxhash", r"(xxhash|cli/\w+)\.c"),
+    _listed("libcsv", r"libcsv\.c"),
+    Project("imath", "C++", _T, "", "Imath"),
+    Project("console-bridge", "C++", _T, "", "console_bridge"),
+    _listed(
+        "thrift",
+        r"compiler/cpp/src/thrift/(parse/\w+|generate/t_(json|xml|gv|html|markdown)_generator)\.cc",
+        "-I{}/compiler/cpp/src",
+    ),
+    _listed(
+        "cppcheck",
+        r"lib/(color|errortypes|keywords|mathlib|path\w*|platform|standards|summaries|suppressions|timer|utils|infer)\.cpp",
+        "-I{0}/lib -I{0}/externals/simplecpp -I{0}/externals/tinyxml2",
+    ),
+    Project("libsamplerate", "C", _T, "LIBSAMPLERATE_EXAMPLES=OFF", "samplerate"),
+    Project("xz-utils", "C", _T, "", "liblzma"),
+    _listed(
+        "speexdsp", r"libspeexdsp/(?!test)\w+\.c", "-Iinclude -Iinclude/speex -I{}/include", True
+    ),
+    Project("libcoap3", "C", _T, "ENABLE_DTLS=OFF ENABLE_DOCS=OFF ENABLE_EXAMPLES=OFF", "coap-3"),
+    Project(
+        "libtsm",
+        "C",
+        _T,
+        sources=r"src/(tsm|shared)/[\w-]+\.c",
+        flags="-I{0}/src/shared -I{0}/external -D_GNU_SOURCE",
+    ),
+    Project("msgpack-c", "C", _T, "MSGPACK_BUILD_TESTS=OFF MSGPACK_BUILD_EXAMPLES=OFF", "msgpackc"),
+    Project("openjpeg2", "C", _T, "BUILD_CODEC=OFF BUILD_STATIC_LIBS=OFF", "openjp2"),
 )

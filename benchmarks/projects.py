@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from compiler_opt.project import database
 from compiler_opt.support import parallel, storage
 from compiler_opt.toolchain import llvm, process
 
-_MOST_TRAINING_FILES = 25  # Of a larger training project, the first so many are taken.
+_MOST_TRAINING_FILES = {"C": 25, "C++": 14}
 
 BY_NAME = {project.name: project for project in PROJECTS}
 
@@ -36,7 +37,8 @@ def configure(project: Project, work: Path, clang: llvm.Clang) -> Path:
         build = work / "builds" / project.name
         build.mkdir(parents=True, exist_ok=True)
         make = _listed_commands if project.cmake is None else _cmake_commands
-        most = _MOST_TRAINING_FILES if project.role == "training" else None
+        most = project.most_files or _MOST_TRAINING_FILES[project.language]
+        most = most if project.role == "training" else sys.maxsize
         storage.write_json(result, make(project, source, build, clang)[:most])
     return result
 
@@ -64,6 +66,8 @@ def _listed_commands(
 ) -> list[dict[str, object]]:
     if project.configure:
         process.run([source / "configure"], cwd=build, env=compilers(clang))
+    if project.make:
+        process.run(["make", "-C", source, *project.make.format(build).split()])
     flags = [flag.format(source) for flag in project.flags.split()]
     return [
         {

@@ -1,7 +1,7 @@
 """Making the shipped policies with `train`, and their sizes in builds other than plain x86-64."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent import futures
 from pathlib import Path
 
@@ -9,8 +9,26 @@ from benchmarks import cases, harness
 from benchmarks.platforms import HOST
 from compiler_opt.inlining import stages
 from compiler_opt.policy import location, policy_file
+from compiler_opt.train import summary
 
 _GENERAL = ("leveldb", "benchmark", "muparser", "ninja-build")  # The last two judge, and test.
+
+
+def collected(bench: harness.Bench) -> Path:
+    """Returns the run that holds the labels. It takes two hours, and goes on where it stopped."""
+    run, judges = bench.work / "shipped/labels", ["gperf", "libconfig"]
+    if not (run / summary.FILE_NAME).exists():
+        corpora = cases.extracted(bench, [*cases.for_training(), *map(cases.Case, judges)])
+        options = harness.params(f"Training.validation_projects={judges}")
+        _train(bench, run, corpora.values(), "--gin_file", "shipped_labels.gin", *options)
+    return run
+
+
+def _train(
+    bench: harness.Bench, run: Path, inputs: Iterable[Path], *options: object
+) -> harness.Outcome:
+    words = ["train", *inputs, "--out", run, "--minutes", 1e6, "--jobs", bench.jobs, *options]
+    return bench.run(*words, labels=bench.work / "labels")
 
 
 def reproduce(bench: harness.Bench) -> None:
