@@ -21,6 +21,7 @@ apt_install() {
     as_root=(sudo)
   fi
   say "Installing with apt: $*"
+  as_root=(flock "$root/scripts/setup.sh" "${as_root[@]}") # Apt refuses to run twice at once.
   if [ -z "${apt_is_updated:-}" ]; then
     "${as_root[@]}" apt-get update -qq >&2 || true
     apt_is_updated=1
@@ -92,4 +93,25 @@ need_python() {
     echo "$wanted" >"$venv/installed"
   fi
   PATH=$venv/bin:$PATH
+}
+
+need_test_tools() {
+  local program major
+  need_clang 22
+  need_clang 19 || say "Tests that need clang 19 will be skipped."
+  for program in cmake make meson bear ccache git; do
+    need "$program" "$program" || say "Tests that need $program will be skipped."
+  done
+  need ninja ninja-build ninja
+  have clang-13 || apt_install clang-13 || say "The test of old bitcode will be skipped."
+  have aarch64-linux-gnu-gcc || apt_install gcc-aarch64-linux-gnu libc6-dev-arm64-cross ||
+    say "Tests that need a cross compiler will be skipped."
+  have arm-none-eabi-gcc && [ -d /usr/lib/picolibc/arm-none-eabi ] ||
+    apt_install gcc-arm-none-eabi picolibc-arm-none-eabi ||
+    say "Tests that need a bare-metal GCC will be skipped."
+  for major in 19 22; do
+    [ -e "/usr/lib/llvm-$major/lib/libPolly.a" ] || apt_install "libpolly-$major-dev" ||
+      say "Tests that put a model into clang $major will be skipped."
+  done
+  have mlir-opt-22 || apt_install mlir-22-tools || say "Tests of the TOSA export will be skipped."
 }

@@ -55,6 +55,22 @@ def test_an_installed_package_trains(source, small_sources, tmp_path, need):
         **options,
     )
     assert where.stdout.startswith(str(site))
+    assert support.run(site / "bin/compiler-opt", "flags", **options).stdout.startswith(
+        "-fpass-plugin="
+    )
+    version = support.run(site / "bin/compiler-opt", "--version", **options).stdout.split()[1]
+    assert (site / f"compiler_opt-{version}.dist-info").is_dir()
+
+    # CMake finds the package by the PATH alone.
+    lists = "cmake_minimum_required(VERSION 3.19)\nproject(p NONE)\n"
+    lists += "find_package(CompilerOpt REQUIRED)\n"
+    support.write(tmp_path, {"p/CMakeLists.txt": lists})
+    path = f"{site / 'bin'}:{os.environ['PATH']}"
+    support.run(need("cmake"), "-S", "p", "-B", "b", cwd=tmp_path, env={"PATH": path})
+    assert f"CompilerOpt_DIR:PATH={site}" in (tmp_path / "b/CMakeCache.txt").read_text()
+    if source == "git":  # It is built into the same wheel.
+        return
+
     words = [
         "train",
         small_sources,
@@ -73,16 +89,3 @@ def test_an_installed_package_trains(source, small_sources, tmp_path, need):
     )
     assert summary["beats_heuristic"]
     assert (tmp_path / "run/saved_policy/model.tflite").exists()
-    assert support.run(site / "bin/compiler-opt", "flags", **options).stdout.startswith(
-        "-fpass-plugin="
-    )
-    version = support.run(site / "bin/compiler-opt", "--version", **options).stdout.split()[1]
-    assert (site / f"compiler_opt-{version}.dist-info").is_dir()
-
-    # CMake finds the package by the PATH alone.
-    lists = "cmake_minimum_required(VERSION 3.19)\nproject(p NONE)\n"
-    lists += "find_package(CompilerOpt REQUIRED)\n"
-    support.write(tmp_path, {"p/CMakeLists.txt": lists})
-    path = f"{site / 'bin'}:{os.environ['PATH']}"
-    support.run(need("cmake"), "-S", "p", "-B", "b", cwd=tmp_path, env={"PATH": path})
-    assert f"CompilerOpt_DIR:PATH={site}" in (tmp_path / "b/CMakeCache.txt").read_text()

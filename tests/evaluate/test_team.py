@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compiler_opt.evaluate import gate
-from compiler_opt.support import errors
+from compiler_opt.support import errors, storage
 from tests import support
 from tests.builds import projects
 
@@ -56,7 +56,10 @@ def test_the_teams_week(tmp_path, cli, cli_json, policies, monkeypatch, need):
     for words in (["init"], ["add", ".", ":!build"], ["commit", "-m", "Tune"]):
         git("-C", ours, *words)
 
-    # A colleague builds a fresh clone, with an empty home.
+    # A colleague builds a fresh clone, with a home that has nothing but the built plugins.
+    plugins = storage.cache_dir() / "plugins"
+    (tmp_path / "home/.cache/compiler-opt").mkdir(parents=True)
+    (tmp_path / "home/.cache/compiler-opt/plugins").symlink_to(plugins)
     theirs = tmp_path / "clone"
     git("clone", ours, theirs)
     monkeypatch.chdir(theirs)
