@@ -74,7 +74,7 @@ def for_training() -> list[Case]:
     return [
         *(Case(project.name, project.platform) for project in projects.with_role("training")),
         *(Case(name, next(small)) for name in _PORTABLE for _ in range(2)),
-        *itertools.starmap(Case, zip(_HOSTED, itertools.cycle(_HOSTED_PLATFORMS))),
+        *map(Case, _HOSTED, itertools.cycle(_HOSTED_PLATFORMS)),
     ]
 
 

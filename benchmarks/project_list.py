@@ -62,7 +62,8 @@ _FIRMWARE = (
         flags="-nostdinc -ffreestanding -fno-pic -mgeneral-regs-only -mstrict-align "
         "-fno-unwind-tables -fno-asynchronous-unwind-tables -DIMAGE_BL31 -DIMAGE_AT_EL3 "
         "-DARM_ARCH_MAJOR=8 -DARM_ARCH_MINOR=0 -DLOG_LEVEL=20 -DUSE_COHERENT_MEM=1 "
-        "-DNR_OF_FW_BANKS=2 -DNR_OF_IMAGES_IN_FW_BANK=1 -DXLAT_TABLES_LIB_V2=1 -DBL32_RAM_LOCATION_ID=SEC_DRAM_ID "
+        "-DNR_OF_FW_BANKS=2 -DNR_OF_IMAGES_IN_FW_BANK=1 -DXLAT_TABLES_LIB_V2=1 "
+        "-DBL32_RAM_LOCATION_ID=SEC_DRAM_ID "
         + " ".join(f"-I{{0}}/{folder}" for folder in _TF_A_HEADERS),
         platform="aarch64",
     ),
@@ -398,7 +399,8 @@ PROJECTS = (
     _listed(
         "faad2",
         r"libfaad/\w+\.c",
-        '-I{0}/include -I{0}/libfaad -DHAVE_STDINT_H -DSTDC_HEADERS -DHAVE_STRING_H -DHAVE_MEMCPY -DPACKAGE_VERSION="1"',
+        "-I{0}/include -I{0}/libfaad -DHAVE_STDINT_H -DSTDC_HEADERS -DHAVE_STRING_H "
+        '-DHAVE_MEMCPY -DPACKAGE_VERSION="1"',
     ),
     _listed(
         "freetype",

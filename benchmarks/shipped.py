@@ -14,14 +14,19 @@ from compiler_opt.train import summary
 _GENERAL = ("leveldb", "benchmark", "muparser", "ninja-build")  # The last two judge, and test.
 
 
-def collected(bench: harness.Bench) -> Path:
-    """Returns the run that holds the labels. It takes two hours, and goes on where it stopped."""
-    run, judges = bench.work / "shipped/labels", ["gperf", "libconfig"]
-    if not (run / summary.FILE_NAME).exists():
-        corpora = cases.extracted(bench, [*cases.for_training(), *map(cases.Case, judges)])
-        options = harness.params(f"Training.validation_projects={judges}")
-        _train(bench, run, corpora.values(), "--gin_file", "shipped_labels.gin", *options)
-    return run
+def collected(bench: harness.Bench) -> list[Path]:
+    """Returns the runs that hold the labels. They take two hours, and go on where they stopped."""
+    first, second = (bench.work / "shipped" / name for name in ("labels", "external-labels"))
+    judges = ["gperf", "libconfig"]
+    common = ["--gin_file", "shipped_labels.gin"]
+    common += harness.params(f"Training.validation_projects={judges}")
+    onward = (f"Training.{name}={str(first)!r}" for name in ("warm_start", "steps_from"))
+    more = ["--gin_file", "shipped_external_labels.gin", "--seed", "1", *harness.params(*onward)]
+    for run, options in ((first, common), (second, [*common, *more])):
+        if not (run / summary.FILE_NAME).exists():
+            corpora = cases.extracted(bench, [*cases.for_training(), *map(cases.Case, judges)])
+            _train(bench, run, corpora.values(), *options)
+    return [first, second]
 
 
 def _train(

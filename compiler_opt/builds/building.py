@@ -43,6 +43,7 @@ class Builder:
         compiler: Runs a compile, with one clang and by one route.
         executor: Runs many compiles or links at once.
         link_command: If given, it links all the modules as one target.
+        is_plain: Whether the user has said that the links which are not known redirect nothing.
         faults: The modules that failed to compile.
         baseline_seconds: How long `baseline` took to build.
     """
@@ -58,6 +59,7 @@ class Builder:
         self.compiler = compiler
         self.executor = executor
         self.link_command = link_command
+        self.is_plain = False
         self.faults = faults.Faults(len(corpus.modules))
         self.baseline_seconds = 0.0
         self._marks: dict[store.Module, model_link.Marks] = {}
@@ -104,7 +106,7 @@ class Builder:
     def with_corpus(self, corpus: store.Corpus) -> "Builder":
         """Returns a builder for a variant of the corpus, which compiles only what differs."""
         variant = Builder(corpus, self.compiler, self.executor, self.link_command)
-        variant._heuristic = dict(self._heuristic)
+        variant._heuristic, variant.is_plain = dict(self._heuristic), self.is_plain
         return variant
 
     def for_link(self, policy: model.Policy) -> model.Policy:
@@ -263,7 +265,7 @@ class Builder:
 
     @functools.cached_property
     def _facts(self) -> model.LinkFacts:
-        if not self._effects:
+        if not self._effects and not self.is_plain:
             return model.LinkFacts()
         facts = link_facts.of_files([*map(glob.escape, self.corpus.placed_files)]).restricted_by(
             model.LinkFacts(self.corpus.redirected, placed_sections=self.corpus.placed_sections)
@@ -271,6 +273,7 @@ class Builder:
         for more in self._facts_by_target.values():
             facts = facts.restricted_by(more)
         closed = {target for target, (_, effects) in self._effects.items() if not effects.is_open}
+        closed |= self._members.keys() - self._effects.keys() if self.is_plain else set()
         unknown = {
             m for target, some in self._members.items() if target not in closed for m in some
         }

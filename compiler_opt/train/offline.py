@@ -16,6 +16,10 @@ from compiler_opt.train import checkpoint, journal, record, splitting, summary, 
 from compiler_opt.train.settings import Settings, operative
 from compiler_opt.train.trainer import Order
 
+_SETTINGS_FOR_CODE = (
+    "steps_from demonstrations test_projects proves_roles lto_modes link_is_plain".split()
+)
+
 
 @dataclasses.dataclass(frozen=True)
 class Summary:
@@ -52,7 +56,7 @@ def train(order: Order) -> Summary:
         )
     settings = Settings.parse(order.gin_files, order.gin_params)
     teachers, training = warm_start.open_teachers(settings), settings.training
-    for name in ("steps_from", "demonstrations", "test_projects", "proves_roles", "lto_modes"):
+    for name in _SETTINGS_FOR_CODE:
         if getattr(training, name):
             raise errors.InputError(f"Training.{name} needs code as the input, and not labels.")
     given = teaching.given(inputs, settings)

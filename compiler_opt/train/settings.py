@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import gin
@@ -44,13 +45,16 @@ class Training:
         roles: Who decides at some stages, as in {'full-compile': 'veto'}. At the others the
             network does, or has the veto that it had in the warm start.
         lto_modes: If given, each project is built in each of these ways, by the model link.
+        link_is_plain: Your word that a link which is not known redirects no call, as `--wrap` does.
+            The network then decides the calls of external functions too.
         held_out_fraction: The part of the modules that is never learned from.
         validation_projects: If given, these are held out instead, and alone judge candidates.
             Each is a name or a shell pattern.
         test_projects: These are neither learned from nor judge anything. The summary reports them.
         proves_roles: Whether the result is left to the heuristic for each processor and kind of
             LTO in which it has not made the validation projects smaller.
-        steps_from: A run or a table, whose labels are learned from before any are collected.
+        steps_from: A run or a table, or a list of them, whose labels are learned from before any
+            are collected.
         labels_where: Of those, only the rows with such values, as in {'processor': ['x86']}.
         updates_on_given_steps: How many iterations' worth of learning those labels get.
         rollback_margin: If a policy links larger than the best so far by more than this part of
@@ -69,11 +73,12 @@ class Training:
     checks_stack: bool = True
     roles: Mapping[stages.AnyStage, Role] | None = None
     lto_modes: Sequence[stages.LtoMode] = ()
+    link_is_plain: bool = False
     held_out_fraction: validation.Fraction = 0.15
     validation_projects: Sequence[str] = ()
     test_projects: Sequence[str] = ()
     proves_roles: bool = False
-    steps_from: str | None = None
+    steps_from: str | Sequence[str] | None = None
     labels_where: Mapping[str, Sequence[str | int]] | None = None
     updates_on_given_steps: int = 20
     rollback_margin: validation.Amount | None = 0.003
@@ -85,6 +90,12 @@ class Training:
             raise ValueError("--max_stack_growth needs Training.checks_stack=True.")
         if "link" in {r for stage, r in dict(self.roles or {}).items() if stage != "full-compile"}:
             raise ValueError("In Training.roles, only 'full-compile' can be left to the 'link'.")
+
+    @property
+    def given_labels(self) -> list[Path]:
+        """The places that `steps_from` names."""
+        names = [self.steps_from] if isinstance(self.steps_from, str) else self.steps_from or []
+        return [Path(name) for name in names if name]
 
     @property
     def exclusions(self) -> model.Exclusions:

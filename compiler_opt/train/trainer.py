@@ -147,8 +147,8 @@ def _learner(
     state, training, random = book.state, settings.training, np.random.default_rng(seed)
     learner = teaching.start(settings, kind, state.current, state.learner, random)
     is_new = not teaching.state_of(state.learner, kind)
-    if learner and training.steps_from:
-        given = teaching.given([Path(training.steps_from)], settings)
+    if learner and training.given_labels:
+        given = teaching.given(training.given_labels, settings)
         teaching.show(kind, learner, settings.reward, random, given)
         for _ in range(training.updates_on_given_steps * is_new):
             book.adopt(kind, learner, learner.update()["loss"])
@@ -181,4 +181,5 @@ def _checked(builder: building.Builder, settings: Settings) -> building.Builder:
             f"IR2Vec needs clang {features.FIRST_LLVM_WITH_EMBEDDINGS} or later, and this is "
             f"{clang.version}. Name one with --clang, or leave out Architecture.vocabulary."
         )
+    builder.is_plain = settings.training.link_is_plain
     return builder.with_corpus(variants.with_lto(builder.corpus, modes)) if modes else builder
