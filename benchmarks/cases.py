@@ -20,6 +20,11 @@ class Case(NamedTuple):
     platform: str = platforms.HOST
     lto: stages.LtoMode = "none"
 
+    @property
+    def language(self) -> str:
+        """That of its project."""
+        return projects.BY_NAME[self.project].language
+
     def __str__(self) -> str:
         return ".".join(self)
 

@@ -17,7 +17,8 @@ _CASES = (
     cases.Case("tinyxml", lto="thin"),
     cases.Case("tinyxml", lto="full"),
 )
-_MEGABYTES, _BUILDS, _SAMPLE_CODE, _CHECKED = 2.5, 8, 3000, 25
+_MEGABYTES, _BUILDS, _SAMPLE_CODE, _CHECKED = 2.5, 8, 450, 25
+_CHOICE = kinds.Choice(link_only=True, thrift=0.5)  # As in general.gin.
 _MEANS: tuple[means.Name, ...] = ("link", "engine")
 
 
@@ -34,7 +35,7 @@ def _cells(bench: harness.Bench, case: cases.Case) -> list[object]:
     modules = sampling.sample(builder.corpus.modules, _MEGABYTES, random)
     linker = builder.link(builder.compile(modules, policy), policy)[0]
     here = situations.InBuild(linker, linker.first, policy)
-    flips, rates = list(oracle.kind.flips(here, kinds.Choice(link_only=True), random)), []
+    flips, rates = list(oracle.kind.flips(here, _CHOICE, random)), []
     for name in _MEANS:
         started = sum(os.times()[:4])
         answers = oracle.ask({here: flips}, [name], means.Allowance(_BUILDS, _SAMPLE_CODE))

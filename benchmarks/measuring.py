@@ -1,32 +1,24 @@
-"""What `--measure` saves, what it costs, and how well it predicts."""
+"""What `--measure` saves, and what it costs."""
 
 import dataclasses
 import os
-import re
 import resource
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from benchmarks import debian, harness
+from benchmarks import harness
 from benchmarks.products import building, catalog
 from compiler_opt.builds import session
 from compiler_opt.corpus import variants
 from compiler_opt.inlining import stages
-from compiler_opt.policy import loading, model, policy_file
+from compiler_opt.policy import loading
 from compiler_opt.toolchain import process
 
 _Result = TypeVar("_Result")
 
 _MODES: dict[str, stages.LtoMode] = {"No LTO": "none", "ThinLTO": "thin", "Full LTO": "full"}
-_PICOLIBC = "-nostdlibinc -isystem /usr/lib/picolibc/{}/include"
-_TARGETS = {
-    "x86-64": "--target=x86_64-linux-gnu",
-    "AArch64": "--target=aarch64-linux-gnu",
-    "Cortex-M4": f"--target=thumbv7em-none-eabi {_PICOLIBC.format('arm-none-eabi')}",
-    "RV32IMAC": f"--target=riscv32-none-elf {_PICOLIBC.format('riscv64-unknown-elf')}",
-}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,31 +96,3 @@ def products(bench: harness.Bench) -> None:
             rows.append([product.name, "full" if lto else "none", *size, *time])
             print(*rows[-1], sep=" | ", file=sys.stderr)
     bench.show("Measuring, on products", rows)
-
-
-def predictions(bench: harness.Bench) -> None:
-    """The saving that the measuring inliner expects, and the link's, for each target."""
-    # With a policy that inlines nothing, all of the difference is the measuring inliner's.
-    never, scratch = bench.work / "policies/never.json", bench.fresh("predictions")
-    policy_file.save(never, model.constant(False))
-    scratch.mkdir()
-    sources = sorted(debian.fetch("cjson", bench.work).glob("cJSON*.c"))
-    sources += sorted(debian.fetch("libconfig", bench.work).glob("lib/*.c"))
-
-    def linked(target: str, *options: str) -> tuple[int, str, float]:
-        flag = process.run([*harness.COMMAND, "flags", "--policy", never, *options]).stdout.strip()
-        words = [*target.split(), "-Oz", "-ffunction-sections", "-w", "-Rpass-analysis=inline"]
-        command = [str(bench.clang.path), flag, *words, "-c", *map(str, sources)]
-        done, seconds = _timed(lambda: process.run(command, cwd=scratch))
-        link = ["-e0", "--eh-frame-hdr", "--unresolved-symbols=ignore-all", "--noinhibit-exec"]
-        process.run([bench.clang.lld(), *link, *sorted(scratch.glob("*.o"))], cwd=scratch)
-        return building.linked_size(bench, scratch / "a.out"), done.stderr, seconds
-
-    rows: list[list[object]] = [["Target", "Expected", "Linked", "Measurements a core-second"]]
-    for name, target in _TARGETS.items():
-        before, _, plain_seconds = linked(target)
-        after, remarks, seconds = linked(target, "--measure")
-        totals = re.findall(r"expects to save (\d+) bytes by (\d+) measurements", remarks)
-        expected, count = (sum(map(int, column)) for column in zip(*totals, strict=True))
-        rows.append([name, expected, before - after, round(count / (seconds - plain_seconds))])
-    bench.show("Measuring, expected and linked savings", rows)

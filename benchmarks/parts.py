@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from benchmarks import (
-    analyses,
     behaviour,
     builds,
     harness,
@@ -13,23 +12,22 @@ from benchmarks import (
     mlgo,
     random_passes,
     real_links,
+    recipe,
     robustness,
     shipped,
     shipped_passes,
     sizes,
     toolchains,
     training,
-    tuning,
 )
 
 PARTS: dict[str, Callable[[harness.Bench], None]] = {
     "own-project": training.own_project,
-    "own-project-extended": training.own_project_extended,
     "second-run": training.second_run,
     "progress": training.progress,
-    "demonstrations": training.demonstrations,
     "shipped": sizes.shipped,
-    "reproduce": shipped.reproduce,
+    "reproduce": recipe.reproduce,
+    "curve": recipe.curve,
     "reproduce-passes": shipped_passes.reproduce,
     "general": shipped.general,
     "labels": label_check.labels,
@@ -45,10 +43,6 @@ PARTS: dict[str, Callable[[harness.Bench], None]] = {
     "platforms": shipped.platforms,
     "measure": measuring.libraries,
     "measure-products": measuring.products,
-    "measure-predictions": measuring.predictions,
-    "tune": tuning.tune,
-    "tune-lto": tuning.tune_lto,
-    "optimum": tuning.optimum,
     "learners": training.learners,
     "embedded": toolchains.embedded,
     "saved-model": toolchains.saved_model,
@@ -58,7 +52,5 @@ PARTS: dict[str, Callable[[harness.Bench], None]] = {
     "cluster": robustness.cluster,
     "scale": robustness.scale,
     "kills": robustness.kills,
-    "estimator": analyses.estimator,
     "trim": sizes.trim,
-    "profiles": analyses.profiles,
 }

@@ -17,7 +17,8 @@ def _drawing(path: Path) -> Iterator[Any]:
     axes = picture.subplots()
     yield axes
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(frameon=False)
     path.parent.mkdir(parents=True, exist_ok=True)
     picture.savefig(path, metadata={"Date": None, "Creator": None})
 
@@ -52,4 +53,13 @@ def write_curves(path: Path, runs: dict[str, list[Sequence[tuple[float, float]]]
                 axes.plot(*points, marker=".", color=f"C{index}", label=name * (curve is curves[0]))
         axes.axhline(0, color="black", linewidth=0.8)
         axes.set_xlabel("Minutes of training")
+        axes.set_ylabel("Change in linked size against -Oz (%)")
+
+
+def write_points(path: Path, points: Sequence[tuple[float, float]], counted: str) -> None:
+    """Draws the size ratio against a count, which has a logarithmic scale."""
+    with _drawing(path) as axes:
+        axes.semilogx(*zip(*((n, 100 * (ratio - 1)) for n, ratio in points), strict=True), "o-")
+        axes.axhline(0, color="black", linewidth=0.8)
+        axes.set_xlabel(counted)
         axes.set_ylabel("Change in linked size against -Oz (%)")

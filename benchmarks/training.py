@@ -39,13 +39,12 @@ def _seeded_runs(
     return [[job.result() for job in some] for some in jobs]
 
 
-def own_project(bench: harness.Bench, features: str = "llvm") -> None:
+def own_project(bench: harness.Bench) -> None:
     """Five minutes of training on each of three libraries, over --seeds."""
     header = ["Project", "Linked, mean", "Best seed", "Worst seed", "Held-out modules"]
     rows: list[list[object]] = [[*header, "Compiles", "Core-minutes"]]
     chosen, every, curves = bench.chosen(_OWN_PROJECTS), [], {}
-    options = harness.params(f"Architecture.features={features!r}")
-    for project, runs in zip(chosen, _seeded_runs(bench, chosen, 5, *options), strict=True):
+    for project, runs in zip(chosen, _seeded_runs(bench, chosen, 5), strict=True):
         ratios, held_out = [run.ratio() for run in runs], [run.value["held_out"] for run in runs]
         unseen = harness.mean(h["policy"]["linked"] / h["baseline"]["linked"] for h in held_out)
         spread = map(harness.percent, (min(ratios), max(ratios)))
@@ -53,14 +52,8 @@ def own_project(bench: harness.Bench, features: str = "llvm") -> None:
         every += ratios
         curves[project.name] = list(map(_curve, runs))
     rows.append(["**Geometric mean**", harness.mean(every), *[""] * 5])
-    bench.show(f"Training on one project, with the {features} features", rows)
-    if features == "llvm":
-        plot.write_curves(bench.work / "pictures/own-project.svg", curves)
-
-
-def own_project_extended(bench: harness.Bench) -> None:
-    """The same, with the features that only the plugin has."""
-    own_project(bench, "extended")
+    bench.show("Training on one project", rows)
+    plot.write_curves(bench.work / "pictures/own-project.svg", curves)
 
 
 def _curve(run: harness.Outcome) -> Sequence[tuple[float, float]]:
@@ -115,20 +108,6 @@ def progress(bench: harness.Bench) -> None:
         rows.append([seed, *map(harness.percent, found[-1]), *_cost([run])])
     rows.append(["**Geometric mean**", *map(harness.mean, zip(*found, strict=True)), "", ""])
     bench.show(f"Longer runs on {project.name}", rows)
-
-
-def demonstrations(bench: harness.Bench) -> None:
-    """Two minutes of `tune`, and then three of training that begin by cloning what it found."""
-    rows: list[list[object]] = [["Project", "Tuned", "Its clone", "After PPO"]]
-    for project in bench.chosen(["muparser"]):
-        database = projects.configure(project, bench.work, bench.clang)
-        tuned = bench.fresh("demonstration") / "tuned.json"
-        search = bench.run("tune", database, "--out", tuned, "--minutes", 2, "--jobs", bench.jobs)
-        lesson = harness.params(f"Training.demonstrations=[{str(tuned)!r}]")
-        run = _train(bench, project, 3, bench.seeds, *lesson)
-        ratios = (search.ratio(), run.value["history"][0]["linked_vs_heuristic"], run.ratio())
-        rows.append([project.name, *map(harness.percent, ratios)])
-    bench.show("Cloning a search", rows)
 
 
 def learners(bench: harness.Bench) -> None:

@@ -10,7 +10,7 @@ from compiler_opt.support import parallel, storage
 from compiler_opt.toolchain import llvm
 
 # Half the sum of the differences between two mixes: the part of the instructions that would have
-# to change their opcode. Every project that the shipped policy knows lies nearer than this.
+# to change their opcode. Ordinary libraries lie nearer than this to the shipped policy.
 UNLIKE = 0.4
 
 _MODULES = 24

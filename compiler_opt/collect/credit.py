@@ -2,13 +2,14 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import gin
 import numpy as np
 
 from compiler_opt.collect import rewards
+from compiler_opt.inlining import risks
 from compiler_opt.labels import table
 from compiler_opt.oracle import kinds, means, pricing, situations
 from compiler_opt.support import errors, validation
@@ -29,6 +30,8 @@ class Credit(kinds.Choice):
         sample_bytes: Of a flip that changes more code, the engine measures only this much.
         caution: Credit is multiplied by this where the heuristic's answer won. Above 1, the policy
             leaves the heuristic only where that pays clearly.
+        doubts: Where the heuristic's answer lost, credit is divided by a number for each kind of
+            call in `risks.Risk`, as in {'shared': 2.0}.
         prior_bytes: For every fourth label, a decision that was not measured counts as a win of so
             many bytes for the heuristic.
         levelling: Credit is divided by the size of its target to this power, so that a byte of a
@@ -39,6 +42,7 @@ class Credit(kinds.Choice):
     compiles: int = 3
     sample_bytes: validation.Count = 3000
     caution: float = 1.0
+    doubts: Mapping[risks.Risk, validation.Factor] | None = None
     prior_bytes: validation.Amount = 0.0
     levelling: validation.Fraction = 0.0
 
@@ -48,12 +52,11 @@ class Credit(kinds.Choice):
 
     def collect(self, draw: rewards.Draw) -> rewards.Collected:
         """See `Reward.collect`."""
-        if (
-            self.caution != 1 or self.prior_bytes
-        ) and draw.builder.compiler.advisor.route != "plugin":
+        needs_heuristic = self.caution != 1 or self.doubts or self.prior_bytes
+        if needs_heuristic and draw.builder.compiler.advisor.route != "plugin":
             raise errors.InputError(
-                f"{type(self).__name__}.caution and .prior_bytes need the heuristic's answers, "
-                "which only the plugin route gives. Leave them out."
+                f"{type(self).__name__}.caution, .doubts and .prior_bytes need the heuristic's "
+                "answers, which only the plugin route gives. Leave them out."
             )
         kind, places = draw.oracle.kind, self._situations(draw)
         questions = {here: kind.flips(here, self, draw.random) for here in places}
@@ -74,6 +77,9 @@ class Credit(kinds.Choice):
         sizes = table.column(labels, "size", _TYPICAL_BYTES).clip(_SMALLEST_BYTES)
         weights = (_TYPICAL_BYTES / sizes) ** self.levelling
         weights *= np.where(default == steps.actions, self.caution, 1)
+        for risk, doubt in (self.doubts or {}).items():
+            runs_it = risks.find(risk, lambda name: table.observations(labels, [name]).column(name))
+            weights /= np.where(runs_it & (default != steps.actions), doubt, 1)
         won = steps.worth(steps.rewards * weights).take(np.flatnonzero(steps.rewards > 0))
         if not self.prior_bytes:
             return won

@@ -15,6 +15,7 @@ _Settings = TypeVar("_Settings")
 # A setting that is a plain `int` or `float` must be above 0. These allow other ranges.
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max)]
+Factor = Annotated[float, msgspec.Meta(ge=1, le=sys.float_info.max)]
 Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 _Whole = Annotated[int, msgspec.Meta(gt=0)]

@@ -64,6 +64,7 @@ class Judge:
         self.proofs: list[Proof] = []
         self._last: tuple[model.Policy | None, float] = (None, UNFIT)
         self._leader: model.Policy | None = None
+        self._leaders_builds: compare.Comparison | None = None
         self._learned: tuple[float, model.Policy | None] = (UNFIT, None)
         # The sources may have changed since the last time, so an earlier score is not trusted.
         earlier, start = state.best if state.history else None, state.start
@@ -87,6 +88,7 @@ class Judge:
         self._last = (policy, ratio)
         if builds and (ratio < self.best_ratio or not self._leader):
             self._leader, self.best_builds = policy, builds if ratio <= 1 else None
+            self._leaders_builds = builds
             self._hand_over(policy, ratio)
         elif not self._leader:
             self._keep_heuristic()
@@ -109,10 +111,11 @@ class Judge:
         else:
             projects = {m.target.project for m in modules} - {m.target.project for m in split.test}
         whole = [module for module in modules if module.target.project in projects]
+        builds = self._leaders_builds
         if len(split.judged) < len(whole):
-            best = self._smallest([best, *self._rivals], whole)
-        if best and best.network and training.proves_roles:
-            self._state.best, self.best_builds, self.whole = self._proven(best), None, None
+            best, builds = self._smallest([best, *self._rivals], whole)
+        if best and best.network and builds and training.proves_roles:
+            self._state.best, self.best_builds, self.whole = self._proven(best, builds), None, None
 
     def baseline_of(self, modules: Sequence[store.Module]) -> building.Baseline:
         """Builds the targets of some modules with clang alone."""
@@ -122,7 +125,7 @@ class Judge:
 
     def _smallest(
         self, finalists: Sequence[model.Policy], modules: Sequence[store.Module]
-    ) -> model.Policy | None:
+    ) -> tuple[model.Policy | None, compare.Comparison | None]:
         """Builds all of some projects with each finalist, and hands over the smallest fit one."""
         baseline = self.baseline_of(modules)
         fit = {
@@ -132,7 +135,7 @@ class Judge:
         }
         if not fit:
             self._keep_heuristic()
-            return None
+            return None, None
         best = min(fit, key=lambda policy: fit[policy].mean_linked_vs_heuristic)
         ratio = fit[best].mean_linked_vs_heuristic
         self._hand_over(best, ratio)
@@ -144,7 +147,7 @@ class Judge:
             self.whole = fit[best]
         if best is not self._leader or ratio > 1:
             self.best_builds = None
-        return best
+        return best, fit[best]
 
     def _hand_over(self, policy: model.Policy, ratio: float) -> None:
         """Makes a policy the run's best. One that does harm has no say, but keeps its network."""
@@ -195,15 +198,17 @@ class Judge:
         self._state.best = model.Policy(origin=origin, exclude=current.exclude)
         self.best_builds = None
 
-    def _proven(self, policy: model.Policy) -> model.Policy:
+    def _proven(self, policy: model.Policy, builds: compare.Comparison) -> model.Policy:
         """Returns a policy that acts only in the kinds of build in which it gains."""
-        corpus = self._builder.corpus
-        kinds: dict[tuple[stages.Family, stages.LtoMode], dict[store.Target, None]] = {}
-        for module in self._split.held_out:
-            kinds.setdefault((stages.family(module.triple), module.lto), {})[module.target] = None
+        kinds: dict[tuple[stages.Family, stages.LtoMode], list[compare.Row]] = {}
+        validating = {module.target.project for module in self._split.held_out}
+        for one in builds.rows:
+            module = next(iter(one.baseline.episodes))
+            if one.target.project in validating:
+                kinds.setdefault((stages.family(module.triple), module.lto), []).append(one)
         table: dict[roles.Key, roles.Row] = {"default": roles.IDLE}
-        for (family, mode), targets in kinds.items():
-            built = self._builder.with_corpus(corpus.only(list(targets))).evaluate(policy)
+        for (family, mode), rows in kinds.items():
+            built = dataclasses.replace(builds, rows=tuple(rows))
             ratios = {name: part.linked_vs_heuristic for name, part in built.by_project().items()}
             gains = statistics.geometric_mean(ratios.values()) < 1 - _LEAST_GAIN
             self.proofs.append(

@@ -250,6 +250,7 @@ def _first_inliner(
         first = first.with_row(row.giving("network", *idle))
         if not teachers.vocabulary and (is_named or settings.architecture.fits(given.network)):
             first = dataclasses.replace(first, network=given.network, vocabulary=given.vocabulary)
+            origin = dataclasses.replace(origin, train_step=given.origin.train_step)
     first = settings.training.guarded(first, given)
     seen, _ = survey(first)
     lessons = [
