@@ -1,10 +1,9 @@
 """Behavioural cloning, with TF-Agents' agent."""
 
 import dataclasses
-from typing import Annotated, Any
+from typing import Any
 
 import gin
-import msgspec
 import numpy as np
 import tensorflow as tf
 from tf_agents.agents.behavioral_cloning import behavioral_cloning_agent
@@ -36,7 +35,6 @@ class Cloning:
         weight_decay: The part of each weight that is lost in a step.
         input_decay: What the weights of each input lose in a step, as a root mean square. An input
             that does not earn as much back is switched off, which helps on unseen code.
-        dropout: The part of the inputs that is hidden in each step, so that no answer rests on one.
         averaging: The weights that are used are a moving average over about this many steps.
     """
 
@@ -47,7 +45,6 @@ class Cloning:
     reward_bytes: float = 8.0
     weight_decay: validation.Fraction = 0.0
     input_decay: validation.Amount = 0.0
-    dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.0
     averaging: int = 1
 
     def start(
@@ -73,7 +70,6 @@ class _Learner(base.Learner):
         super().__init__(reward)
         self._settings = settings
         self._actor = self._average = networks.Actor(start, name="actor")
-        self._actor.dropout = settings.dropout
         if settings.averaging > 1:
             self._average = networks.Actor(start, name="average")
         self._optimizer = tf.keras.optimizers.Adam(settings.learning_rate)

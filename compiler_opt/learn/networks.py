@@ -108,14 +108,13 @@ class Perceptron(network.Network):
             for index, (kernel, bias) in enumerate(weights.layers)
         ]
 
-    def evaluate(self, values: tf.Tensor, dropout: float = 0.0) -> tf.Tensor:
+    def evaluate(self, values: tf.Tensor) -> tf.Tensor:
         """Returns the output for feature vectors with any leading dimensions."""
         plain = self._plain()
         x = tf.reshape(tf.cast(values, tf.float32), [-1, len(plain.features)])
         magnitude = tf.math.log(1 + tf.abs(x))
         x = (tf.where(x < 0, -magnitude, magnitude) - plain.mean) * plain.scale
         x = tf.clip_by_value(x, -model.INPUT_LIMIT, model.INPUT_LIMIT)
-        x = tf.nn.dropout(x, dropout) if dropout else x
         for kernel, bias in self._dense:
             output = tf.nn.bias_add(tf.matmul(x, kernel), bias)
             x = tf.nn.relu(output)
@@ -177,26 +176,14 @@ class ZeroCritic(network.Network):
 
 
 class Actor(Perceptron):
-    """Takes the output as the log-odds of inlining.
+    """Takes the output as the log-odds of inlining."""
 
-    Attributes:
-        dropout: The part of its inputs that it does not see while it is trained.
-    """
-
-    dropout = 0.0
-
-    def logits(self, values: tf.Tensor, training: bool = False) -> tf.Tensor:
+    def logits(self, values: tf.Tensor) -> tf.Tensor:
         """Returns logits for "do not inline" and "inline"."""
-        odds = self.evaluate(values, self.dropout * training)
+        odds = self.evaluate(values)
         return tf.stack([tf.zeros_like(odds), odds], axis=-1)
 
-    def call(
-        self,
-        observation: Any,
-        step_type: Any = None,
-        network_state: Any = (),
-        training: bool = False,
-    ) -> Any:
+    def call(self, observation: Any, step_type: Any = None, network_state: Any = ()) -> Any:
         """Returns the distribution of the action."""
-        logits = self.logits(observation, bool(training))
+        logits = self.logits(observation)
         return tfp.distributions.Categorical(logits=logits, dtype=tf.int64), network_state
