@@ -12,6 +12,7 @@ from compiler_opt.collect import rewards
 from compiler_opt.inlining import risks
 from compiler_opt.labels import table
 from compiler_opt.oracle import kinds, means, pricing, situations
+from compiler_opt.policy import model
 from compiler_opt.support import errors, validation
 
 _TYPICAL_BYTES, _SMALLEST_BYTES = 80_000, 20_000  # Of a linked target.
@@ -32,6 +33,7 @@ class Credit(kinds.Choice):
             leaves the heuristic only where that pays clearly.
         doubts: Where the heuristic's answer lost, credit is divided by a number for each kind of
             call in `risks.Risk`, as in {'shared': 2.0}.
+        left_to_clang: The kinds of call whose labels all teach the heuristic's answer.
         prior_bytes: For every fourth label, a decision that was not measured counts as a win of so
             many bytes for the heuristic.
         levelling: Credit is divided by the size of its target to this power, so that a byte of a
@@ -43,6 +45,7 @@ class Credit(kinds.Choice):
     sample_bytes: validation.Count = 3000
     caution: float = 1.0
     doubts: Mapping[risks.Risk, validation.Factor] | None = None
+    left_to_clang: Sequence[risks.Risk] = ()
     prior_bytes: validation.Amount = 0.0
     levelling: validation.Fraction = 0.0
 
@@ -52,11 +55,11 @@ class Credit(kinds.Choice):
 
     def collect(self, draw: rewards.Draw) -> rewards.Collected:
         """See `Reward.collect`."""
-        needs_heuristic = self.caution != 1 or self.doubts or self.prior_bytes
+        needs_heuristic = self.caution != 1 or self.doubts or self.left_to_clang or self.prior_bytes
         if needs_heuristic and draw.builder.compiler.advisor.route != "plugin":
             raise errors.InputError(
-                f"{type(self).__name__}.caution, .doubts and .prior_bytes need the heuristic's "
-                "answers, which only the plugin route gives. Leave them out."
+                f"{type(self).__name__}.caution, .doubts, .left_to_clang and .prior_bytes need "
+                "the heuristic's answers, which only the plugin route gives. Leave them out."
             )
         kind, places = draw.oracle.kind, self._situations(draw)
         questions = {here: kind.flips(here, self, draw.random) for here in places}
@@ -77,9 +80,15 @@ class Credit(kinds.Choice):
         sizes = table.column(labels, "size", _TYPICAL_BYTES).clip(_SMALLEST_BYTES)
         weights = (_TYPICAL_BYTES / sizes) ** self.levelling
         weights *= np.where(default == steps.actions, self.caution, 1)
+
+        def feature(name: str) -> model.Integers:
+            return table.observations(labels, [name]).column(name)
+
         for risk, doubt in (self.doubts or {}).items():
-            runs_it = risks.find(risk, lambda name: table.observations(labels, [name]).column(name))
-            weights /= np.where(runs_it & (default != steps.actions), doubt, 1)
+            weights /= np.where(risks.find(risk, feature) & (default != steps.actions), doubt, 1)
+        for risk in self.left_to_clang:
+            actions = np.where(risks.find(risk, feature), default != 0, steps.actions)
+            steps = dataclasses.replace(steps, actions=actions)
         won = steps.worth(steps.rewards * weights).take(np.flatnonzero(steps.rewards > 0))
         if not self.prior_bytes:
             return won

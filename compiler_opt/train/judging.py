@@ -18,7 +18,7 @@ from compiler_opt.train.settings import Settings
 UNFIT = 10.0  # The size ratio that stands for a failed link, or a stack that is too deep.
 
 _LEAST_GAIN = 0.001  # Of the mean over projects, for a role to be proven.
-_MOST_LOSS = 0.01  # Of any one project.
+_MOST_LOSS = 0.003  # Of any one project.
 
 
 class Proof(NamedTuple):
