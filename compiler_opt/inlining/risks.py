@@ -9,8 +9,7 @@ from typing import Any, Literal
 #     and a label has seen only a sample of the modules.
 # foldable: A call of or in a standard template over pointers, such as `std::deque<T*>`. The linker
 #     folds those of all types into one, but only if every module has built them alike.
-# bare-foldable: The same without unwind tables. A body that goes then saves too little for the risk.
-Risk = Literal["last-call", "shared", "foldable", "bare-foldable"]
+Risk = Literal["last-call", "shared", "foldable"]
 
 _LAST_CALL_COST = -5000  # LLVM's bonus takes 15,000 off the cost.
 
@@ -21,8 +20,6 @@ def find(risk: Risk, feature: Callable[[str], Any]) -> Any:
         return feature("cost_estimate") < _LAST_CALL_COST
     if risk == "shared":
         return feature("callee_is_linkonce") > 0
-    if risk == "bare-foldable":
-        return find("foldable", feature) & (feature("has_unwind_tables") == 0)
     callee, caller = (
         (feature(f"{one}_in_std") > 0)
         & (feature(f"{one}_signature_types") > 0)

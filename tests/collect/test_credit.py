@@ -83,13 +83,12 @@ def test_caution_counts_only_where_the_heuristic_wins(collect):
         ("last-call", {"cost_estimate": -14_900}),
         ("shared", {"callee_is_linkonce": 1}),
         ("foldable", {"callee_in_std": 1, "callee_signature_types": 1}),
-        ("bare-foldable", {"caller_in_std": 1, "caller_signature_types": 2}),
+        ("foldable", {"caller_in_std": 1, "caller_signature_types": 2}),
     ],
 )
 def test_only_the_wins_over_the_heuristic_on_risky_calls_are_weakened_or_turned(risk, values):
     parts = ("in_std", "signature_types", "value_types", "is_linkonce")
-    names = ("cost_estimate", "has_unwind_tables")
-    names += (*(f"{one}_{part}" for one in ("callee", "caller") for part in parts),)
+    names = ("cost_estimate", *(f"{one}_{part}" for one in ("callee", "caller") for part in parts))
     risky = [values.get(name, 0) for name in names]
     rows = [{"action": action, "heuristic_action": 0, "bytes": 12.0} for action in (1, 0, 1)]
     labels = table.make(rows, model.Observations(names, np.array([risky, risky, [0] * len(names)])))
