@@ -97,8 +97,9 @@ def test_thinltos_cache_never_answers_for_another_policy(each_clang, source, pol
     assert len(linked) == 2
 
 
-def test_a_comma_cannot_split_the_link_flag(clang, small_sources, tmp_path, cli):
-    flag = cli("flags", "--link", "--out", tmp_path / "a,b c").out.strip()
+def test_a_comma_cannot_split_the_link_flag(clang, small_sources, tmp_path, cli, policies):
+    words = ["--link", "--policy", policies["always"], "--out", tmp_path / "a,b c"]
+    flag = cli("flags", *words).out.strip()
     link = ["-Oz", "-flto", "-fPIC", "-fuse-ld=lld", "-shared", "-Wl,-mllvm,-pass-remarks=inline"]
     for word in (flag, f"@{tmp_path}/a,b c/compiler-opt-link.rsp"):
         done = support.run(clang.path, *link, word, small_sources / "one.c", "-o", tmp_path / "so")

@@ -202,9 +202,9 @@ def test_a_model_leaves_out_passes_and_options_and_says_so(tmp_path, cli):
 
 
 def test_export_takes_the_shipped_policy_of_a_processor(tmp_path, cli):
-    words = ["--processor", "arm", "--format", "savedmodel", "--out", tmp_path]
+    words = ["--processor", "aarch64", "--format", "savedmodel", "--out", tmp_path]
     said = cli("export", *words).err
-    assert "arm (no-lto" in said
+    assert "aarch64 (no-lto" in said
     assert "x86" not in said
 
 

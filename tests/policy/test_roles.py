@@ -119,11 +119,22 @@ def test_a_mistaken_role_is_named(edit, said, save, cli):
 def test_a_shipped_policy_acts_for_each_family_that_it_knows(family, feature_set):
     policy = policy_file.load(location.shipped(feature_set, family))
     assert policy.feature_set == feature_set
-    assert policy.acts_in(TRIPLES[family], None) == (family != "other")
+    # On LLVM's features alone, it made a validation project too large for these.
+    idle = {"other", "arm", "riscv"} if feature_set == "llvm" else {"other"}
+    assert policy.acts_in(TRIPLES[family], None) == (family not in idle)
 
 
 def test_the_channel_takes_the_shipped_policy_of_the_target(cli_json, small_sources):
-    words = ["evaluate", small_sources, f"--cflags=--target={TRIPLES['arm']}", "--route", "channel"]
-    chosen, named = cli_json(*words), cli_json(*words, "--policy", location.shipped("llvm", "arm"))
+    words = [
+        "evaluate",
+        small_sources,
+        f"--cflags=--target={TRIPLES['aarch64']}",
+        "--route",
+        "channel",
+    ]
+    chosen, named = (
+        cli_json(*words),
+        cli_json(*words, "--policy", location.shipped("llvm", "aarch64")),
+    )
     assert chosen["policy"] == named["policy"]
     assert not any("no gain" in warning for warning in chosen["warnings"])

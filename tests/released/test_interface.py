@@ -32,9 +32,11 @@ def test_a_command_keeps_its_flags(command, cli):
 
 
 @pytest.mark.parametrize("command", RELEASED["json"])
-def test_a_command_keeps_its_json_keys(command, tmp_path, cli_json):
+def test_a_command_keeps_its_json_keys(command, tmp_path, cli_json, policies):
     support.write(tmp_path, {"a.c": support.small_source("a", 1)})
-    assert set(RELEASED["json"][command]) <= keys(cli_json(*command.format(t=tmp_path).split()))
+    words = command.format(t=tmp_path).split()
+    words += ["--policy", policies["always"]] * (words[0] == "explain")  # So that a call differs.
+    assert set(RELEASED["json"][command]) <= keys(cli_json(*words))
 
 
 def test_the_api_keeps_its_names_and_parameters():

@@ -64,7 +64,9 @@ def test_a_setting_that_does_not_suit_the_build_is_refused(
 
 @pytest.mark.parametrize("name", sorted(p.name for p in gin_config.FOLDER.glob("shipped*.gin")))
 def test_a_shipped_recipe_parses(name):
-    assert Settings.parse([name], []).training.proves_roles
+    settings = Settings.parse(["shipped_labels.gin", name], [])
+    assert settings.training.proves_roles == (name == "shipped_roles.gin")
+    assert settings.reward.thrift
 
 
 def test_an_old_runs_configuration_is_rewritten():

@@ -152,9 +152,10 @@ def test_what_it_found_teaches_a_network(small_corpus, tune, tmp_path, cli_json)
     assert clone["policy"]["linked"] == found["policy"]["linked"] < found["baseline"]["linked"]
 
 
-def test_with_a_budget_in_compiles_a_seed_gives_one_result(template_corpus, tmp_path):
+def test_with_a_budget_in_compiles_a_seed_gives_one_result(template_corpus, tmp_path, policies):
     def tuned(name, jobs, store):
         words = ["tune", template_corpus, "--out", tmp_path / name, "--compiles", 30, "--json"]
+        words += ["--policy", policies["heuristic"]]  # It leaves some calls to improve.
         env = {"PYTHONHASHSEED": str(jobs), "COMPILER_OPT_LABELS": str(tmp_path / store)}
         done = support.run(*support.COMMAND, *words, "--jobs", jobs, env=os.environ | env)
         return json.loads(done.stdout)["compiles"], (tmp_path / name).read_text()
