@@ -473,12 +473,10 @@ PROJECTS = (
         "speexdsp", r"libspeexdsp/(?!test)\w+\.c", "-Iinclude -Iinclude/speex -I{}/include", True
     ),
     Project("libcoap3", "C", _T, "ENABLE_DTLS=OFF ENABLE_DOCS=OFF ENABLE_EXAMPLES=OFF", "coap-3"),
-    Project(
+    _listed(
         "libtsm",
-        "C",
-        _T,
-        sources=r"src/(tsm|shared)/[\w-]+\.c",
-        flags="-I{0}/src/shared -I{0}/external -D_GNU_SOURCE",
+        r"src/(tsm|shared)/[\w-]+\.c",
+        "-I{0}/src/shared -I{0}/external -D_GNU_SOURCE",
     ),
     Project("msgpack-c", "C", _T, "MSGPACK_BUILD_TESTS=OFF MSGPACK_BUILD_EXAMPLES=OFF", "msgpackc"),
     Project("openjpeg2", "C", _T, "BUILD_CODEC=OFF BUILD_STATIC_LIBS=OFF", "openjp2"),

@@ -39,22 +39,21 @@ def collected(bench: harness.Bench) -> list[Path]:
             earlier = [f"Training.steps_from={list(map(str, done))}"]
             earlier += [f"Training.warm_start={str(one)!r}" for one in done[-1:]]
             onward = ["--seed", len(done), *harness.params(*earlier)]
-            _train(bench, run, corpora.values(), *options, *onward)
+            train(bench, run, corpora.values(), *options, *onward)
         done.append(run)
     return done
 
 
-def _train(
-    bench: harness.Bench, run: Path, inputs: Iterable[Path], *options: object
-) -> harness.Outcome:
+def train(bench: harness.Bench, run: Path, inputs: Iterable[Path], *options: object) -> None:
+    """Trains to the end of the schedule, with the store of labels that the recipes share."""
     words = ["train", *inputs, "--out", run, "--minutes", 1e6, "--jobs", bench.jobs, *options]
-    return bench.run(*words, labels=bench.work / "labels")
+    bench.run(*words, labels=bench.work / "labels")
 
 
 def _fitted(bench: harness.Bench, name: str, labels: Iterable[Path], *options: object) -> Path:
     """Returns a run that has learned from labels alone."""
     if not ((run := bench.work / "shipped/fits" / name) / summary.FILE_NAME).exists():
-        _train(bench, run, labels, *options)
+        train(bench, run, labels, *options)
     return run
 
 
@@ -84,7 +83,7 @@ def reproduce(bench: harness.Bench) -> None:
             f"Training.warm_start={str(fit)!r}", f"Training.validation_projects={named}"
         )
         if not (run / summary.FILE_NAME).exists():
-            _train(bench, run, cases.extracted(bench, [*typical, *wanted]).values(), *options)
+            train(bench, run, cases.extracted(bench, [*typical, *wanted]).values(), *options)
         for proof in json.loads((run / summary.FILE_NAME).read_text())["proofs"]:
             ratios = proof["linked_vs_heuristic"].values()
             changes = (harness.mean(ratios), harness.percent(max(ratios)))
@@ -132,21 +131,22 @@ def curve(bench: harness.Bench) -> None:
 
     # The labels of one build have its size in common.
     draws = np.array([zlib.crc32(size.tobytes()) for size in table.column(labels, "size")])
-    points = []
+    points, total = [], _flips(labels)
     for part in _PARTS_OF_LABELS:
         some, path = labels.filter(draws % part == 0), bench.fresh("curve.parquet")
         table.write(path, some)
         run = _fitted(bench, f"part-{part}", [path], *recipe)
-        points.append((_flips(some), judge(f"1 in {part} of the builds", run, _flips(some))))
+        flips = _flips(some)
+        points.append((flips, judge(f"1 in {part} of the builds", run, flips)))
     fits = [
         _fitted(bench, f"seed-{seed}" if seed else "extended", folders, *recipe, "--seed", seed)
         for seed in range(bench.seeds)
     ]
-    means = [judge(f"All, seed {seed}", run, _flips(labels)) for seed, run in enumerate(fits)]
+    means = [judge(f"All, seed {seed}", run, total) for seed, run in enumerate(fits)]
     spread = f"{harness.mean(means)} ± {statistics.pstdev(means):.2%}"
     rows.append(["**Mean and standard deviation of the seeds**", "", spread, ""])
     onward = harness.params(f"Training.warm_start={str(fits[0])!r}", *_THEN_PPO)
-    judge("Seed 0, and then PPO", _fitted(bench, "ppo", folders, *recipe, *onward), _flips(labels))
+    judge("Seed 0, and then PPO", _fitted(bench, "ppo", folders, *recipe, *onward), total)
     bench.show("Saving against labels", rows)
-    points.append((_flips(labels), statistics.geometric_mean(means)))
+    points.append((total, statistics.geometric_mean(means)))
     plot.write_points(bench.work / "pictures/curve.svg", points, "Measured flips")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import cases, harness
+from benchmarks import cases, harness, recipe
 from compiler_opt.builds import building
 from compiler_opt.labels import runs, table
 from compiler_opt.passes import choices
@@ -46,11 +46,10 @@ def _best_constant(run: Path, builders: Sequence[building.Builder]) -> tuple[int
 def _train(bench: harness.Bench, name: str, wanted: Iterable[cases.Case], *settings: str) -> Path:
     corpora, run = cases.extracted(bench, wanted), bench.work / "passes" / name
     judges = sorted({f"{case.project}*" for case in corpora if cases.is_validation(case)})
-    words = ["train", *corpora.values(), "--out", run, "--minutes", 1e6, "--jobs", bench.jobs]
     common = (f"Training.validation_projects={judges}", "Training.checks_stack=False")
-    words += ["--gin_file", "passes.gin", *harness.params(*common, *settings)]
+    options = ["--gin_file", "passes.gin", *harness.params(*common, *settings)]
     if not (run / "summary.json").exists():
-        bench.run(*words, labels=bench.work / "labels")
+        recipe.train(bench, run, corpora.values(), *options)
     return run
 
 
