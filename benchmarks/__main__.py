@@ -4,6 +4,7 @@ import argparse
 import os
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 from benchmarks import harness, projects, publishing
@@ -83,7 +84,8 @@ def main() -> None:
         arguments.runs_at_once,
     )
     os.environ["COMPILER_OPT_CLANG"] = str(bench.clang.path)
-    os.environ["COMPILER_OPT_LABELS"] = str(bench.fresh("own-labels"))
+    own_labels = tempfile.TemporaryDirectory()
+    os.environ["COMPILER_OPT_LABELS"] = own_labels.name
     print(f"{bench.clang.banner}, {os.cpu_count()} cores")
     options = [word for word in sys.argv[1:] if word not in (*arguments.parts, "--publish")]
     for name in arguments.parts or PARTS:
