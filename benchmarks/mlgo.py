@@ -7,7 +7,6 @@ clones the heuristic for fewer steps, and each iteration takes as many modules a
 import contextlib
 import dataclasses
 import os
-import shutil
 import subprocess
 import sys
 import time
@@ -17,9 +16,10 @@ from pathlib import Path
 from benchmarks import harness, llvm_source
 from compiler_opt.corpus import store
 from compiler_opt.native import plugins
-from compiler_opt.policy import location
+from compiler_opt.policy import location, policy_file
 from compiler_opt.support import errors
 from compiler_opt.toolchain import process
+from compiler_opt.train import checkpoint
 
 _REPOSITORY = os.environ.get("MLGO_REPOSITORY", "https://github.com/google/ml-compiler-opt")
 _COMMIT = "d57d79b454523b79064ed2b807275a204906c823"
@@ -28,7 +28,7 @@ _PACKAGES = (
     "absl-py==2.1.0 gin-config==0.5.0 psutil==6.1.0 tf-agents==0.19.0 tensorflow-cpu==2.15.0"
 )
 _CLONING_STEPS = 10_000  # Its own 100,000 would take the whole budget.
-_POINTS = 3
+_PARTS_OF_TIME = (1 / 12, 1 / 4, 1 / 2, 1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -125,7 +125,7 @@ def side_by_side(bench: harness.Bench) -> None:
     bench = dataclasses.replace(bench, clang=llvm_source.stock())
     trainer, work = _install(bench), bench.fresh("ml-compiler-opt")
     corpus = bench.corpus(bench.chosen(["leveldb"])[0])
-    marks = [bench.minutes * (point + 1) / _POINTS for point in range(_POINTS)]
+    marks = [bench.minutes * part for part in _PARTS_OF_TIME]
     clang = ("--clang", str(bench.clang.path))
 
     def change(policy: Path | None) -> str:
@@ -146,9 +146,11 @@ def side_by_side(bench: harness.Bench) -> None:
         whole = [spec.parent for spec in work.glob("theirs/policy/*/saved_policy/output_spec.json")]
         return max(whole, key=lambda folder: int(folder.parent.name), default=clone)
 
-    def best_of_ours(index: int) -> Path | None:
-        best = work / "ours" / location.FILE_NAME
-        return Path(shutil.copy(best, work / f"ours-{index}.json")) if best.exists() else None
+    def newest_of_ours(index: int) -> Path | None:
+        if not (state := checkpoint.load(work / "ours")):
+            return None
+        policy_file.save(path := work / f"ours-{index}.json", state.current)
+        return path
 
     bindings = [f"train_eval.warmstart_policy_dir='{clone}'"]
     bindings += [f"train_eval.num_modules={len(store.load(corpus).modules)}"]
@@ -158,8 +160,7 @@ def side_by_side(bench: harness.Bench) -> None:
     theirs = _watch(command, rest, newest_of_theirs, log, trainer.source, trainer.env)
     command = [*harness.COMMAND, "train", str(corpus), "--out", str(work / "ours"), *clang]
     command += ["--jobs", str(bench.jobs), "--minutes", "1000", *harness.FROM_NOTHING]
-    command += harness.BY_PROBES  # Like theirs, it then learns from whole compiles.
-    ours = _watch(command, marks, best_of_ours, work / "ours.log")
+    ours = _watch(command, marks, newest_of_ours, work / "ours.log")
     rows = [["Core-minutes", "ml-compiler-opt", "compiler-opt"]]
     rows += [[f"{cloning:.1f}, its clone of the heuristic", change(clone), ""]]
     rows += [[f"{m:g}", change(a), change(b)] for m, a, b in zip(marks, theirs, ours, strict=True)]
