@@ -1,28 +1,30 @@
-"""Prints the figures of docs/results.md. Each part is one table or more."""
+"""Measures the figures of docs/results.md, and runs the checks that are too long for CI."""
 
 import argparse
 import os
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from benchmarks import harness, projects, publishing
-from benchmarks.parts import PARTS
+from benchmarks.parts import CHECKS, FIGURES, PARTS
 from benchmarks.products import catalog, suites
 from compiler_opt.support import errors, parallel, storage
 from compiler_opt.toolchain import llvm
 
 
+def _listed(names: Iterable[str]) -> str:
+    return "\n".join(f"  {n:21}{(PARTS[n].__doc__ or '').splitlines()[0]}" for n in names)
+
+
 def main() -> None:
     """Runs the parts that the command line names."""
-    listing = "\n".join(
-        f"  {name:21}{(part.__doc__ or '').splitlines()[0]}" for name, part in PARTS.items()
-    )
     parser = argparse.ArgumentParser(
         "scripts/benchmark",
         description=__doc__,
-        epilog=f"parts:\n{listing}",
+        epilog=f"parts that give figures:\n{_listed(FIGURES)}\n\nchecks:\n{_listed(CHECKS)}",
         formatter_class=argparse.RawTextHelpFormatter,
     )
     parser.add_argument(
@@ -62,9 +64,6 @@ def main() -> None:
         help="compiles at a time, for tuning, products and the kernel",
     )
     parser.add_argument(
-        "--runs_at_once", metavar="N", type=int, default=1, help="for own-project and progress"
-    )
-    parser.add_argument(
         "--publish", action="store_true", help="write the tables into the manual, by their JSON"
     )
     arguments = parser.parse_args()
@@ -81,7 +80,6 @@ def main() -> None:
         arguments.products,
         arguments.minutes,
         arguments.jobs,
-        arguments.runs_at_once,
     )
     os.environ["COMPILER_OPT_CLANG"] = str(bench.clang.path)
     own_labels = tempfile.TemporaryDirectory()
@@ -91,7 +89,7 @@ def main() -> None:
     for name in arguments.parts or PARTS:
         bench.tables.clear()
         PARTS[name](bench)
-        if arguments.publish:
+        if arguments.publish and name in FIGURES:
             publishing.keep(name, options, bench.tables)
             for picture in (bench.work / "pictures").glob(f"{name}.svg"):
                 shutil.copy(picture, publishing.ROOT / "docs")

@@ -53,7 +53,6 @@ class Bench:
     products: Sequence[str] = ()
     minutes: float = 5
     jobs: int = 1
-    runs_at_once: int = 1
     tables: dict[str, publishing.Table] = dataclasses.field(default_factory=dict)
 
     def chosen(self, default: Iterable[str]) -> list[projects.Project]:

@@ -10,15 +10,9 @@ from typing import TypeVar
 
 from benchmarks import harness
 from benchmarks.products import building, catalog
-from compiler_opt.builds import session
-from compiler_opt.corpus import variants
-from compiler_opt.inlining import stages
-from compiler_opt.policy import loading
 from compiler_opt.toolchain import process
 
 _Result = TypeVar("_Result")
-
-_MODES: dict[str, stages.LtoMode] = {"No LTO": "none", "ThinLTO": "thin", "Full LTO": "full"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,26 +33,6 @@ def _timed(job: Callable[[], _Result]) -> tuple[_Result, float]:
     result = job()
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return result, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
-def libraries(bench: harness.Bench) -> None:
-    """`--measure` on the test projects, against the heuristic with the same LTO."""
-    ratios: dict[str, dict[str, list[float]]] = {"C++": {}, "C": {}}
-    for project in bench.test_projects():
-        setup = session.Setup([bench.corpus(project)], jobs=bench.jobs, measures=True)
-        found = ratios[project.language][project.name] = []
-        with session.start(setup) as builder:
-            for lto in _MODES.values():
-                corpus = variants.with_lto(builder.corpus, [lto])
-                comparison = builder.with_corpus(corpus).evaluate(loading.load(None))
-                found.append(comparison.linked_vs_heuristic)
-        print(project.name, *map(harness.percent, found), sep=" | ", file=sys.stderr)
-    rows = [["Linked size", *_MODES]]
-    for language, members in ratios.items():
-        rows += [[name, *map(harness.percent, found)] for name, found in members.items()]
-        means = map(harness.mean, zip(*members.values(), strict=True))
-        rows += [[f"**{language}, geometric mean**", *means]] if members else []
-    bench.show("Measuring, on libraries", rows)
 
 
 def build(

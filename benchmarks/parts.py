@@ -7,13 +7,13 @@ from benchmarks import (
     builds,
     harness,
     kernel,
+    kills,
     label_check,
     measuring,
     mlgo,
     random_passes,
     real_links,
     recipe,
-    robustness,
     shipped,
     shipped_passes,
     sizes,
@@ -21,10 +21,12 @@ from benchmarks import (
     training,
 )
 
-PARTS: dict[str, Callable[[harness.Bench], None]] = {
+Part = Callable[[harness.Bench], None]
+
+# Each has its tables in docs/results.md.
+FIGURES: dict[str, Part] = {
     "own-project": training.own_project,
     "second-run": training.second_run,
-    "progress": training.progress,
     "shipped": sizes.shipped,
     "reproduce": recipe.reproduce,
     "curve": recipe.curve,
@@ -34,14 +36,8 @@ PARTS: dict[str, Callable[[harness.Bench], None]] = {
     "compile-time": builds.compile_time,
     "real-links": real_links.real_links,
     "real-tune": real_links.real_tune,
-    "behaviour": behaviour.behaviour,
-    "csmith": behaviour.csmith,
-    "passes-csmith": random_passes.csmith,
-    "passes-suites": random_passes.test_suites,
-    "kernel": kernel.kernel,
     "lto": shipped.lto,
     "platforms": shipped.platforms,
-    "measure": measuring.libraries,
     "measure-products": measuring.products,
     "learners": training.learners,
     "embedded": toolchains.embedded,
@@ -49,8 +45,15 @@ PARTS: dict[str, Callable[[harness.Bench], None]] = {
     "llvm-build": toolchains.llvm_build,
     "development": toolchains.development,
     "ml-compiler-opt": mlgo.side_by_side,
-    "cluster": robustness.cluster,
-    "scale": robustness.scale,
-    "kills": robustness.kills,
     "trim": sizes.trim,
 }
+# Each passes or fails.
+CHECKS: dict[str, Part] = {
+    "behaviour": behaviour.behaviour,
+    "csmith": behaviour.csmith,
+    "kernel": kernel.kernel,
+    "passes-csmith": random_passes.csmith,
+    "passes-suites": random_passes.test_suites,
+    "kills": kills.kills,
+}
+PARTS = FIGURES | CHECKS

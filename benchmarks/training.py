@@ -2,49 +2,27 @@
 
 import statistics
 from collections.abc import Sequence
-from concurrent import futures
-from pathlib import Path
 
 from benchmarks import harness, plot, projects
 
 _OWN_PROJECTS = ("benchmark", "leveldb", "muparser")
 
 
-def _train(
-    bench: harness.Bench,
-    project: projects.Project,
-    minutes: float,
-    seed: int,
-    *more: str,
-    labels: Path | None = None,
-) -> harness.Outcome:
+def _train(bench: harness.Bench, project: projects.Project, seed: int) -> harness.Outcome:
     """Trains on one project's compile database, from a clone of the heuristic."""
     database = projects.configure(project, bench.work, bench.clang)
     out = bench.fresh(f"own/{project.name}-{seed}")
-    options = ["--minutes", minutes, "--seed", seed, "--jobs", bench.jobs, *harness.FROM_NOTHING]
-    return bench.run("train", database, "--out", out, *options, *more, labels=labels)
-
-
-def _seeded_runs(
-    bench: harness.Bench, chosen: Sequence[projects.Project], minutes: float, *more: str
-) -> list[list[harness.Outcome]]:
-    """Returns a run for each project and seed, made --runs_at_once at a time."""
-    for project in chosen:
-        projects.configure(project, bench.work, bench.clang)
-    with futures.ThreadPoolExecutor(bench.runs_at_once) as pool:
-        jobs = [
-            [pool.submit(_train, bench, p, minutes, seed, *more) for seed in range(bench.seeds)]
-            for p in chosen
-        ]
-    return [[job.result() for job in some] for some in jobs]
+    options = ["--minutes", 5, "--seed", seed, "--jobs", bench.jobs, *harness.FROM_NOTHING]
+    return bench.run("train", database, "--out", out, *options)
 
 
 def own_project(bench: harness.Bench) -> None:
     """Five minutes of training on each of three libraries, over --seeds."""
     header = ["Project", "Linked, mean", "Best seed", "Worst seed", "Held-out modules"]
     rows: list[list[object]] = [[*header, "Compiles", "Core-minutes"]]
-    chosen, every, curves = bench.chosen(_OWN_PROJECTS), [], {}
-    for project, runs in zip(chosen, _seeded_runs(bench, chosen, 5), strict=True):
+    every, curves = [], {}
+    for project in bench.chosen(_OWN_PROJECTS):
+        runs = [_train(bench, project, seed) for seed in range(bench.seeds)]
         ratios, held_out = [run.ratio() for run in runs], [run.value["held_out"] for run in runs]
         unseen = harness.mean(h["policy"]["linked"] / h["baseline"]["linked"] for h in held_out)
         spread = map(harness.percent, (min(ratios), max(ratios)))
@@ -92,22 +70,6 @@ def _cost(runs: Sequence[harness.Outcome]) -> list[object]:
     """Returns the mean number of compiles, and of core-minutes."""
     compiles = statistics.mean(run.value["compiles"] for run in runs)
     return [round(compiles), f"{statistics.mean(run.core_minutes for run in runs):.1f}"]
-
-
-def progress(bench: harness.Bench) -> None:
-    """The network after 1, 5 and 30 minutes of one run, over --seeds.
-
-    Nothing in a run depends on its budget, so a shorter one is the start of a longer one.
-    """
-    (project,), marks, found = bench.chosen(["muparser"])[:1], (1, 5, 30), []
-    (runs,) = _seeded_runs(bench, [project], marks[-1])
-    rows: list[list[object]] = [["Seed", *(f"{m} min" for m in marks), "Compiles", "Core-minutes"]]
-    for seed, run in enumerate(runs):
-        curve = _curve(run)
-        found.append([[r for at, r in curve if at <= max(m, curve[0][0])][-1] for m in marks])
-        rows.append([seed, *map(harness.percent, found[-1]), *_cost([run])])
-    rows.append(["**Geometric mean**", *map(harness.mean, zip(*found, strict=True)), "", ""])
-    bench.show(f"Longer runs on {project.name}", rows)
 
 
 def learners(bench: harness.Bench) -> None:

@@ -12,4 +12,5 @@ def test_a_page_holds_the_stored_tables(page):
 
 
 def test_each_part_of_the_benchmark_feeds_the_results_once():
-    assert sorted(publishing.BLOCK.findall(publishing.PAGES[1].read_text())) == sorted(parts.PARTS)
+    blocks = publishing.BLOCK.findall(publishing.PAGES[1].read_text())
+    assert sorted(blocks) == sorted(parts.FIGURES)
