@@ -63,8 +63,9 @@ class Archives:
     def link(self, folder: Path, words: Sequence[str | Path]) -> None:
         """Writes the library into `folder`, with `words` added to the compiler's link command."""
         script = folder / "versions.map"
-        # A plugin that this library loads must keep to its own copy of our code.
-        symbols = "global: *; local: *compiler_opt*; llvmGetPassPluginInfo;"
+        # A plugin that this library loads must keep to its own copy of our code. Both are patterns,
+        # since lld refuses a plain name that nothing defines.
+        symbols = "global: *; local: *compiler_opt*; llvmGetPassPluginInfo*;"
         script.write_text(f"LLVM_{self.soname.partition('.so.')[2]} {{ {symbols} }};\n")
         options = ["-soname", self.soname, f"--version-script={script}", "--gc-sections", "-s"]
         options += ["-Bsymbolic-functions", "-z", "defs", "-z", "nodelete"]
