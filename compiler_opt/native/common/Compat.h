@@ -20,6 +20,15 @@
 
 namespace compiler_opt {
 
+/// Keeps the machine outliner out of F. The attribute is a string or an enum.
+inline void forbidOutlining(llvm::Function &F) {
+  constexpr llvm::StringLiteral Name = "nooutline";
+  if (llvm::Attribute::isExistingAttribute(Name))
+    F.addFnAttr(llvm::Attribute::getAttrKindFromName(Name));
+  else
+    F.addFnAttr(Name);
+}
+
 /// Makes the next MLInlineAdvisor for M compute embeddings, if LLVM can.
 inline void loadVocabulary(llvm::StringRef Path, llvm::Module &M,
                            llvm::ModuleAnalysisManager &MAM) {

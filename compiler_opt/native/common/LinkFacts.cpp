@@ -1,6 +1,7 @@
 //===- LinkFacts.cpp - What the link does with a function -----------------===//
 
 #include "LinkFacts.h"
+#include "Compat.h"
 #include "Queries.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
@@ -97,14 +98,6 @@ static SetVector<const Function *> holdersOfCalls(const Function &F) {
           (I == 0 || mightClangInline(cast<CallBase>(*U))))
         Found.insert(cast<CallBase>(U)->getCaller());
   return Found;
-}
-
-static void forbidOutlining(Function &F) {
-  constexpr StringLiteral Name = "nooutline";
-  if (Attribute::isExistingAttribute(Name))
-    F.addFnAttr(Attribute::getAttrKindFromName(Name));
-  else
-    F.addFnAttr(Name);
 }
 
 void LinkFacts::addTo(KeptFunctions &Kept, Module &M, bool AtLink) const {

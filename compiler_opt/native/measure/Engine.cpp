@@ -3,6 +3,7 @@
 #include "Engine.h"
 #include "BodyHash.h"
 #include "Scratch.h"
+#include "common/Compat.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Transforms/Utils/Cloning.h"
@@ -79,7 +80,7 @@ void Engine::measureTogether(ArrayRef<const Function *> Bodies,
         hashBody(Copy, TargetLibraryInfo(TheMeter.library(), &Copy));
     Hashes.emplace_back(F, Hash);
     Copy.setName("variant-" + Twine(Hashes.size()));
-    Copy.addFnAttr("nooutline");
+    forbidOutlining(Copy);
     if (ByBody.count(Hash) || !Copies.insert({Hash, &Copy}).second)
       Copy.deleteBody();
   }

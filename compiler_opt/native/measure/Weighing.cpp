@@ -7,6 +7,7 @@
 
 #include "Weighing.h"
 #include "Scratch.h"
+#include "common/Compat.h"
 #include "passes/Applying.h"
 #include "passes/Gate.h"
 #include "llvm/ADT/SetOperations.h"
@@ -62,7 +63,7 @@ void Scales::measureTogether(MutableArrayRef<Variant> Variants) {
     matchUseOrder(*One.Subject->F, Copy);
     Copy.setName("variant-" + Twine(Index));
     if (!goesAlone(*One.Subject->F))
-      Copy.addFnAttr("nooutline");
+      forbidOutlining(Copy);
     Chosen[Copy.getName()] = One.Set;
   }
   for (Function *Pattern : Patterns)
