@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from compiler_opt.advisor import advice
 from compiler_opt.corpus import store
 from compiler_opt.inlining import features
+from compiler_opt.native import plugins
 from compiler_opt.policy import model, tuning
 from tests import support
 
@@ -79,17 +81,18 @@ def test_the_plugin_speaks_through_rpass(clang, small_sources, policies, cli):
     assert "'small0' not inlined into 'one_a0'" in remarks("never", "-Rpass-missed=^inline$")
 
 
-def test_many_compiles_at_once_build_the_plugin_once(tmp_path, small_sources, policies):
-    command = [
-        *support.COMMAND,
-        "cc",
-        "--policy",
-        policies["always"],
-        "--",
-        "clang-22",
-        "-Oz",
-        "-c",
-    ]
+def test_many_compiles_at_once_build_the_plugin_once(clang, tmp_path, small_sources, policies):
+    # Compiling the plugin's object again would take half a minute, so each would copy it.
+    code = plugins.plugin(clang).with_name(plugins.OBJECT)
+    program = (
+        "import shutil, sys\n"
+        "from compiler_opt.cli import main\n"
+        "from compiler_opt.native import plugins\n"
+        f"plugins.compile_as_one = lambda *given: shutil.copy({str(code)!r}, given[-1])\n"
+        "sys.exit(main.main(sys.argv[1:]))"
+    )
+    command = [sys.executable, "-c", program, "cc", "--policy", policies["always"]]
+    command += ["--", "clang-22", "-Oz", "-c"]
     env = {**os.environ, "COMPILER_OPT_CACHE": str(tmp_path)}
     compiles = [
         subprocess.Popen(
