@@ -120,8 +120,6 @@ def params(*bindings: str) -> list[str]:
 
 # The shipped policy, where a run starts by default, has seen some of the projects.
 FROM_NOTHING = params("Training.warm_start='heuristic'")
-# A question to the engine counts as one compile, so only probes make compiles comparable.
-BY_PROBES = params("Training.reward=@ProbeCredit()")
 
 
 def percent(ratio: float) -> str:

@@ -39,7 +39,6 @@ FIGURES: dict[str, Part] = {
     "lto": shipped.lto,
     "platforms": shipped.platforms,
     "measure-products": measuring.products,
-    "learners": training.learners,
     "embedded": toolchains.embedded,
     "saved-model": toolchains.saved_model,
     "llvm-build": toolchains.llvm_build,

@@ -70,25 +70,3 @@ def _cost(runs: Sequence[harness.Outcome]) -> list[object]:
     """Returns the mean number of compiles, and of core-minutes."""
     compiles = statistics.mean(run.value["compiles"] for run in runs)
     return [round(compiles), f"{statistics.mean(run.core_minutes for run in runs):.1f}"]
-
-
-def learners(bench: harness.Bench) -> None:
-    """Each learner on one small library, at an equal number of compiles, over --seeds."""
-    files = ("default.gin", "module_reward.gin", "dqn.gin", "es.gin", "best_of.gin")
-    runs = {name: ["--gin_file", name] for name in files}
-    runs["default.gin"] += harness.BY_PROBES
-    rows: list[list[object]] = [
-        ["Learner", "Linked, mean", "Best seed", "Worst seed", "Compiles", "Core-minutes"]
-    ]
-    corpora = list(map(bench.corpus, bench.chosen(["tinyxml"])))
-    common = [*harness.params("Training.held_out_fraction=0"), "--jobs", bench.jobs]
-    for name, options in runs.items():
-        words = ["train", *corpora, "--compiles", 150, *harness.FROM_NOTHING, *common, *options]
-        done = [
-            bench.run(*words, "--seed", seed, "--out", bench.fresh("short"))
-            for seed in range(bench.seeds)
-        ]
-        ratios = [one.ratio() for one in done]
-        spread = map(harness.percent, (min(ratios), max(ratios)))
-        rows.append([name, harness.mean(ratios), *spread, *_cost(done)])
-    bench.show("Learners", rows)
