@@ -41,22 +41,22 @@ Measured = Mapping[str, Rebuilt]  # The functions that could be measured, by nam
 
 
 class Fate(enum.IntEnum):
-    """What becomes of a step once it is measured."""
+    """What becomes of a tweak once it is measured."""
 
     UNDONE = 0
     KEPT_IF_SMALLER = 1
     KEPT = 2
 
     def keeps(self, growth: float) -> bool:
-        """Returns whether the next step starts from one that grew its function by so much."""
+        """Returns whether the next tweak starts from one that grew its function by so much."""
         return self == Fate.KEPT or (self == Fate.KEPT_IF_SMALLER and growth < 0)
 
 
 class PassQuestion(NamedTuple):
-    """Asks for a function's size with a set of `choices`, and after each step that flips some."""
+    """Asks for a function's size with a set of `choices`, and after each tweak that flips some."""
 
     start: int
-    steps: Sequence[tuple[int, Fate]] = ()
+    tweaks: Sequence[tuple[int, Fate]] = ()
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -69,8 +69,8 @@ class Plans:
         chosen: The set that each has.
         observations: The features of each.
         at_link: Whether this is the link stage of LTO.
-        sizes: For each function that was asked about, its bytes at the start and after each step.
-            None is a step that would do harm.
+        sizes: For each function that was asked about, its bytes at the start and after each tweak.
+            None is a tweak that would do harm.
     """
 
     bodies: list[tuning.Body]

@@ -74,9 +74,11 @@ def serving(request: advice.Request) -> Iterator[tuple[dict[str, str], list[advi
             "pass_questions": {
                 name: {
                     "start": choices.named(start),
-                    "steps": [{"flips": choices.named(some), "fate": fate} for some, fate in steps],
+                    "tweaks": [
+                        {"flips": choices.named(some), "fate": fate} for some, fate in tweaks
+                    ],
                 }
-                for name, (start, steps) in request.pass_questions.items()
+                for name, (start, tweaks) in request.pass_questions.items()
             },
             "seed": request.seed,
             "traces": scratch,

@@ -34,7 +34,7 @@ def of_image(
     plan: link_jobs.Plan, effects: link_effects.Effects, build: linking.Build, clang: llvm.Clang
 ) -> model.LinkFacts:
     """Returns the files and functions that the heuristic's `build` has in other memories."""
-    placed = effects.placed(plan.places.values(), plan.job.archives, plan.job.steps)
+    placed = effects.placed(plan.places.values(), plan.job.archives, plan.job.tasks)
     files = {module for module, path in plan.places.items() if path in placed}
     # Which copy of an inline function survives depends on who else emits one.
     named = {f.symbol for m in files for f in build.episodes[m].contents.functions.values()}

@@ -10,7 +10,7 @@ from pathlib import Path
 from compiler_opt.advisor import advice, plugin_route, wasm_ld
 from compiler_opt.binary import frames
 from compiler_opt.corpus import store
-from compiler_opt.project import libraries, link_effects, link_words, scratch, steps
+from compiler_opt.project import libraries, link_effects, link_words, scratch, tasks
 from compiler_opt.support import errors
 from compiler_opt.toolchain import llvm, process
 
@@ -32,7 +32,7 @@ class Job:
         is_wasm: Whether it is for WebAssembly.
         is_lto: Whether it generates code.
         is_in_place: Whether it runs in the real `command.directory`, as a user's own command does.
-        steps: What runs before it, such as `ld -r`.
+        tasks: What runs before it, such as `ld -r`.
     """
 
     command: link_words.Command
@@ -42,7 +42,7 @@ class Job:
     is_wasm: bool
     is_lto: bool
     is_in_place: bool = False
-    steps: Sequence[link_words.Command] = ()
+    tasks: Sequence[link_words.Command] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,9 +92,9 @@ def run(
     hidden = {p: frames.hidden(data) for p, data in job.files.items() if isinstance(data, bytes)}
     *before, last = (
         dataclasses.replace(one, words=tuple(w for w in one.words if not w.endswith(RECORD_FRAMES)))
-        for one in (*job.steps, job.command)
+        for one in (*job.tasks, job.command)
     )
-    plain = dataclasses.replace(job, command=last, steps=before, files={**job.files, **hidden})
+    plain = dataclasses.replace(job, command=last, tasks=before, files={**job.files, **hidden})
     again = _link(plain, clang, advisor, request)
     return dataclasses.replace(again, generated=output.generated, traces=output.traces)
 
@@ -113,7 +113,7 @@ def _link(
             if job.is_lto:
                 kept = f"-plugin-opt=obj-path={root}/generated.{next(numbers)}.o"
                 options.append("--save-temps" if job.is_wasm else kept)
-            is_link = command is job.command or steps.Step(root, command.words, True).links_partly
+            is_link = command is job.command or tasks.Task(root, command.words, True).links_partly
             return _run(job, command, clang, root, [*options, *hook] * is_link, env)
 
         with contextlib.ExitStack() as serving:
@@ -140,7 +140,7 @@ def _link(
 def effects_of(job: Job, clang: llvm.Clang) -> link_effects.Effects:
     """Reads a real link's command and scripts."""
     copies = {path: copy for path, copy in job.files.items() if isinstance(copy, Path)}
-    return link_effects.of_link(job.command, job.steps, copies, {CLANG: str(clang.path)})
+    return link_effects.of_link(job.command, job.tasks, copies, {CLANG: str(clang.path)})
 
 
 def takes_plugins(job: Job, clang: llvm.Clang) -> bool:
@@ -154,7 +154,7 @@ def banner(job: Job, clang: llvm.Clang) -> str:
     """Returns what the job's linker says of its version."""
     with tempfile.TemporaryDirectory(prefix="compiler-opt-") as folder:
         root = Path(folder)
-        _lay_out(job, clang, root, lambda step: _run(job, step, clang, root, [], {}))
+        _lay_out(job, clang, root, lambda task: _run(job, task, clang, root, [], {}))
         return _run(job, job.command, clang, root, ["--version"], {})[0]
 
 
@@ -166,24 +166,24 @@ def with_options(job: Job, *options: str) -> Job:
 
 
 def _lay_out(
-    job: Job, clang: llvm.Clang, root: Path, run_step: Callable[[link_words.Command], object]
+    job: Job, clang: llvm.Clang, root: Path, run_task: Callable[[link_words.Command], object]
 ) -> None:
     (root / job.output[1:]).parent.mkdir(parents=True, exist_ok=True)
-    scratch.lay_out(root, job.files, job.archives, [*job.steps, job.command], clang, run_step)
+    scratch.lay_out(root, job.files, job.archives, [*job.tasks, job.command], clang, run_task)
 
 
 def _run(
     job: Job,
-    step: link_words.Command,
+    task: link_words.Command,
     clang: llvm.Clang,
     root: Path,
     options: Sequence[str],
     env: Mapping[str, str],
 ) -> tuple[str, str]:
     """Returns the command's standard output and error, untranslated."""
-    program, *words = (word.replace(link_words.ROOT, str(root)) for word in step.words)
+    program, *words = (word.replace(link_words.ROOT, str(root)) for word in task.words)
     program = str(clang.lld() if program == LLD else clang.path if program == CLANG else program)
-    directory = Path(step.directory) if job.is_in_place else root / step.directory[1:]
+    directory = Path(task.directory) if job.is_in_place else root / task.directory[1:]
     command = [program, *words, *link_words.for_linker(program, *options)]
     try:
         done = process.run(command, cwd=directory, env={**env, "LANGUAGE": "C"}, timeout=_TIMEOUT)

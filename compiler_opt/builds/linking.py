@@ -13,7 +13,7 @@ from compiler_opt.binary.image import Image
 from compiler_opt.builds import episodes, link_jobs, regions, survivors, undefined
 from compiler_opt.corpus import store
 from compiler_opt.policy import model, options
-from compiler_opt.project import steps
+from compiler_opt.project import tasks
 from compiler_opt.support import errors
 
 # The build's own link, the one that the user gave, or our stand-in.
@@ -129,12 +129,12 @@ class Linker:
             return False
 
     def allows(self, option: str) -> bool:
-        """Returns whether an option of lld suits every step, and overrules nothing of the link."""
+        """Returns whether an option of lld suits every task, and overrules nothing of the link."""
         job = self._first_job
         if option.startswith("--icf"):  # A partial link takes the same flags, and refuses it.
             clash = re.compile(r"(-Wl,(.*,)?)?(--?icf\b.*|-r|--relocatable)")
-            return not any(clash.fullmatch(w) for c in (job.command, *job.steps) for w in c.words)
-        start = "" if steps.is_linker(job.command.words[0]) else "-Wl,(.*,)?"
+            return not any(clash.fullmatch(w) for c in (job.command, *job.tasks) for w in c.words)
+        start = "" if tasks.is_linker(job.command.words[0]) else "-Wl,(.*,)?"
         return not any(re.fullmatch(rf"{start}-O\d(,.*)?", word) for word in job.command.words)
 
     def link(self, compiled: Episodes, request: advice.Request | None) -> Build:

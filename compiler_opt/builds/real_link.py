@@ -7,7 +7,7 @@ from pathlib import Path
 
 from compiler_opt.builds import link_jobs
 from compiler_opt.corpus import real_links, store
-from compiler_opt.project import link_words, steps
+from compiler_opt.project import link_words, tasks
 from compiler_opt.support import errors
 from compiler_opt.toolchain import llvm
 
@@ -24,7 +24,7 @@ def of_build(
         program, *words = command.words
         # Only the clang that wrote the bitcode is sure to have a linker that reads it.
         is_ours = Path(shutil.which(program) or "/").resolve().parent == clang.home
-        if steps.is_clang(program) and (is_ours or is_lto or not shutil.which(program)):
+        if tasks.is_clang(program) and (is_ours or is_lto or not shutil.which(program)):
             mode = ["--driver-mode=g++"] * ("++" in Path(program).name)
             target = [f"--target={modules[0].triple}"] * (Path(program).name.count("-") > 1)
             program, words = link_jobs.CLANG, [*mode, *target, *words]
@@ -33,7 +33,7 @@ def of_build(
                 f"{link.artifact.name} is made with {program}, which is not installed here. "
                 "Install it, or give --link_command."
             )
-        is_link = command is link.command or steps.Step(Path(), command.words, True).links_partly
+        is_link = command is link.command or tasks.Task(Path(), command.words, True).links_partly
         return dataclasses.replace(
             command, words=_words([program, *words], modules, is_lto and is_link)
         )
@@ -46,7 +46,7 @@ def of_build(
         artifact.archives,
         is_wasm,
         is_lto,
-        steps=tuple(map(runnable, artifact.steps)),
+        tasks=tuple(map(runnable, artifact.tasks)),
     )
     return link_jobs.Plan(job, dict(zip(modules, link.modules, strict=True)))
 

@@ -21,7 +21,7 @@ class Archive(msgspec.Struct):
 
 
 class Command(msgspec.Struct):
-    """A link, or a step before it."""
+    """A link, or a task before it."""
 
     directory: Absolute
     arguments: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]

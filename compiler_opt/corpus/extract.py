@@ -16,7 +16,7 @@ from compiler_opt.corpus import (
     sources,
     store,
 )
-from compiler_opt.project import artifacts, steps
+from compiler_opt.project import artifacts, tasks
 from compiler_opt.support import errors, parallel, storage
 from compiler_opt.toolchain import llvm
 
@@ -100,7 +100,7 @@ def extract(
         for name, (source, _, as_built) in recipes.items():
             result = results.get(name)
             if isinstance(result, errors.CommandError):
-                if as_built and source.compile and steps.is_clang(source.compile.compiler):
+                if as_built and source.compile and tasks.is_clang(source.compile.compiler):
                     raise errors.InputError(
                         f"{source.file}: did not compile, and without it no size of the link "
                         f"would be true: {result}\nMend that, or run the build if it generates "

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from compiler_opt.binary import readers
 from compiler_opt.corpus import assembly, frontend_flags, rejected, sources, stand_in
-from compiler_opt.project import arguments, precompiled, steps, words
+from compiler_opt.project import arguments, precompiled, tasks, words
 from compiler_opt.support import errors
 from compiler_opt.toolchain import driver
 
@@ -53,7 +53,7 @@ def compile_source(
     options = [*stand_in.options(clang, command, given, directory), *words.options(ours)]
     name = command.source if as_built else str(source.file)
     frontend = _Frontend(clang, directory, name, command.language, output, as_built)
-    if as_built and command.lto == "none" and steps.is_clang(command.compiler):
+    if as_built and command.lto == "none" and tasks.is_clang(command.compiler):
         frontend = dataclasses.replace(frontend, is_exact=True)
     if as_built and (header := command.header) and (directory / header.binary).is_file():
         # Functions come out of a precompiled header in another order than out of its text. But

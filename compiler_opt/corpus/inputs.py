@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from compiler_opt.corpus import extract, selection, sources, store
-from compiler_opt.project import steps
+from compiler_opt.project import tasks
 from compiler_opt.support import console, errors, parallel
 from compiler_opt.toolchain import llvm
 
@@ -49,7 +49,7 @@ class Inputs:
     def clang(self, name: str | None) -> llvm.Clang:
         """Returns the clang called `name`, or the build's own, or one that suits the corpora."""
         if not name and not os.environ.get("COMPILER_OPT_CLANG") and not self.corpora:
-            for compiler in filter(steps.is_clang, self._compilers):
+            for compiler in filter(tasks.is_clang, self._compilers):
                 with contextlib.suppress(errors.InputError):  # Of another release, or gone.
                     return llvm.find(compiler)
         newest = max(self.corpora, key=lambda corpus: corpus.clang_major, default=store.Corpus(()))

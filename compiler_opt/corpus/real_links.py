@@ -83,7 +83,7 @@ def link_once(artifact: artifacts.Artifact, link: link_words.Command, clang: llv
             words = [word.replace(link_words.ROOT, root) for word in command.words]
             process.run(words, cwd=Path(root + command.directory), env={"LANGUAGE": "C"})
 
-        scratch.lay_out(Path(root), files, artifact.archives, [*artifact.steps, link], clang, run)
+        scratch.lay_out(Path(root), files, artifact.archives, [*artifact.tasks, link], clang, run)
         run(link)
         return Path(root + artifact.file).read_bytes()
 
@@ -96,7 +96,7 @@ def describe(link: RealLink, corpus: Path) -> description.Link:
         file=artifact.file,
         archives={path: description.Archive(*one) for path, one in artifact.archives.items()},
         inputs={path: str(stored[path].relative_to(corpus)) for path in artifact.inputs},
-        steps=tuple(description.Command(*dataclasses.astuple(step)) for step in artifact.steps),
+        steps=tuple(description.Command(*dataclasses.astuple(task)) for task in artifact.tasks),
         built_size=link.built_size,
         departures=tuple(link.departures),
     )
@@ -110,12 +110,12 @@ def from_description(name: str, link: description.Link, corpus: Path) -> RealLin
         path: libraries.Archive(one.archiver, one.is_thin, one.members)
         for path, one in link.archives.items()
     }
-    *steps, command = (
+    *tasks, command = (
         link_words.Command(one.directory, one.arguments, one.folders, one.reads)
         for one in (*link.steps, link)
     )
     return RealLink(
-        artifacts.Artifact(name, link.file, command, archives, tuple(stored), tuple(steps)),
+        artifacts.Artifact(name, link.file, command, archives, tuple(stored), tuple(tasks)),
         command,
         {path: place for path, place in stored.items() if path not in files},
         files,

@@ -68,9 +68,9 @@ class Selector:
         names = {module.bitcode: module.source_name for module in part.modules}
         for link in (link for target, link in corpus.links.items() if target not in part.links):
             shared = [path for path, bitcode in link.modules.items() if bitcode in names]
-            if shared and link_effects.may_have_any([link.command, *link.artifact.steps]):
-                effects = link_effects.of_link(link.command, link.artifact.steps, link.files)
-                placed = effects.placed(shared, link.artifact.archives, link.artifact.steps)
+            if shared and link_effects.may_have_any([link.command, *link.artifact.tasks]):
+                effects = link_effects.of_link(link.command, link.artifact.tasks, link.files)
+                placed = effects.placed(shared, link.artifact.archives, link.artifact.tasks)
                 part = dataclasses.replace(
                     part,
                     redirected=(*part.redirected, *sorted(effects.redirected)),

@@ -14,7 +14,7 @@ from compiler_opt.project import (
     build_systems,
     database,
     link_effects,
-    steps,
+    tasks,
     wrappers,
 )
 from compiler_opt.support import errors
@@ -225,10 +225,10 @@ def _add_build(
                 found.add([item], None)
     for other in build.artifacts:
         shared = taken.intersection(other.inputs) if other not in chosen else set()
-        if shared and other.link and link_effects.may_have_any([other.link, *other.steps]):
-            effects = link_effects.of_link(other.link, other.steps)
+        if shared and other.link and link_effects.may_have_any([other.link, *other.tasks]):
+            effects = link_effects.of_link(other.link, other.tasks)
             found.redirected |= effects.redirected
-            placed = effects.placed(shared, other.archives, other.steps)
+            placed = effects.placed(shared, other.archives, other.tasks)
             found.placed_files |= {build.entries[path].file.name for path in placed}
             found.placed_sections |= dict.fromkeys(effects.script.placed_sections())
     found.needed |= {targets[f]: (one, build.plan.how_to_build) for f, one in needed.items()}
@@ -252,14 +252,14 @@ def _lacking(item: Skipped, entry: database.Entry, artifact: artifacts.Artifact)
     return [
         f"{item.file}: {item.reason}. Without it, no size of {artifact.name} would be true. Run "
         "the build, and have it keep the files that it generates."
-    ] * steps.is_clang(steps.Step.of(entry.directory, entry.arguments).words[0])
+    ] * tasks.is_clang(tasks.Task.of(entry.directory, entry.arguments).words[0])
 
 
 def _for_link(source: Source, path: str, artifact: artifacts.Artifact) -> Source:
     if not artifact.link or not source.compile:
         return source
     program = artifact.link.words[0]
-    reads_bitcode = steps.is_clang(program) or steps.is_linker(program)  # GCC's LTO is its own.
+    reads_bitcode = tasks.is_clang(program) or tasks.is_linker(program)  # GCC's LTO is its own.
     command = source.compile if reads_bitcode else dataclasses.replace(source.compile, lto="none")
     return dataclasses.replace(source, compile=command, object_file=path)
 

@@ -36,13 +36,13 @@ def explain(
 ) -> list[Treatment]:
     """Returns those of the policy's builds, the one with the largest effect first."""
     overrides = policy.passes.overrides if policy.passes else {}
-    steps: dict[situations.Situation, dict[weighing.Step, passes.Subject]] = {}
+    tweaks: dict[situations.Situation, dict[weighing.Tweak, passes.Subject]] = {}
     for row in comparison.rows:
         here = situations.InBuild(builder.baseline[row.target], row.policy, policy)
-        steps[here] = {one.step(one.chosen): one for one in passes.subjects(here) if one.chosen}
+        tweaks[here] = {one.tweak(one.chosen): one for one in passes.subjects(here) if one.chosen}
     budget = means.Allowance(math.inf, is_late=lambda: time.monotonic() > deadline)
-    answers = pricing.Oracle(builder, kind=passes.KIND).ask(steps, ["engine"], budget)
-    growths = {one: answers.of(step) for some in steps.values() for step, one in some.items()}
+    answers = pricing.Oracle(builder, kind=passes.KIND).ask(tweaks, ["engine"], budget)
+    growths = {one: answers.of(tweak) for some in tweaks.values() for tweak, one in some.items()}
     names = demangle.demangled(builder.clang, [stacks.symbol(s.body.function) for s in growths])
     found = [
         Treatment(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from compiler_opt.binary import image
 from compiler_opt.builds import building, linking
 from compiler_opt.corpus import frontend_flags, real_links, store
-from compiler_opt.project import link_words, steps
+from compiler_opt.project import link_words, tasks
 
 _Flags = tuple[str, ...]
 
@@ -37,7 +37,7 @@ class Lever:
 
     def linking(self, program: str) -> list[str]:
         """Returns the flags for a link that `program` runs."""
-        driving = () if steps.is_linker(program) else self.for_driver
+        driving = () if tasks.is_linker(program) else self.for_driver
         return [*driving, *link_words.for_linker(program, *self.for_linker)]
 
 
@@ -128,7 +128,7 @@ def _all_links(corpus: store.Corpus, pattern: str) -> bool:
 
 
 def _all_by_clang(corpus: store.Corpus) -> bool:
-    return all(steps.is_clang(words[0]) for words in _links(corpus))
+    return all(tasks.is_clang(words[0]) for words in _links(corpus))
 
 
 def _at_oz(flags: _Flags) -> _Flags:

@@ -71,7 +71,7 @@ class Decisions:
         self._kept_calls: collections.Counter[str] = collections.Counter()
         self._flips: dict[tuple[tuning.Site, bool], flipping.Flip] = {}
 
-        # Under LTO a body travels on from its module, so all steps make one graph.
+        # Under LTO a body travels on from its module, so all stages make one graph.
         is_lto = any(output.generated for output in build.outputs)
         everywhere = flipping.Holders(build.traces if is_lto else [])
         modules = [*build.episodes, *[None] * len(build.link_traces)]

@@ -35,12 +35,12 @@ class Subject:
     size: int
     module: store.Module
 
-    def step(self, flipped: int, fate: advice.Fate = advice.Fate.UNDONE) -> weighing.Step:
+    def tweak(self, flipped: int, fate: advice.Fate = advice.Fate.UNDONE) -> weighing.Tweak:
         """Returns the flip of some of its choices."""
         members = choices.members(flipped)
         answers = {self.decisions[i].site: not self.chosen >> i & 1 for i in members}
         reach, first = frozenset({self.body.function}), self.decisions[members[0]]
-        return weighing.Step(
+        return weighing.Tweak(
             answers, (), reach, decision=first, start=self.chosen, flipped=flipped, fate=fate
         )
 
@@ -136,7 +136,7 @@ class Passes:
             for i, chance in each.items()
         ]
         for _, subject, index in sorted(keyed, key=lambda entry: entry[0]):
-            yield subject.step(1 << index)
+            yield subject.tweak(1 << index)
 
     def lessons(
         self,
@@ -147,7 +147,7 @@ class Passes:
         """See `Kind.lessons`. A flip of several choices teaches nothing of any one."""
         found: dict[flipping.Flip, list[kinds.Lesson]] = {}
         for flip, growth in growths.items():
-            assert isinstance(flip, weighing.Step)
+            assert isinstance(flip, weighing.Tweak)
             is_on, *others = flip.answers.values()
             won = 0.0 if others else abs(growth)
             found[flip] = [kinds.Lesson(flip.decision, is_on == (growth < 0), won)]

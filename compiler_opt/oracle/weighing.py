@@ -1,6 +1,6 @@
 """The engine as the means of measuring choices of passes.
 
-One compile or link takes any number of steps in each function, and generates only that function's
+One compile or link tries any number of tweaks in each function, and generates only that function's
 code for each. A choice that acts before the engine sees the function needs a compile of its own,
 which all functions share.
 """
@@ -17,7 +17,7 @@ from compiler_opt.corpus import store
 from compiler_opt.oracle import flipping, means, measuring, situations
 from compiler_opt.passes import choices
 
-_STEPS_OF_A_COMPILE = 2  # In each of its functions.
+_TWEAKS_OF_A_COMPILE = 2  # In each of its functions.
 _BUILDS_FOR_EACH_EARLY = 8
 
 # The compile of a module, or for None the link; and which of the runs of that.
@@ -25,14 +25,14 @@ _Place = tuple[situations.InBuild, store.Module | None, int]
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
-class Step(flipping.Flip):
-    """Flips some choices of one function, on top of those of its earlier steps that were kept.
+class Tweak(flipping.Flip):
+    """Flips some choices of one function, on top of those of its earlier tweaks that were kept.
 
     Attributes:
         decision: That of the first of them.
         start: The function's choices as they are.
         flipped: Those to flip.
-        fate: Whether it is kept for the later steps. One with an early choice never is.
+        fate: Whether it is kept for the later tweaks. One with an early choice never is.
     """
 
     decision: situations.Decision
@@ -53,7 +53,7 @@ class Step(flipping.Flip):
 
 @dataclasses.dataclass
 class Scales:
-    """See `Means`. A trial is all of a function's late steps, or one early step."""
+    """See `Means`. A trial is all of a function's late tweaks, or one early tweak."""
 
     builder: building.Builder
     budget: means.Allowance
@@ -66,21 +66,21 @@ class Scales:
         here, builds = cast(situations.InBuild, situation), self.budget.builds
         left, by_function = builds * max(here.work, 1), collections.defaultdict(list)
         early = collections.Counter[str]()
-        for step in cast(Iterable[Step], flips):
+        for tweak in cast(Iterable[Tweak], flips):
             if left <= 0:
                 break
-            if not step.is_early or early[step.function] < builds / _BUILDS_FOR_EACH_EARLY:
-                early[step.function] += step.is_early
-                left -= measuring.work(here.build, [step.function])
-                by_function[step.function].append(step)
-        for steps in by_function.values():
-            late, module = [step for step in steps if not step.is_early], _home(here, steps[0])
-            groups = [late, *([step] for step in steps if step.is_early)]
+            if not tweak.is_early or early[tweak.function] < builds / _BUILDS_FOR_EACH_EARLY:
+                early[tweak.function] += tweak.is_early
+                left -= measuring.work(here.build, [tweak.function])
+                by_function[tweak.function].append(tweak)
+        for tweaks in by_function.values():
+            late, module = [tweak for tweak in tweaks if not tweak.is_early], _home(here, tweaks[0])
+            groups = [late, *([tweak] for tweak in tweaks if tweak.is_early)]
             for run, some in enumerate(groups):
-                parts = range(math.ceil(len(some) / _STEPS_OF_A_COMPILE))
+                parts = range(math.ceil(len(some) / _TWEAKS_OF_A_COMPILE))
                 compiles = [(here, module, run, part) for part in parts]
                 if some:
-                    detail = (some[0].start, [int(step.fate) for step in some])
+                    detail = (some[0].start, [int(tweak.fate) for tweak in some])
                     self._runs[trial := means.Trial(here, some, compiles, detail)] = run
                     yield trial
 
@@ -89,27 +89,27 @@ class Scales:
         asked: dict[_Place, dict[str, advice.PassQuestion]] = collections.defaultdict(dict)
         for trial in trials:
             here, module, run = self._place(trial)
-            first, *_ = steps = cast(Sequence[Step], trial.flips)
+            first, *_ = tweaks = cast(Sequence[Tweak], trial.flips)
             plain = advice.PassQuestion(first.start)
             if run:
                 asked[here, module, 0].setdefault(first.function, plain)
                 question = advice.PassQuestion(first.start ^ first.flipped)
             else:
-                question = plain._replace(steps=[(step.flipped, step.fate) for step in steps])
+                question = plain._replace(tweaks=[(tweak.flipped, tweak.fate) for tweak in tweaks])
             asked[here, module, run][first.function] = question
         sizes, done = self._sizes(asked), {}
         for trial in trials:
             here, module, run = self._place(trial)
-            steps = cast(Sequence[Step], trial.flips)
-            found = [sizes[here, module, one].get(steps[0].function) for one in (0, run)]
+            tweaks = cast(Sequence[Tweak], trial.flips)
+            found = [sizes[here, module, one].get(tweaks[0].function) for one in (0, run)]
             if found[0] is not None and found[1] is not None:
                 both = [*found[0][:1], *found[1]] if run else found[0]
-                done[trial] = means.Outcome(dict(_growths(steps, both)))
+                done[trial] = means.Outcome(dict(_growths(tweaks, both)))
         return done
 
     def _place(self, trial: means.Trial) -> _Place:
         here = cast(situations.InBuild, trial.situation)
-        return here, _home(here, cast(Step, trial.flips[0])), self._runs[trial]
+        return here, _home(here, cast(Tweak, trial.flips[0])), self._runs[trial]
 
     def _sizes(
         self, asked: Mapping[_Place, Mapping[str, advice.PassQuestion]]
@@ -117,7 +117,7 @@ class Scales:
         """Cuts the questions into parts that keep all cores busy, and returns the answers."""
 
         def cost(place: _Place, name: str) -> int:
-            return measuring.work(place[0].build, [name]) * (1 + len(asked[place][name].steps))
+            return measuring.work(place[0].build, [name]) * (1 + len(asked[place][name].tweaks))
 
         costs = {place: sum(cost(place, name) for name in asked[place]) for place in asked}
         share = sum(costs.values()) / self.builder.executor.jobs()
@@ -140,16 +140,16 @@ class Scales:
         return sizes
 
 
-def _home(here: situations.InBuild, step: Step) -> store.Module | None:
-    return None if step.decision.site.at_link else here.build.homes[step.function]
+def _home(here: situations.InBuild, tweak: Tweak) -> store.Module | None:
+    return None if tweak.decision.site.at_link else here.build.homes[tweak.function]
 
 
 def _growths(
-    steps: Sequence[Step], sizes: Sequence[int | None]
+    tweaks: Sequence[Tweak], sizes: Sequence[int | None]
 ) -> Iterator[tuple[frozenset[int], measuring.Growth]]:
-    """Yields the growth of each step that has a size. The first size is that of the start."""
+    """Yields the growth of each tweak that has a size. The first size is that of the start."""
     now = sizes[0] if sizes else None
-    for position, (step, size) in enumerate(zip(steps, sizes[1:], strict=False)):
+    for position, (tweak, size) in enumerate(zip(tweaks, sizes[1:], strict=False)):
         if size is not None and now is not None:
             yield frozenset({position}), measuring.Growth(size - now, 0.0)
-            now = size if step.fate.keeps(size - now) else now
+            now = size if tweak.fate.keeps(size - now) else now

@@ -18,14 +18,14 @@ from compiler_opt.project import (
     link_words,
     origins,
     shipping,
-    steps,
+    tasks,
 )
 from compiler_opt.support import errors
 
 
 @dataclasses.dataclass(frozen=True)
 class Artifact:
-    """A program or a library. Files are named by `steps.canonical`.
+    """A program or a library. Files are named by `tasks.canonical`.
 
     Attributes:
         name: Its target in the build, or else its file's name.
@@ -33,7 +33,7 @@ class Artifact:
         link: How; None for a static library, which is never linked, and for an unknown link.
         archives: The static libraries in it that hold objects of the build.
         inputs: Every other file that goes into it, in order, with the members of those libraries.
-        steps: What runs between the compiles and the link, such as `ld -r`, in order.
+        tasks: What runs between the compiles and the link, such as `ld -r`, in order.
         contents: Of those inputs that exist only inside a library.
         role: Why the build makes it, if it does not ship.
         obstacle: Why its link cannot be run again, if it cannot.
@@ -45,7 +45,7 @@ class Artifact:
     link: link_words.Command | None
     archives: Mapping[str, libraries.Archive]
     inputs: tuple[str, ...]
-    steps: tuple[link_words.Command, ...] = ()
+    tasks: tuple[link_words.Command, ...] = ()
     contents: Mapping[str, bytes] = dataclasses.field(default_factory=dict)
     role: str = ""
     obstacle: str = ""
@@ -107,21 +107,21 @@ def from_plan(plan: build_systems.Plan) -> Project:
 
     def artifact(file: str, link: link_words.Command | None, reads: Sequence[str]) -> Artifact:
         parts, name = traced.parts(reads), plan.names.get(file, Path(file).name)
-        inputs, before = tuple(parts.inputs), tuple(parts.steps)
+        inputs, before = tuple(parts.inputs), tuple(parts.tasks)
         tools = {path: handled[path] for path in inputs if path in handled}
         return Artifact(
             name, file, link, parts.archives, inputs, before, parts.contents, handled=tools
         )
 
-    commands = {file: link_words.relocate(step, traced.made) for file, step in links.items()}
+    commands = {file: link_words.relocate(task, traced.made) for file, task in links.items()}
     found = [artifact(file, command, command.reads) for file, command in commands.items()]
-    for step in others:
-        file = steps.canonical(step.directory, step.output) if step.output else step.makes
-        named = [steps.canonical(step.directory, word.rpartition("=")[2]) for word in step.words]
-        reads = [path for path in named if path.endswith(steps.OBJECT_SUFFIXES)]
+    for task in others:
+        file = tasks.canonical(task.directory, task.output) if task.output else task.makes
+        named = [tasks.canonical(task.directory, word.rpartition("=")[2]) for word in task.words]
+        reads = [path for path in named if path.endswith(tasks.OBJECT_SUFFIXES)]
         is_new = file not in traced.made and links.keys().isdisjoint(named)
         if reads and is_new and _may_be_binary(file, plan):
-            why = f"it is linked by {step.words[0]}, which does not answer as clang or GCC does"
+            why = f"it is linked by {task.words[0]}, which does not answer as clang or GCC does"
             found.append(dataclasses.replace(artifact(file, None, reads), obstacle=why))
     linked = [one for one in found if not entries.keys().isdisjoint(one.inputs)]
     inputs = {one.file: one.inputs for one in linked}
@@ -130,7 +130,7 @@ def from_plan(plan: build_systems.Plan) -> Project:
     found = [dataclasses.replace(one, role=roles.get(one.file, "")) for one in found]
     found += [artifact(f, None, [f]) for f in history if any(s.archives for s in history[f])]
     strays = Project(entries, found, plan).strays
-    found = [_with_hidden_step(one, strays, plan, traced.made) for one in found]
+    found = [_with_hidden_task(one, strays, plan, traced.made) for one in found]
     kept = [a for a in found if not entries.keys().isdisjoint(a.inputs)]
     return Project(entries, kept, plan)
 
@@ -138,41 +138,41 @@ def from_plan(plan: build_systems.Plan) -> Project:
 def _sorted_out(
     plan: build_systems.Plan,
 ) -> tuple[
-    dict[str, database.Entry], dict[str, list[steps.Step]], dict[str, steps.Step], list[steps.Step]
+    dict[str, database.Entry], dict[str, list[tasks.Task]], dict[str, tasks.Task], list[tasks.Task]
 ]:
-    """Returns the compile, the later steps or the link that writes each file, and other steps."""
+    """Returns the compile, the later tasks or the link that writes each file, and other tasks."""
     entries = {_object_of(entry): entry for entry in plan.entries}
-    history: dict[str, list[steps.Step]] = collections.defaultdict(list)
-    links: dict[str, steps.Step] = {}
+    history: dict[str, list[tasks.Task]] = collections.defaultdict(list)
+    links: dict[str, tasks.Task] = {}
     others = []
-    for step in steps.without_detours(plan.steps):
-        if step.compiles:
-            entries |= {_object_of(entry): entry for entry in _compiles_of(step)}
-        elif step.links or step.links_partly:
-            is_there = all((step.directory / name).exists() for name in (".", *step.sources))
+    for task in tasks.without_detours(plan.tasks):
+        if task.compiles:
+            entries |= {_object_of(entry): entry for entry in _compiles_of(task)}
+        elif task.links or task.links_partly:
+            is_there = all((task.directory / name).exists() for name in (".", *task.sources))
             if (
                 plan.outputs is None
                 and not is_there
-                and not (step.directory / step.output).exists()
+                and not (task.directory / task.output).exists()
             ):
                 continue  # What `configure` linked, to try the compiler, is gone.
-            compiles, link = _apart(step)
+            compiles, link = _apart(task)
             entries |= {_object_of(entry): entry for entry in compiles}
-            output = steps.canonical(step.directory, step.output)
-            links |= {output: link} if step.links else {}
-            history |= {output: [link]} if step.links_partly else {}
-        elif step.archives:
-            files = arguments.expand_response_files(step.archiving[1], step.directory) or [""]
-            history[steps.canonical(step.directory, files[0])].append(step)
-        elif edits := step.edits:
+            output = tasks.canonical(task.directory, task.output)
+            links |= {output: link} if task.links else {}
+            history |= {output: [link]} if task.links_partly else {}
+        elif task.archives:
+            files = arguments.expand_response_files(task.archiving[1], task.directory) or [""]
+            history[tasks.canonical(task.directory, files[0])].append(task)
+        elif edits := task.edits:
             for file, edit in edits.items():
-                history[steps.canonical(step.directory, file)].append(edit)
-        elif copies := step.copies:
+                history[tasks.canonical(task.directory, file)].append(edit)
+        elif copies := task.copies:
             for copy, original in copies.items():
-                if copy.endswith(steps.OBJECT_SUFFIXES):
-                    history[copy].append(steps.Step(step.directory, ("cp", original, copy)))
-        elif not step.is_driver:
-            others.append(step)
+                if copy.endswith(tasks.OBJECT_SUFFIXES):
+                    history[copy].append(tasks.Task(task.directory, ("cp", original, copy)))
+        elif not task.is_driver:
+            others.append(task)
     if plan.outputs is None:  # Nor does a program count that the build deleted, unless all are.
         links = {f: one for f, one in links.items() if not _was_deleted(f, plan)} or links
     entries = dict(zip(entries, database.with_precompiled(list(entries.values())), strict=True))
@@ -184,26 +184,26 @@ def _was_deleted(file: str, plan: build_systems.Plan) -> bool:
     if Path(file).exists() or not Path(file).parent.exists():
         return not Path(file).exists()
     name = Path(file).name
-    for step in reversed(plan.steps):
-        if step.output.endswith(name) and steps.canonical(step.directory, step.output) == file:
+    for task in reversed(plan.tasks):
+        if task.output.endswith(name) and tasks.canonical(task.directory, task.output) == file:
             return False
-        if any(steps.canonical(step.directory, w) == file for w in step.words if w.endswith(name)):
+        if any(tasks.canonical(task.directory, w) == file for w in task.words if w.endswith(name)):
             break
     return True
 
 
 def _handled(
-    plan: build_systems.Plan, entries: Mapping[str, database.Entry], others: Sequence[steps.Step]
+    plan: build_systems.Plan, entries: Mapping[str, database.Entry], others: Sequence[tasks.Task]
 ) -> dict[str, str]:
     """Returns the wrapper or the unknown program that has had each object in its hands.
 
     An object is left out if it was built with a policy, or perhaps by other commands than these.
     """
     tools = {path: entry.wrapper for path, entry in entries.items() if entry.wrapper}
-    for step in (step for step in others if not shipping.is_rm(step)):
-        named = (word.rpartition("=")[2] for word in step.words[1:])
-        paths = (steps.canonical(step.directory, word) for word in named)
-        tools |= {path: step.words[0] for path in paths if path in entries}
+    for task in (task for task in others if not shipping.is_rm(task)):
+        named = (word.rpartition("=")[2] for word in task.words[1:])
+        paths = (tasks.canonical(task.directory, word) for word in named)
+        tools |= {path: task.words[0] for path in paths if path in entries}
     described = [*plan.folder.glob("*.ninja")] or [plan.folder / database.FILE_NAME]
     recording = bear.recording_in(plan.folder)
 
@@ -236,21 +236,21 @@ def _may_be_binary(file: str, plan: build_systems.Plan) -> bool:
     """Returns whether a file is a program or shared library, or may be one once it is built."""
     if not os.path.isfile(file):  # noqa: PTH113  (It never raises.)
         is_planned = file in (plan.names or plan.outputs or ())
-        return is_planned and steps.is_named_like_a_binary(file)
+        return is_planned and tasks.is_named_like_a_binary(file)
     with Path(file).open("rb") as opened:
         start = opened.read(18)
     return start[:4] == b"\0asm" or (start[:4] == b"\x7fELF" and sum(start[16:]) in (2, 3))
 
 
-def _with_hidden_step(
+def _with_hidden_task(
     artifact: Artifact, strays: Mapping[str, Path], plan: build_systems.Plan, made: set[str]
 ) -> Artifact:
-    """Marks a link that takes a source's code from a step that we do not know.
+    """Marks a link that takes a source's code from a task that we do not know.
 
     Such an input is newer than the source's object, and has the source's name among its symbols.
     """
     for path in artifact.inputs if strays and artifact.link else ():
-        if path in made or not path.endswith(steps.OBJECT_SUFFIXES):
+        if path in made or not path.endswith(tasks.OBJECT_SUFFIXES):
             continue
         file = Path(path.partition(".members/")[0])
         if str(file) in (plan.outputs or ()) and not file.exists():
@@ -273,30 +273,30 @@ def _time(file: str | Path) -> float:
 
 
 def _object_of(entry: database.Entry) -> str:
-    named = steps.Step.of(entry.directory, entry.arguments).output or entry.output
-    return steps.canonical(entry.directory, named or f"{entry.file.stem}.o")
+    named = tasks.Task.of(entry.directory, entry.arguments).output or entry.output
+    return tasks.canonical(entry.directory, named or f"{entry.file.stem}.o")
 
 
-def _compiles_of(step: steps.Step) -> list[database.Entry]:
+def _compiles_of(task: tasks.Task) -> list[database.Entry]:
     """Returns an entry for each source. Assembly and the like get none, and so stay as built."""
-    sources = step.sources
+    sources = task.sources
     return [
-        step.noted_in(
+        task.noted_in(
             database.Entry(
-                step.directory,
-                database.absolute(step.directory, source),
-                tuple(word for word in step.words if word == source or word not in sources),
+                task.directory,
+                database.absolute(task.directory, source),
+                tuple(word for word in task.words if word == source or word not in sources),
             )
         )
         for source in sources
     ]
 
 
-def _apart(step: steps.Step) -> tuple[list[database.Entry], steps.Step]:
+def _apart(task: tasks.Task) -> tuple[list[database.Entry], tasks.Task]:
     """Splits a command that compiles and links, such as `cc a.c b.c -o app`."""
-    objects = {source: f"{step.output}-{n}.o" for n, source in enumerate(step.sources)}
+    objects = {source: f"{task.output}-{n}.o" for n, source in enumerate(task.sources)}
     compiles = [
         dataclasses.replace(entry, arguments=(*entry.arguments, "-c", "-o", objects[source]))
-        for source, entry in zip(step.sources, _compiles_of(step), strict=True)
+        for source, entry in zip(task.sources, _compiles_of(task), strict=True)
     ]
-    return compiles, dataclasses.replace(step, words=tuple(objects.get(w, w) for w in step.words))
+    return compiles, dataclasses.replace(task, words=tuple(objects.get(w, w) for w in task.words))

@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from compiler_opt.project import steps
+from compiler_opt.project import tasks
 from compiler_opt.support import errors, storage
 
 FILE_NAME = "events.json"
@@ -38,9 +38,9 @@ class Run:
     arguments: tuple[str, ...]
 
     @property
-    def step(self) -> steps.Step:
+    def task(self) -> tasks.Task:
         """The same, without launchers and response files."""
-        return steps.Step.of(Path(self.directory), self.arguments)
+        return tasks.Task.of(Path(self.directory), self.arguments)
 
 
 def recording_in(folder: Path) -> Path | None:
@@ -74,65 +74,65 @@ def write(path: Path, commands: Sequence[Run]) -> None:
     storage.write(path, f'{{"version": {FORMAT_VERSION}, "commands": [\n{lines}\n]}}\n')
 
 
-def read(path: Path) -> tuple[list[steps.Step], list[tuple[Path, str]], str]:
-    """Returns the build's steps, every command as a line of the shell, and the first program."""
+def read(path: Path) -> tuple[list[tasks.Task], list[tuple[Path, str]], str]:
+    """Returns the build's tasks, every command as a line of the shell, and the first program."""
     ran = runs(path)
-    every = [step for step in (run.step for run in ran) if not _tries_the_compiler(step)]
+    every = [task for task in (run.task for run in ran) if not _tries_the_compiler(task)]
     found = list(_once_each(every))
     is_scons = any(Path(word).name == "scons" for run in ran for word in run.arguments[:2])
-    has_gcc_lto = any(Path(step.words[0]).name == "lto-wrapper" for step in every)
-    for step in found:
+    has_gcc_lto = any(Path(task.words[0]).name == "lto-wrapper" for task in every)
+    for task in found:
         # Within such a link GCC runs itself, with files of its own.
-        is_gccs = has_gcc_lto and not step.links and not step.sources
-        if not is_gccs and (lost := _lost_response_file(step)):
+        is_gccs = has_gcc_lto and not task.links and not task.sources
+        if not is_gccs and (lost := _lost_response_file(task)):
             cure = "For SCons, set MAXLINELENGTH so high that TEMPFILE writes none"
             raise errors.InputError(
                 f"{path}: the build deleted its response file {lost}, so what "
-                f"{Path(step.words[0]).name} was given is unknown. "
+                f"{Path(task.words[0]).name} was given is unknown. "
                 f"{cure if is_scons else 'Have the build keep such files, or write none'}, and "
                 "record it again from a clean tree."
             )
-    if not any(step.sources for step in found if step.is_driver):
+    if not any(task.sources for task in found if task.is_driver):
         raise errors.InputError(f"{path}: Bear saw nothing being compiled. {_CURE}")
     program = "scons" if is_scons else "make"
-    return found, [(step.directory, shlex.join(step.words)) for step in every], program
+    return found, [(task.directory, shlex.join(task.words)) for task in every], program
 
 
-def _tries_the_compiler(step: steps.Step) -> bool:
+def _tries_the_compiler(task: tasks.Task) -> bool:
     """Such a trial keeps no output, or has the name that Autoconf and SCons give theirs."""
-    name = Path(step.output or "".join(step.sources)).name
-    return step.output == os.devnull or bool(re.match(r"conftest([._]|$)", name))
+    name = Path(task.output or "".join(task.sources)).name
+    return task.output == os.devnull or bool(re.match(r"conftest([._]|$)", name))
 
 
-def _once_each(every: Sequence[steps.Step]) -> Iterator[steps.Step]:
+def _once_each(every: Sequence[tasks.Task]) -> Iterator[tasks.Task]:
     """Leaves out the linkers that a driver ran, unless only they still show what was linked.
 
     Of a wrapper and the driver that it runs, both stay, and the later one counts.
     """
-    found: dict[int, steps.Step] = {}
+    found: dict[int, tasks.Task] = {}
     drivers: dict[str, int] = {}  # By what they link.
     compiled: set[tuple[Path, str]] = set()
-    for number, step in enumerate(every):
-        if step.links or step.links_partly:
+    for number, task in enumerate(every):
+        if task.links or task.links_partly:
             # Emscripten is asked for app.js, and has the linker write app.wasm.
-            output = steps.canonical(step.directory, step.output)
+            output = tasks.canonical(task.directory, task.output)
             output = str(Path(output).with_suffix("")) if output.endswith(_WEB) else output
             outer = drivers.get(output)
-            if outer is not None and step.is_linker and not _lost_response_file(found[outer]):
+            if outer is not None and task.is_linker and not _lost_response_file(found[outer]):
                 continue
             if outer is not None:
                 del found[outer], drivers[output]
-            drivers |= {} if step.is_linker else {output: number}
+            drivers |= {} if task.is_linker else {output: number}
         # A distributing launcher compiles a preprocessed copy, which is gone.
-        is_gone = step.compiles and not all((step.directory / s).exists() for s in step.sources)
-        if not (is_gone and (step.directory, step.output) in compiled):
-            found[number] = step
-        compiled |= {(step.directory, step.output)} if step.compiles and step.output else set()
+        is_gone = task.compiles and not all((task.directory / s).exists() for s in task.sources)
+        if not (is_gone and (task.directory, task.output) in compiled):
+            found[number] = task
+        compiled |= {(task.directory, task.output)} if task.compiles and task.output else set()
     yield from found.values()
 
 
-def _lost_response_file(step: steps.Step) -> str:
-    if not (step.compiles or step.links or step.archives or (step.is_driver and not step.output)):
+def _lost_response_file(task: tasks.Task) -> str:
+    if not (task.compiles or task.links or task.archives or (task.is_driver and not task.output)):
         return ""
-    named = (word[1:] for word in step.words if word.startswith("@"))
-    return next((name for name in named if not (step.directory / name).exists()), "")
+    named = (word[1:] for word in task.words if word.startswith("@"))
+    return next((name for name in named if not (task.directory / name).exists()), "")

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from compiler_opt.project import bear, database, steps, wrappers
+from compiler_opt.project import bear, database, tasks, wrappers
 from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import process
 
@@ -41,11 +41,11 @@ _TO_CONFIGURE = {
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    """What a build system says of one configuration. Files are named by `steps.canonical`.
+    """What a build system says of one configuration. Files are named by `tasks.canonical`.
 
     Attributes:
-        steps: Its commands.
-        entries: Those that compile a source which the build system names; they are no steps.
+        tasks: Its commands.
+        entries: Those that compile a source which the build system names; they are no tasks.
         how_to_build: The command that builds it.
         folder: Where it is.
         names: The name of the target that makes each file, where known.
@@ -56,7 +56,7 @@ class Plan:
         notes: What of it is left out.
     """
 
-    steps: Sequence[steps.Step]
+    tasks: Sequence[tasks.Task]
     entries: Sequence[database.Entry]
     how_to_build: str
     folder: Path = Path("/")
@@ -112,7 +112,7 @@ def _with_inner_builds(plan: Plan) -> Plan:
         if Path(parent) != plan.folder and not {"build.ninja", "CMakeCache.txt"}.isdisjoint(names):
             found.append(Path(parent))
             folders.clear()
-    if plan.entries or any(step.is_driver and step.sources for step in plan.steps):
+    if plan.entries or any(task.is_driver and task.sources for task in plan.tasks):
         others = [
             f"Not counted: the separate build in {one}. Name it to count it." for one in found
         ]
@@ -126,7 +126,7 @@ def _with_inner_builds(plan: Plan) -> Plan:
 
     return dataclasses.replace(
         plan,
-        steps=joined("steps"),
+        tasks=joined("tasks"),
         entries=joined("entries"),
         names={file: name for one in inner for file, name in one.names.items()},
         tests=joined("tests"),
@@ -139,9 +139,9 @@ def _with_inner_builds(plan: Plan) -> Plan:
 
 def how_to_record(folder: Path) -> str:
     """Says how to get the commands of the build that a folder describes, if it describes one."""
-    for name, step in _TO_CONFIGURE.items():
+    for name, task in _TO_CONFIGURE.items():
         if (folder / name).is_file():
-            return f"To measure the build of {folder / name}, with its own flags and link, {step}."
+            return f"To measure the build of {folder / name}, with its own flags and link, {task}."
     return ""
 
 
@@ -201,21 +201,21 @@ def _ninja(file: Path) -> Plan:
     edges = {edge["command"]: edge for edge in edges if edge["command"]}.values()
     given, sources, lines = [], {}, []
     for edge in edges:
-        output = steps.canonical(folder, edge["output"])
-        own = list(steps.from_shell(folder, edge["command"], output))
+        output = tasks.canonical(folder, edge["output"])
+        own = list(tasks.from_shell(folder, edge["command"], output))
         given += own
         sources[output] = edge["file"]
         if not (len(own) == 1 and own[0].compiles):
-            ends = [] if any(step.links for step in own) else [output, str(folder / edge["file"])]
+            ends = [] if any(task.links for task in own) else [output, str(folder / edge["file"])]
             lines.append((folder, f"{edge['command']} ; {shlex.join([':', *ends])}"))
     found, entries = [], []
-    for step in wrappers.followed(given):
-        source = sources[step.makes]
-        if step.compiles and source in step.words and step.directory == folder:
-            entry = database.Entry(folder, database.absolute(folder, source), step.words)
-            entries.append(step.noted_in(entry))
+    for task in wrappers.followed(given):
+        source = sources[task.makes]
+        if task.compiles and source in task.words and task.directory == folder:
+            entry = database.Entry(folder, database.absolute(folder, source), task.words)
+            entries.append(task.noted_in(entry))
         else:
-            found.append(step)
+            found.append(task)
     targets = tool("targets", "all")
     made = (line.rpartition(": ") for line in targets.splitlines())
     rules = _CMAKE_LINK_RULE.findall(targets) if named else []
@@ -225,9 +225,9 @@ def _ninja(file: Path) -> Plan:
         entries,
         process.quote(["ninja", "-C", folder, *([] if is_default else ["-f", file.name])]),
         folder,
-        {steps.canonical(folder, output): _unescaped(name) for output, name in rules},
+        {tasks.canonical(folder, output): _unescaped(name) for output, name in rules},
         lines=lines,
-        outputs=frozenset(steps.canonical(folder, f) for f, _, rule in made if rule != "phony"),
+        outputs=frozenset(tasks.canonical(folder, f) for f, _, rule in made if rule != "phony"),
         notes=_counting("" if is_default else file.stem.removeprefix("build-")),
     )
     return _with_ctest(plan) if named else _with_meson(plan)
@@ -244,7 +244,7 @@ def _with_meson(plan: Plan) -> Plan:
         path = plan.folder / f"meson-info/intro-{kind}.json"
         return storage.read_json(path, _CURE) if path.exists() else []
 
-    files = {steps.canonical(plan.folder, f): t for t in listed("targets") for f in t["filename"]}
+    files = {tasks.canonical(plan.folder, f): t for t in listed("targets") for f in t["filename"]}
     return dataclasses.replace(
         plan,
         names={file: target["name"] for file, target in files.items()},
@@ -269,20 +269,20 @@ def _with_ctest(plan: Plan) -> Plan:
         tests += [(folder, [file]) for file, name in plan.names.items() if name == suite]
     installed = found(_CMAKE_INSTALLED, "cmake_install.cmake")
     files = frozenset(
-        steps.canonical(folder, name) for folder, names in installed for name in names
+        tasks.canonical(folder, name) for folder, names in installed for name in names
     )
     return dataclasses.replace(plan, tests=tests, installed=files)
 
 
 def _cmake_makefiles(folder: Path) -> Plan:
-    given, names, lines, outputs = list[steps.Step](), dict[str, str](), [], set()
+    given, names, lines, outputs = list[tasks.Task](), dict[str, str](), [], set()
     listing, compiles = folder / database.FILE_NAME, False
     for target in map(Path, _text(folder / "CMakeFiles/TargetDirectories.txt").splitlines()):
         compiles |= (target / "flags.make").exists()
         for output, line in _recipes(folder, target):
             outputs.add(output)
             lines.append((folder, f"{line} ; {shlex.join([':', output])}"))
-            given += steps.from_shell(folder, line, output)
+            given += tasks.from_shell(folder, line, output)
             names |= {output: target.stem} if (target / "link.txt").is_file() else {}
     if compiles and not listing.exists():
         raise errors.InputError(
@@ -317,4 +317,4 @@ def _recipes(folder: Path, target: Path) -> Iterator[tuple[str, str]]:
                 lines.append(line.replace("$$", "$"))
         if lines and not output.endswith("/clean"):
             name = re.sub(r"\\(.)", r"\1", output)
-            yield steps.canonical(folder, name), " ; ".join(f"({line})" for line in lines)
+            yield tasks.canonical(folder, name), " ; ".join(f"({line})" for line in lines)

@@ -28,8 +28,8 @@ class Entry:
         arguments: The program and its arguments. Empty if they could not be read.
         output: What it writes, if the database says.
         precompiled: The source of each precompiled header that the same build makes.
-        wrapper: See `steps.Step.wrapper`.
-        is_launched_by_us: See `steps.Step.is_launched_by_us`.
+        wrapper: See `tasks.Task.wrapper`.
+        is_launched_by_us: See `tasks.Task.is_launched_by_us`.
     """
 
     directory: Path

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from compiler_opt.project import steps
+from compiler_opt.project import tasks
 from compiler_opt.support import errors, storage
 
 _PLAIN, _THIN = b"!<arch>\n", b"!<thin>\n"
@@ -53,16 +53,16 @@ def read(path: Path) -> list[tuple[str, bytes | None]]:
     return [(os.fsdecode(name), content) for name, content in found]
 
 
-def planned(history: Sequence[steps.Step]) -> Archive:
+def planned(history: Sequence[tasks.Task]) -> Archive:
     """Returns what some runs of the archiver leave in a library that was not there before."""
     members: list[str] = []
     is_thin = False
-    for step in history:
-        letters, (_, *names) = step.archiving
+    for task in history:
+        letters, (_, *names) = task.archiving
         is_thin |= "T" in letters
         start = 0 if is_thin or "P" in letters else -1  # Members go by their paths, or their names.
         earlier: list[list[str] | None] = [member.split("/")[start:] for member in members]
-        for path in (steps.canonical(step.directory, name) for name in names):
+        for path in (tasks.canonical(task.directory, name) for name in names):
             if re.search("[rd]", letters) and (key := path.split("/")[start:]) in earlier:
                 at = earlier.index(key)
                 earlier[at], members[at] = None, "" if "d" in letters else path

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from compiler_opt.project import arguments, libraries, link_words, linker_scripts, steps, words
+from compiler_opt.project import arguments, libraries, link_words, linker_scripts, tasks, words
 from compiler_opt.support import errors, storage
 from compiler_opt.toolchain import driver
 
@@ -65,16 +65,16 @@ class Effects:
         """The symbols that it wraps or assigns, and those that it assigns to others."""
         return self._wrapped | self.script.assigned
 
-    def follow(self, step: Sequence[str], directory: Path) -> None:
-        """Takes in what a step before the link, such as `ld -r` or `objcopy`, does to calls."""
-        if steps.Step(directory, tuple(step), acts_as_driver=True).links_partly:
-            earlier = Effects(step, directory, self._copies)
+    def follow(self, task: Sequence[str], directory: Path) -> None:
+        """Takes in what a task before the link, such as `ld -r` or `objcopy`, does to calls."""
+        if tasks.Task(directory, tuple(task), acts_as_driver=True).links_partly:
+            earlier = Effects(task, directory, self._copies)
             self._wrapped |= earlier.redirected
             self.is_open |= bool(earlier.missing) or any(
-                "muldefs" in w or "multiple-def" in w for w in step
+                "muldefs" in w or "multiple-def" in w for w in task
             )
         else:
-            self.is_open |= any(map(_EDITS_SYMBOLS.match, step))
+            self.is_open |= any(map(_EDITS_SYMBOLS.match, task))
 
     def places(self, file: str, archive: str = "") -> bool:
         """Returns whether a script names an object for another memory than other code's."""
@@ -90,7 +90,7 @@ class Effects:
         archives: Mapping[str, libraries.Archive],
         before: Sequence[link_words.Command],
     ) -> set[str]:
-        """Returns the objects that are placed, by their own names or by what a step makes."""
+        """Returns the objects that are placed, by their own names or by what a task makes."""
         homes = {member: path for path, one in archives.items() for member in one.members}
         placed: set[str] = set()
 
@@ -98,12 +98,12 @@ class Effects:
             library = homes.get(path, "")
             return path in placed or library in placed or self.places(path, library)
 
-        for step in reversed(before):
-            given = [word.replace(link_words.ROOT, "") for word in step.words]
-            output = steps.Step(Path(), tuple(given)).output or given[-1]
+        for task in reversed(before):
+            given = [word.replace(link_words.ROOT, "") for word in task.words]
+            output = tasks.Task(Path(), tuple(given)).output or given[-1]
             renames = any(re.match(r"--(rename|prefix(-alloc)?)-section", word) for word in given)
-            if renames or is_placed(steps.canonical(Path(step.directory), output)):
-                placed.update(step.reads)
+            if renames or is_placed(tasks.canonical(Path(task.directory), output)):
+                placed.update(task.reads)
         return set(filter(is_placed, objects))
 
     def _spellings(self, file: str) -> list[str]:
@@ -131,7 +131,7 @@ class Effects:
         beside = [str(Path(script).parent) for script in self.scripts]
         for folder in (".", *self._folders, *beside):
             for name in names:
-                path = steps.canonical(self._directory / folder, name)
+                path = tasks.canonical(self._directory / folder, name)
                 with contextlib.suppress(OSError):
                     if path in self._copies or Path(path).is_file():
                         self.paths[name] = path
@@ -161,15 +161,15 @@ def of_link(
     copies: Mapping[str, Path] | None = None,
     programs: Mapping[str, str] | None = None,
 ) -> Effects:
-    """Reads a build's link and the steps `before` it. `programs` stand in for some of theirs."""
+    """Reads a build's link and the tasks `before` it. `programs` stand in for some of theirs."""
 
     def as_built(command: link_words.Command) -> tuple[list[str], Path]:
         program, *rest = (word.replace(link_words.ROOT, "") for word in command.words)
         return [(programs or {}).get(program, program), *rest], Path(command.directory)
 
     effects = Effects(*as_built(link), copies)
-    for step in before:
-        effects.follow(*as_built(step))
+    for task in before:
+        effects.follow(*as_built(task))
     return effects
 
 
@@ -183,7 +183,7 @@ def _linker_words(command: Sequence[str], directory: Path) -> list[str]:
     program, *given = command
     given = _expanded(given, directory)
     planned: list[str] = []
-    if not steps.is_linker(program):
+    if not tasks.is_linker(program):
         # The objects need not exist yet. An option for the linker counts as an input.
         options = [word for word in given if not _OBJECT.fullmatch(word)]
         here = directory if directory.is_dir() else None

@@ -10,7 +10,7 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 
-from compiler_opt.project import arguments, steps
+from compiler_opt.project import arguments, tasks
 from compiler_opt.support import storage
 
 ROOT = "{root}"
@@ -45,7 +45,7 @@ _SYSTEM = re.compile(r"(/usr(/local)?)?/lib(32|64|x32)?/")
 
 @dataclasses.dataclass(frozen=True)
 class Command:
-    """A link, ready to run in the copy. Files are named by `steps.canonical`.
+    """A link, ready to run in the copy. Files are named by `tasks.canonical`.
 
     Attributes:
         directory: Where the build runs it.
@@ -62,7 +62,7 @@ class Command:
 
 def for_linker(program: str, *options: str) -> list[str]:
     """Returns options of the linker as `program`, a driver or the linker itself, takes them."""
-    if steps.is_linker(program):
+    if tasks.is_linker(program):
         return list(options)
     return [word for o in options for word in (["-Xlinker", o] if "," in o else [f"-Wl,{o}"])]
 
@@ -72,11 +72,11 @@ def cleaned(words: Sequence[str], directory: Path) -> list[str]:
     return _joined(words[0], list(_atoms(words, directory)))
 
 
-def relocate(step: steps.Step, made: Container[str]) -> Command:
+def relocate(task: tasks.Task, made: Container[str]) -> Command:
     """Rewrites a link. `made` has the files that the build makes, which may not exist yet."""
-    files = _Files(Path(step.directory).resolve(), made)
+    files = _Files(Path(task.directory).resolve(), made)
     atoms, previous = [], ""
-    for atom, is_wrapped in _atoms(step.words, step.directory):
+    for atom, is_wrapped in _atoms(task.words, task.directory):
         joined, value = _split(atom)
         option = joined.rstrip("=") or (previous if value[:1] != "-" else "")
         previous = "" if joined or value[:1] != "-" else atom
@@ -91,26 +91,26 @@ def relocate(step: steps.Step, made: Container[str]) -> Command:
     if any(_SHARED_LIBRARY.fullmatch(path) for path in files.inputs):
         # The libraries that those need in turn are not in the copy, and may be gone.
         atoms.append(("--allow-shlib-undefined", True))
-    words = tuple(_joined(_program(step), atoms))
+    words = tuple(_joined(_program(task), atoms))
     return Command(str(files.directory), words, tuple(files.folders), tuple(files.inputs))
 
 
-def of_step(step: steps.Step, made: Container[str]) -> Command:
+def of_task(task: tasks.Task, made: Container[str]) -> Command:
     """Rewrites a partial link, a copy of one file, or a run of `objcopy` or `strip` on one."""
-    if step.links_partly:
-        return relocate(step, made)
-    for copy, original in step.copies.items():
+    if task.links_partly:
+        return relocate(task, made)
+    for copy, original in task.copies.items():
         return copying(original, copy)
-    (written,) = step.edits
-    words, named = [_program(step)], []
-    for word in arguments.expand_response_files(step.words[1:], step.directory):
+    (written,) = task.edits
+    words, named = [_program(task)], []
+    for word in arguments.expand_response_files(task.words[1:], task.directory):
         head, sign, name = word.rpartition("=")
-        path = steps.canonical(step.directory, name)
+        path = tasks.canonical(task.directory, name)
         is_file = name == written or path in made or os.path.isfile(path)  # noqa: PTH113
         words.append(f"{head}{sign}{ROOT}{path}" if is_file else word)
         named += [path] * is_file
-    output = steps.canonical(step.directory, written)
-    if sum(path.endswith(steps.OBJECT_SUFFIXES) for path in named) > 1:
+    output = tasks.canonical(task.directory, written)
+    if sum(path.endswith(tasks.OBJECT_SUFFIXES) for path in named) > 1:
         named.remove(output)
     return Command("/", tuple(words), (str(Path(output).parent),), tuple(named))
 
@@ -122,12 +122,12 @@ def copying(original: str, copy: str) -> Command:
     )
 
 
-def _program(step: steps.Step) -> str:
-    return str(step.directory / step.words[0]) if "/" in step.words[0] else step.words[0]
+def _program(task: tasks.Task) -> str:
+    return str(task.directory / task.words[0]) if "/" in task.words[0] else task.words[0]
 
 
 def _split(atom: str) -> tuple[str, str]:
-    match = steps.OUTPUT.fullmatch(atom) or _OPTION.fullmatch(atom)
+    match = tasks.OUTPUT.fullmatch(atom) or _OPTION.fullmatch(atom)
     return (match[1] or "", match[2]) if match and match[2] else ("", atom)
 
 
@@ -140,7 +140,7 @@ def _atoms(words: Sequence[str], directory: Path) -> Iterator[tuple[str, bool]]:
     for word in stream:
         is_wrapped = word == "-Xlinker" or word.startswith("-Wl,")
         parts = (word.split(",")[1:] or [next(stream, "")]) if is_wrapped else [word]
-        if word == "-x" and not steps.is_linker(words[0]):
+        if word == "-x" and not tasks.is_linker(words[0]):
             next(stream, None)  # The language of sources, which are objects by now.
         if parts[:1] == ["--oformat"]:  # A raw image has the bytes of ELF's sections, unnamed.
             parts[:2] = [f"--oformat={''.join(parts[1:2]) or next(stream, '').split(',')[-1]}"]
@@ -170,7 +170,7 @@ class _Files:
         """Takes note of an argument, or of an option's value, and returns it for the copy."""
         if not value or value[0] == "-" or _STORED_IN_THE_IMAGE.fullmatch(option):
             return value
-        path = steps.canonical(self.directory, value)
+        path = tasks.canonical(self.directory, value)
         if option == "-R" and not self._is_known(path):  # Of a folder, it means -rpath.
             return value
         if option in ("-l", "--library"):
@@ -209,7 +209,7 @@ class _Files:
 
     def _read_script(self, path: Path) -> None:
         text = storage.decode(path, storage.read_bytes(path)) if path.is_file() else ""
-        self.search_path += [steps.canonical(self.directory, d) for d in _SEARCH_DIR.findall(text)]
+        self.search_path += [tasks.canonical(self.directory, d) for d in _SEARCH_DIR.findall(text)]
         for included, listed in _NAMED_IN_A_SCRIPT.findall(text):
             self._scripts += [included.strip('";')] if included else []
             for name in re.findall(r'[^\s,"(]+', listed):
@@ -220,7 +220,7 @@ class _Files:
 
     def _search(self, names: Sequence[str], *first: Path) -> list[str]:
         for folder in (*first, *map(Path, self.search_path)):
-            paths = (steps.canonical(folder, name) for name in names)
+            paths = (tasks.canonical(folder, name) for name in names)
             if found := [path for path in paths if self._is_known(path)]:
                 self.inputs.update(dict.fromkeys(p for p in found if not _SYSTEM.match(p)))
                 return found

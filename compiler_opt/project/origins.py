@@ -7,23 +7,23 @@ import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from compiler_opt.project import libraries, link_words, steps
+from compiler_opt.project import libraries, link_words, tasks
 
 
 @dataclasses.dataclass
 class Parts:
-    """What goes into one link. Files are named by `steps.canonical`.
+    """What goes into one link. Files are named by `tasks.canonical`.
 
     Attributes:
         inputs: The objects that are compiled, and the files that are taken as they are, in order.
         archives: The static libraries that are made anew.
-        steps: The other commands that are run again, in order.
+        tasks: The other commands that are run again, in order.
         contents: Of those inputs that exist only inside a library.
     """
 
     inputs: dict[str, None] = dataclasses.field(default_factory=dict)
     archives: dict[str, libraries.Archive] = dataclasses.field(default_factory=dict)
-    steps: list[link_words.Command] = dataclasses.field(default_factory=list)
+    tasks: list[link_words.Command] = dataclasses.field(default_factory=list)
     contents: dict[str, bytes] = dataclasses.field(default_factory=dict)
 
 
@@ -33,10 +33,10 @@ class Origins:
     def __init__(
         self,
         objects: Collection[str],
-        history: Mapping[str, Sequence[steps.Step]],
+        history: Mapping[str, Sequence[tasks.Task]],
         links: Collection[str],
     ) -> None:
-        """Takes the objects of C and C++, the later steps that write each file, and the links."""
+        """Takes the objects of C and C++, the later tasks that write each file, and the links."""
         self.made = {*objects, *history, *links}
         self._objects = objects
         self._history = history
@@ -61,7 +61,7 @@ class Origins:
                 parts.contents |= {file: self._contents[file]} if file in self._contents else {}
             for needed in _needs(archive, commands):
                 visit(needed)
-            parts.steps += commands
+            parts.tasks += commands
 
         for file in files:
             visit(file)
@@ -76,8 +76,8 @@ class Origins:
 
     def _work_out(self, file: str) -> tuple[libraries.Archive | None, list[link_words.Command]]:
         history = self._history.get(file, ())
-        archiving = [step for step in history if step.archives]
-        commands = [link_words.of_step(one, self.made) for one in history if not one.archives]
+        archiving = [task for task in history if task.archives]
+        commands = [link_words.of_task(one, self.made) for one in history if not one.archives]
         edits = [command for command in commands if file in command.reads]
         if file in self._objects:
             return None, edits
@@ -89,7 +89,7 @@ class Origins:
         if plan:
             return (plan, edits) if len(edits) == len(commands) else (None, [])
         if (
-            file.endswith(steps.OBJECT_SUFFIXES)
+            file.endswith(tasks.OBJECT_SUFFIXES)
             and file not in self._copies
             and Path(file).is_file()
         ):
@@ -111,7 +111,7 @@ class Origins:
         members = []
         for number, (name, content) in enumerate(found):
             if content is None:
-                members.append(steps.canonical(Path(file).resolve().parent, name))
+                members.append(tasks.canonical(Path(file).resolve().parent, name))
                 continue
             name = Path(name).name.strip(".\0") or "member"
             twin = self._twin(content, name, by_name[name])

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from compiler_opt.project import artifacts, bear, steps
+from compiler_opt.project import artifacts, bear, tasks
 from compiler_opt.support import errors
 from compiler_opt.toolchain import process
 
@@ -43,7 +43,7 @@ def record(command: Sequence[str], path: Path) -> int:
     if any(_time(file) == time for file, time in objects.items()):
         again = set(runs)
         runs = [*(run for run in earlier if run not in again), *runs]
-    if not any(run.step.is_driver and run.step.sources for run in runs):
+    if not any(run.task.is_driver and run.task.sources for run in runs):
         cause = "failed before it compiled anything" if status else "compiled nothing"
         raise (errors.Error if status else errors.InputError)(
             f"`{process.quote(command)}` {cause}. Clean the build first, as with `make clean` or "
@@ -56,16 +56,16 @@ def record(command: Sequence[str], path: Path) -> int:
 def unseen(project: artifacts.Project, since: float) -> list[str]:
     """Returns the objects and libraries that are linked, and that no recorded command has made."""
     made = {
-        steps.canonical(step.directory, name)
-        for step in project.plan.steps
-        for name in (step.output, *(step.archiving[1][:1] if step.archives else ()))
+        tasks.canonical(task.directory, name)
+        for task in project.plan.tasks
+        for name in (task.output, *(task.archiving[1][:1] if task.archives else ()))
     }
     inputs = {path for one in project.artifacts for path in one.inputs}
     files = {path.partition(".members/")[0] for path in inputs - project.entries.keys()} - made
     return sorted(
         file
         for file in files
-        if file.endswith(steps.OBJECT_SUFFIXES) and Path(file).is_relative_to(project.plan.folder)
+        if file.endswith(tasks.OBJECT_SUFFIXES) and Path(file).is_relative_to(project.plan.folder)
         if 0 < _time(file) < since * 1e9
     )
 

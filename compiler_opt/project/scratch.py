@@ -1,4 +1,4 @@
-"""The scratch copy in which a link runs: its inputs, and the steps that lead up to it."""
+"""The scratch copy in which a link runs: its inputs, and the tasks that lead up to it."""
 
 import os
 import re
@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from compiler_opt.project import libraries, link_words, steps
+from compiler_opt.project import libraries, link_words, tasks
 from compiler_opt.toolchain import llvm, process
 
 _IS_SCRIPT = re.compile(rb"\b(?:INCLUDE\s|(?:INPUT|GROUP|STARTUP)\s*\(|SECTIONS\s*\{)")
@@ -31,7 +31,7 @@ def lay_out(
         (root / folder[1:]).mkdir(parents=True, exist_ok=True)
 
     def in_copy(match: re.Match[bytes]) -> bytes:
-        path = steps.canonical(root, os.fsdecode(match[1] or match[2]))
+        path = tasks.canonical(root, os.fsdecode(match[1] or match[2]))
         return b'"%s"' % os.fsencode(f"{root}{path}") if path in known else match[0]
 
     for path, content in files.items():

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-from compiler_opt.project import arguments, build_systems, shell, steps
+from compiler_opt.project import arguments, build_systems, shell, tasks
 
 TESTS, TOOLS, FIRST_PASSES = "tests", "tools of the build", "first passes of a link"
 
@@ -68,14 +68,14 @@ def _tests(plan: build_systems.Plan, programs: Collection[str]) -> Iterator[str]
     for folder, words in plan.tests:
         is_run = True
         for number, word in enumerate(words):
-            path = steps.canonical(folder, word)
+            path = tasks.canonical(folder, word)
             # CTest also looks in the test's own working folder, and in that of the configuration.
             is_sought = number == 0 and not word.startswith("/")
             named = [path] if path in programs else by_name[Path(word).name] if is_sought else []
             if named and is_run:
                 yield from named
                 break
-            within = (steps.canonical(folder, part) for part in (word, *re.split(r"[\s=,;]", word)))
+            within = (tasks.canonical(folder, part) for part in (word, *re.split(r"[\s=,;]", word)))
             yield from (one for one in within if one in programs and is_named_as_a_test(one, plan))
             is_run &= word != "-kernel" and not _is_script(path)
 
@@ -102,11 +102,11 @@ class _Lines:
         for directory, line in plan.lines if plan else ():
             files = set()
             for folder, words in shell.commands(directory, re.sub(r"[<>]&?", " ", line)):
-                step = steps.Step.of(folder, words[3:] if words[1:3] == ["-E", "env"] else words)
-                if not (step.is_driver or step.is_linker or step.is_archiver or is_rm(step)):
-                    self.programs.add(steps.canonical(folder, step.words[0]))
-                    names = (word.rpartition("=")[2] for word in step.words)
-                    files |= {steps.canonical(folder, name) for name in names}
+                task = tasks.Task.of(folder, words[3:] if words[1:3] == ["-E", "env"] else words)
+                if not (task.is_driver or task.is_linker or task.is_archiver or is_rm(task)):
+                    self.programs.add(tasks.canonical(folder, task.words[0]))
+                    names = (word.rpartition("=")[2] for word in task.words)
+                    files |= {tasks.canonical(folder, name) for name in names}
             for file in files:
                 self._beside[file].append(files)
 
@@ -127,6 +127,6 @@ class _Lines:
         return are_there and Path(file).stat().st_mtime >= Path(link).stat().st_mtime
 
 
-def is_rm(step: steps.Step) -> bool:
-    """Returns whether a step only deletes files."""
-    return Path(step.words[0]).name == "rm" or step.words[1:3] in (("-E", "rm"), ("-E", "remove"))
+def is_rm(task: tasks.Task) -> bool:
+    """Returns whether a task only deletes files."""
+    return Path(task.words[0]).name == "rm" or task.words[1:3] in (("-E", "rm"), ("-E", "remove"))

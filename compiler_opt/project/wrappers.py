@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from compiler_opt.project import arguments, database, steps
+from compiler_opt.project import arguments, database, tasks
 from compiler_opt.support import errors, parallel
 from compiler_opt.toolchain import process
 
@@ -22,49 +22,49 @@ _ARGUMENT = re.compile(r"^### Replacing '(.*)' with ':\1'$", re.MULTILINE)
 _INTERPRETER = re.compile(r"(ba|da)?sh|python[\d.]*|perl")
 
 
-def followed(found: Sequence[steps.Step]) -> list[steps.Step]:
-    """Returns the steps with each wrapped compile or link as the compiler itself gets it."""
-    hidden = [step for step in found if _may_be_wrapped(step)]
-    known = {_program(step) for step in hidden if _looks_like_a_compile(step)}
+def followed(found: Sequence[tasks.Task]) -> list[tasks.Task]:
+    """Returns the tasks with each wrapped compile or link as the compiler itself gets it."""
+    hidden = [task for task in found if _may_be_wrapped(task)]
+    known = {_program(task) for task in hidden if _looks_like_a_compile(task)}
     asked = [
-        step
-        for step in hidden
-        if step.is_driver or (_program(step) in known and step.output) or _looks_like_a_link(step)
-        if step.output or step.sources
+        task
+        for task in hidden
+        if task.is_driver or (_program(task) in known and task.output) or _looks_like_a_link(task)
+        if task.output or task.sources
     ]
     answers = dict(zip(asked, parallel.LocalExecutor().map(_ask, asked), strict=True))
-    return [real if isinstance(real := answers.get(step), steps.Step) else step for step in found]
+    return [real if isinstance(real := answers.get(task), tasks.Task) else task for task in found]
 
 
 def of_entries(entries: Sequence[database.Entry]) -> list[database.Entry]:
     """Does the same for the entries of a compile database."""
-    given = [steps.Step.of(entry.directory, entry.arguments) for entry in entries]
+    given = [tasks.Task.of(entry.directory, entry.arguments) for entry in entries]
     return [
         real.noted_in(
-            entry if real.words == step.words else dataclasses.replace(entry, arguments=real.words)
+            entry if real.words == task.words else dataclasses.replace(entry, arguments=real.words)
         )
-        for entry, step, real in zip(entries, given, followed(given), strict=True)
+        for entry, task, real in zip(entries, given, followed(given), strict=True)
     ]
 
 
-def _program(step: steps.Step) -> tuple[str, ...]:
-    return step.words[: 2 if _INTERPRETER.fullmatch(Path(step.words[0]).name) else 1]
+def _program(task: tasks.Task) -> tuple[str, ...]:
+    return task.words[: 2 if _INTERPRETER.fullmatch(Path(task.words[0]).name) else 1]
 
 
-def _looks_like_a_compile(step: steps.Step) -> bool:
-    return "-c" in step.words and step.output.endswith(steps.OBJECT_SUFFIXES)
+def _looks_like_a_compile(task: tasks.Task) -> bool:
+    return "-c" in task.words and task.output.endswith(tasks.OBJECT_SUFFIXES)
 
 
-def _looks_like_a_link(step: steps.Step) -> bool:
-    takes_code = step.sources or any(word.endswith(steps.OBJECT_SUFFIXES) for word in step.words)
-    return bool(takes_code and step.output) and steps.is_named_like_a_binary(step.output)
+def _looks_like_a_link(task: tasks.Task) -> bool:
+    takes_code = task.sources or any(word.endswith(tasks.OBJECT_SUFFIXES) for word in task.words)
+    return bool(takes_code and task.output) and tasks.is_named_like_a_binary(task.output)
 
 
-def _may_be_wrapped(step: steps.Step) -> bool:
-    if step.is_linker or step.is_archiver or step.edits:
+def _may_be_wrapped(task: tasks.Task) -> bool:
+    if task.is_linker or task.is_archiver or task.edits:
         return False
-    name = step.words[0]
-    return _is_unknown(str(step.directory / name) if "/" in name else name, step.is_driver)
+    name = task.words[0]
+    return _is_unknown(str(task.directory / name) if "/" in name else name, task.is_driver)
 
 
 @functools.cache
@@ -73,29 +73,29 @@ def _is_unknown(program: str, has_a_drivers_name: bool) -> bool:
     if not (found := shutil.which(program)):
         return False
     real = Path(found).resolve()
-    if has_a_drivers_name and (steps.is_driver(real.name) or real.name in arguments.LAUNCHERS):
+    if has_a_drivers_name and (tasks.is_driver(real.name) or real.name in arguments.LAUNCHERS):
         with real.open("rb") as file:
             return file.read(2) == b"#!"
     return True
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def _ask(step: steps.Step) -> steps.Step | None:
+def _ask(task: tasks.Task) -> tasks.Task | None:
     """Runs the command with `-###`, so that the compiler only says what it would do."""
     with tempfile.TemporaryDirectory(prefix="compiler-opt-") as scratch:
         # The wrapper may write beside its output.
-        output = str(Path(scratch, Path(step.output).name))
-        command = [*step.with_output(output).words, "-###", _MARK]
+        output = str(Path(scratch, Path(task.output).name))
+        command = [*task.with_output(output).words, "-###", _MARK]
         try:
-            said = process.run(command, cwd=step.directory, env=_EDITS, timeout=60).stderr
+            said = process.run(command, cwd=task.directory, env=_EDITS, timeout=60).stderr
         except errors.CommandError as error:
             said = error.stderr
-    words = _of_clang(said) or _of_gcc(said, step)
+    words = _of_clang(said) or _of_gcc(said, task)
     if not words:
         return None
-    ours = (word.replace(output, step.output) for word in words if word not in ("-###", _MARK))
-    wrapper = _program(step)[-1]
-    return dataclasses.replace(step, words=tuple(ours), acts_as_driver=True, wrapper=wrapper)
+    ours = (word.replace(output, task.output) for word in words if word not in ("-###", _MARK))
+    wrapper = _program(task)[-1]
+    return dataclasses.replace(task, words=tuple(ours), acts_as_driver=True, wrapper=wrapper)
 
 
 def _of_clang(said: str) -> list[str]:
@@ -112,14 +112,14 @@ def _of_clang(said: str) -> list[str]:
     return [*program, *_ARGUMENT.findall(run)] if os.access(program[0], os.X_OK) else []
 
 
-def _of_gcc(said: str, step: steps.Step) -> list[str]:
+def _of_gcc(said: str, task: tasks.Task) -> list[str]:
     """GCC lists its own options, but not those for the linker. So the wrapper still links."""
     program = re.search(r"^COLLECT_GCC=(.+)", said, re.MULTILINE)
     options = re.search(r"^COLLECT_GCC_OPTIONS=(.+)", said, re.MULTILINE)
     if not program or not options:
         return []
-    if "-c" not in step.words or not step.sources:
-        return list(step.words) if len(_program(step)) == 1 else []
-    passed_on = [word for word in step.words if word.startswith(("-Wa,", "-Wp,"))]
+    if "-c" not in task.words or not task.sources:
+        return list(task.words) if len(_program(task)) == 1 else []
+    passed_on = [word for word in task.words if word.startswith(("-Wa,", "-Wp,"))]
     listed = shlex.join(shlex.split(options[1])).replace(f"-D {_MARK[2:]}", "")
-    return [program[1], *shlex.split(listed), *passed_on, *step.sources]
+    return [program[1], *shlex.split(listed), *passed_on, *task.sources]

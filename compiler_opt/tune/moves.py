@@ -136,5 +136,5 @@ def _joined(parts: Sequence[Move], links: tuple[bool, ...]) -> Move:
         flip |= part.flip
     loss = sum(part.loss for part in parts)
     shape = tuple((key == tuning.every_call(key.callee), to) for key, to in flip.answers.items())
-    kind = (links, shape if len(parts) == 2 else (), sum(loss > step for step in _LOSSES))
+    kind = (links, shape if len(parts) == 2 else (), sum(loss > mark for mark in _LOSSES))
     return Move(flip, kind, _COMPOUND_GUESS, loss)

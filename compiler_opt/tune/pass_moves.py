@@ -1,4 +1,4 @@
-"""Which steps to try next in each function's passes."""
+"""Which tweaks to try next in each function's passes."""
 
 import collections
 import dataclasses
@@ -15,9 +15,9 @@ _LEAST_CHANCE = 0.02  # So that a choice which the network dismisses is tried in
 # Before a choice is tried, it is taken to have saved this part of so many bytes, times its stake.
 _PRIOR_BYTES, _PRIOR_RATE = 10_000, 0.0015
 _SMALL_FUNCTION = 40  # In bytes. Most of the time that one takes is not spent on its code.
-_EARLY_COST = 3  # Of an early step, against a late one.
+_EARLY_COST = 3  # Of an early tweak, against a late one.
 _JUMPS = 6  # In a row without a gain, after which a function is done with.
-_JUMP_WIDTH, _STEPS_AFTER_JUMP = 3, 12
+_JUMP_WIDTH, _TWEAKS_AFTER_JUMP = 3, 12
 
 
 @dataclasses.dataclass
@@ -51,8 +51,8 @@ class Mover:
         subjects: Sequence[passes.Subject],
         chances: Sequence[Mapping[int, float]],
         work: float,
-    ) -> dict[passes.Subject, list[weighing.Step]]:
-        """Returns the most promising steps, for about `work` bytes of generated code."""
+    ) -> dict[passes.Subject, list[weighing.Tweak]]:
+        """Returns the most promising tweaks, for about `work` bytes of generated code."""
         rates = self._won / self._tried
         ranked: list[tuple[float, int, int]] = []
         for position, (one, each) in enumerate(zip(subjects, chances, strict=True)):
@@ -71,27 +71,27 @@ class Mover:
                 has_early.add(position)
             picked[subjects[position]].append(index)
             work -= cost * (_EARLY_COST if choices.EARLY >> index & 1 else 1)
-        steps = {one: self._walk(one, some) for one, some in picked.items()}
+        tweaks = {one: self._walk(one, some) for one, some in picked.items()}
         for one in sorted(subjects, key=lambda one: self._histories[one.body].failed_jumps):
-            if work > 0 and one not in steps and (jump := self._jump(one)):
-                steps[one] = jump
+            if work > 0 and one not in tweaks and (jump := self._jump(one)):
+                tweaks[one] = jump
                 work -= (one.size + _SMALL_FUNCTION) * len(jump)
-        return steps
+        return tweaks
 
     def outcome(
-        self, subject: passes.Subject, tried: Sequence[tuple[weighing.Step, float | None]]
+        self, subject: passes.Subject, tried: Sequence[tuple[weighing.Tweak, float | None]]
     ) -> tuple[int, float]:
-        """Notes each step's growth, and returns the best choices found and their growth."""
+        """Notes each tweak's growth, and returns the best choices found and their growth."""
         history = self._histories[subject.body]
         chosen, total, best = subject.chosen, 0.0, (0.0, subject.chosen)
-        for step, growth in tried:
-            start = subject.chosen if step.is_early else chosen
-            first, *others = choices.members(step.flipped)
-            is_kept = growth is not None and not step.is_early and step.fate.keeps(growth)
-            if growth is not None and step.is_early:
-                best = min(best, (growth, start ^ step.flipped))
+        for tweak, growth in tried:
+            start = subject.chosen if tweak.is_early else chosen
+            first, *others = choices.members(tweak.flipped)
+            is_kept = growth is not None and not tweak.is_early and tweak.fate.keeps(growth)
+            if growth is not None and tweak.is_early:
+                best = min(best, (growth, start ^ tweak.flipped))
             elif growth is not None and is_kept:
-                chosen, total = chosen ^ step.flipped, total + growth
+                chosen, total = chosen ^ tweak.flipped, total + growth
             if not others and tried[0][0].fate != advice.Fate.KEPT:
                 self._won[first] += max(0, -(growth or 0))
                 self._tried[first] += subject.size
@@ -122,14 +122,14 @@ class Mover:
             elif growths[index][0] and growths[index][1] != one.chosen:
                 yield index, 0.2 * promise / (1 + growths[index][0] / (2 + 0.01 * one.size))
 
-    def _walk(self, one: passes.Subject, indices: Sequence[int]) -> list[weighing.Step]:
+    def _walk(self, one: passes.Subject, indices: Sequence[int]) -> list[weighing.Tweak]:
         """What the network has guessed is first held against clang's own passes."""
         guess = one.chosen & ~choices.EARLY
         is_new = not self._histories[one.body].growths and guess.bit_count() > 1
         flips = [*[guess] * is_new, *(1 << index for index in indices)]
-        return [one.step(flipped, advice.Fate.KEPT_IF_SMALLER) for flipped in flips]
+        return [one.tweak(flipped, advice.Fate.KEPT_IF_SMALLER) for flipped in flips]
 
-    def _jump(self, one: passes.Subject) -> list[weighing.Step]:
+    def _jump(self, one: passes.Subject) -> list[weighing.Tweak]:
         history = self._histories[one.body]
         sway = {
             index: growth
@@ -140,6 +140,6 @@ class Mover:
             return []
         waits = self._random.exponential([2 + 0.01 * one.size + size for size in sway.values()])
         order = [index for _, index in sorted(zip(waits.tolist(), sway, strict=True))]
-        leap, rest = order[:_JUMP_WIDTH], order[_JUMP_WIDTH:][: _STEPS_AFTER_JUMP - _JUMP_WIDTH]
-        first = one.step(sum(1 << index for index in leap), advice.Fate.KEPT)
-        return [first, *(one.step(1 << i, advice.Fate.KEPT_IF_SMALLER) for i in (*rest, *leap))]
+        leap, rest = order[:_JUMP_WIDTH], order[_JUMP_WIDTH:][: _TWEAKS_AFTER_JUMP - _JUMP_WIDTH]
+        first = one.tweak(sum(1 << index for index in leap), advice.Fate.KEPT)
+        return [first, *(one.tweak(1 << i, advice.Fate.KEPT_IF_SMALLER) for i in (*rest, *leap))]

@@ -20,8 +20,8 @@ from compiler_opt.policy import location, model, policy_file, tuning
 from compiler_opt.support.budget import Budget
 from compiler_opt.tune import candidates, pass_moves, stack_limit
 
-_FIRST_STEPS, _MOST_STEPS = 4, 12  # Of a cycle, for each function. They double up to the most.
-_STEPS_OF_A_BUILD = 2  # What a build costs in steps, until a cycle has shown it.
+_FIRST_TWEAKS, _MOST_TWEAKS = 4, 12  # Of a cycle, for each function. They double up to the most.
+_TWEAKS_OF_A_BUILD = 2  # What a build costs in tweaks, until a cycle has shown it.
 _RETRIES = 3
 
 
@@ -54,7 +54,7 @@ class PassSearch:
         self._builder, self._focus, self._gauge = builder, focus, gauge
         self._oracle = pricing.Oracle(builder, kind=passes.KIND)
         self._mover = pass_moves.Mover(np.random.default_rng(seed))
-        self._steps = _FIRST_STEPS
+        self._tweaks = _FIRST_TWEAKS
 
     def run(self, state: candidates.Candidate, budget: Budget) -> Iterator[candidates.Candidate]:
         """See `Phase.run`."""
@@ -62,34 +62,34 @@ class PassSearch:
         counts = budget.compiles < math.inf
         # In compiles if they are the budget, and else in seconds.
         build = len([*state.episodes()]) if counts else 1.2 * self._builder.baseline_seconds
-        step = build / _STEPS_OF_A_BUILD
+        tweak = build / _TWEAKS_OF_A_BUILD
 
         def left() -> float:
             return budget.compiles - self.compiles if counts else budget.deadline - time.monotonic()
 
         # There must be enough left to start the engine, and to confirm what it finds.
-        while (steps := min(self._steps, (left() - 2 * build) / step)) > 0.5:
+        while (tweaks := min(self._tweaks, (left() - 2 * build) / tweak)) > 0.5:
             before = left()
-            gains = self._find(state, steps, budget)
+            gains = self._find(state, tweaks, budget)
             if gains is None:
                 self.is_finished = True
                 return
-            step, self._steps = (before - left()) / steps, min(2 * self._steps, _MOST_STEPS)
-            step = max(step, build / _STEPS_OF_A_BUILD / _MOST_STEPS)
+            tweak, self._tweaks = (before - left()) / tweaks, min(2 * self._tweaks, _MOST_TWEAKS)
+            tweak = max(tweak, build / _TWEAKS_OF_A_BUILD / _MOST_TWEAKS)
             state = self._confirmed(state, gains, budget)
             yield state
 
     def _find(
-        self, state: candidates.Candidate, steps: float, budget: Budget
+        self, state: candidates.Candidate, tweaks: float, budget: Budget
     ) -> list[_Gain] | None:
-        """Takes so many steps in each function, on average. None if none is left to take."""
+        """Tries so many tweaks in each function, on average. None if none is left to try."""
         guide = _guide(state.policy)
         plans, seen = {}, set[tuning.Body]()
         for target, build in state.targets.items():
             here = situations.InBuild(self._builder.baseline[target], build, state.policy)
             twins = {one: all_ for one, all_ in self._twins(here).items() if one.body not in seen}
             seen.update(one.body for all_ in twins.values() for one in all_)
-            work = steps * measuring.work(build, (one.body.function for one in twins))
+            work = tweaks * measuring.work(build, (one.body.function for one in twins))
             walks = self._mover.propose([*twins], passes.chances(twins, guide), work)
             plans[here] = twins, walks
         asked: pricing.Questions = {
@@ -104,7 +104,7 @@ class PassSearch:
         gains = []
         for twins, walks in plans.values():
             for one, walk in walks.items():
-                growths = [(step, g.bytes if (g := answers.of(step)) else None) for step in walk]
+                growths = [(tweak, g.bytes if (g := answers.of(tweak)) else None) for tweak in walk]
                 chosen, growth = self._mover.outcome(one, growths)
                 gains += [_Gain(twins[one], chosen, -growth)] * (growth < 0)
         return sorted(gains, key=lambda gain: -gain.saved)

@@ -136,14 +136,14 @@ def test_a_chain_of_tail_calls_still_needs_no_stack(source, clang, tmp_path):
     support.run(tmp_path / "a.out")
 
 
-def step(*names):
+def tweak(*names):
     return advice.PassQuestion(0, [(choices.bits(names), advice.Fate.UNDONE)])
 
 
 def test_the_engine_refuses_what_needs_a_new_symbol(source):
     """Plain selection calls the runtime to clear memory."""
     text = "int clears(char *p) { __builtin_memset(p, 0, 16); return 1; } int f() { return g[1]; }"
-    asked = dict.fromkeys(["clears", "f"], step("plain-isel"))
+    asked = dict.fromkeys(["clears", "f"], tweak("plain-isel"))
     one = source(text, "--target=x86_64-linux-gnu")
     sizes = one.compile(forcing.IDLE, pass_questions=asked)[1].sizes
     assert {name: bool(after) for name, (_, after) in sizes.items()} == {"clears": False, "f": True}
@@ -152,7 +152,7 @@ def test_the_engine_refuses_what_needs_a_new_symbol(source):
 def test_the_engine_refuses_a_frame_beyond_the_limit(source):
     one, spilling = (
         source(forcing.SAMPLE, ARM, "-fstack-usage"),
-        step("plain-isel", "skip-machine-sink"),
+        tweak("plain-isel", "skip-machine-sink"),
     )
 
     def frames(chosen):
@@ -160,7 +160,7 @@ def test_the_engine_refuses_a_frame_beyond_the_limit(source):
         listing = one.path.with_suffix(".su").read_text()
         return {name: int(size) for name, size in re.findall(r"(\w+)\t(\d+)", listing)}
 
-    before, after = frames(0), frames(spilling.steps[0][0])
+    before, after = frames(0), frames(spilling.tweaks[0][0])
     policy = dataclasses.replace(forcing.IDLE, guard=model.Guard(max_frame_growth=0))
     sizes = one.compile(policy, pass_questions=dict.fromkeys(before, spilling))[1].sizes
     refused = {name for name, (_, size) in sizes.items() if not size}

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compiler_opt.project import arguments, link_words, steps
+from compiler_opt.project import arguments, link_words, tasks
 from tests import support
 
 
@@ -18,7 +18,7 @@ def relocate(tmp_path):
 
     def run(line):
         words = shlex.split(f"cc a.o -o app {line}".replace("$T", str(tmp_path)))
-        command = link_words.relocate(steps.Step(tmp_path, tuple(words)), ())
+        command = link_words.relocate(tasks.Task(tmp_path, tuple(words)), ())
         shown = " ".join(command.words[4:]).replace(str(tmp_path), "$T")
         return shown, {str(Path(path).relative_to(tmp_path)) for path in command.reads} - {"a.o"}
 
@@ -50,8 +50,8 @@ def test_each_kind_of_argument(line, rewritten, inputs, relocate):
 def test_a_shell_line_gives_back_its_commands(commands):
     commands = [["cc", *(f"-D{word}" for word in words)] for words in commands]
     line = " && ".join(["cd sub", *map(shlex.join, commands)])
-    found = list(steps.from_shell(Path("/build"), line))
-    assert found == [steps.Step(Path("/build/sub"), tuple(words)) for words in commands]
+    found = list(tasks.from_shell(Path("/build"), line))
+    assert found == [tasks.Task(Path("/build/sub"), tuple(words)) for words in commands]
 
 
 WORDS = ["-Wl,", "-Xlinker", "-T", "-L", "-l", "-o", "=", ":", "..", "/", "@", "-x", "a.o", ""]
@@ -60,9 +60,9 @@ WORDS = ["-Wl,", "-Xlinker", "-T", "-L", "-l", "-o", "=", ":", "..", "/", "@", "
 @settings(derandomize=True, deadline=None, max_examples=300)
 @given(st.lists(st.lists(st.sampled_from(WORDS), max_size=3).map("".join)))
 def test_any_link_is_rewritten_or_refused(tmp_path_factory, words):
-    step = steps.Step(tmp_path_factory.getbasetemp(), ("cc", *words))
+    task = tasks.Task(tmp_path_factory.getbasetemp(), ("cc", *words))
     try:
-        command = link_words.relocate(step, ())
+        command = link_words.relocate(task, ())
     except arguments.Unusable as refusal:
         assert "response file" in str(refusal)
     else:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from compiler_opt.builds import session
 from compiler_opt.policy import model
-from compiler_opt.project import artifacts, libraries, steps
+from compiler_opt.project import artifacts, libraries, tasks
 from tests import support
 
 # Each takes NAME.o, which has been compiled, to an input of the link.
@@ -92,9 +92,9 @@ def test_a_library_is_planned_as_the_archiver_makes_it(clang, tmp_path_factory, 
         ("qc", first),
         *((how, list({Path(n).name: n for n in ns}.values())) for how, ns in later),
     ]
-    history = [steps.Step(folder, ("ar", letters, "l.a", *names)) for letters, names in runs]
-    for step in history:
-        support.run(clang.home / "llvm-ar", *step.words[1:], cwd=folder)
+    history = [tasks.Task(folder, ("ar", letters, "l.a", *names)) for letters, names in runs]
+    for task in history:
+        support.run(clang.home / "llvm-ar", *task.words[1:], cwd=folder)
     real = [f"{folder}/{content.decode()}" for _, content in libraries.read(folder / "l.a")]
     assert libraries.planned(history).members == tuple(dict.fromkeys(real))
 
@@ -239,7 +239,7 @@ def test_an_image_whose_symbols_a_link_takes_is_an_input_and_ships(option, tmp_p
 
 
 @pytest.mark.parametrize(
-    ("step", "vouches", "placed"),
+    ("task", "vouches", "placed"),
     [
         ("ld.lld -r a.o -o ram.o", True, ("a.c",)),
         ("objcopy --rename-section .text=.ramtext a.o b.o", True, ("a.c",)),
@@ -247,14 +247,14 @@ def test_an_image_whose_symbols_a_link_takes_is_an_input_and_ships(option, tmp_p
         ("ld.lld -r --wrap=a_b0 a.o -o b.o", True, ()),
     ],
 )
-def test_a_policy_knows_what_the_steps_before_a_link_do(step, vouches, placed, tmp_path, clang):
+def test_a_policy_knows_what_the_tasks_before_a_link_do(task, vouches, placed, tmp_path, clang):
     script = """
         MEMORY { rom : ORIGIN = 0, LENGTH = 8K  ram : ORIGIN = 0x10000, LENGTH = 8K }
         SECTIONS { .fast : { *ram.o(.text*) *(.ramtext) } > ram  .text : { *(.text*) } > rom }
     """
-    made, lld = step.split()[-1], str(clang.lld())
+    made, lld = task.split()[-1], str(clang.lld())
     edges = [
-        f"{made}: a.o = {step}",
+        f"{made}: a.o = {task}",
         f"app: {made} = ld.lld -T app.ld -e main main.o {made} -o app",
     ]
     edges = [edge.replace("ld.lld", lld) for edge in edges]
@@ -262,4 +262,4 @@ def test_a_policy_knows_what_the_steps_before_a_link_do(step, vouches, placed, t
     with session.start(session.Setup([build])) as builder:
         facts = builder.for_link(model.HEURISTIC).link
     assert (bool(facts.not_redirected), facts.placed_files) == (vouches, placed)
-    assert facts.redirected == ("a_b0",) * ("--wrap" in step)
+    assert facts.redirected == ("a_b0",) * ("--wrap" in task)

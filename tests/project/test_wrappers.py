@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from compiler_opt.project import artifacts, steps, wrappers
+from compiler_opt.project import artifacts, tasks, wrappers
 from compiler_opt.support import errors
 from tests import support
 from tests.project.test_origins import FILES, ninja
@@ -51,15 +51,15 @@ def test_the_flags_that_a_wrapper_adds_shape_both_compile_and_link(
 )
 def test_each_kind_of_wrapper(name, text, line, real, tmp_path):
     script(support.write(tmp_path, {"a.c": "", "a.o": ""}) / name, text)
-    (step,) = wrappers.followed(list(steps.from_shell(tmp_path, line)))
-    assert " ".join([step.words[0].rpartition("/")[2], *step.words[1:]]).startswith(real)
-    assert step.compiles or step.links
+    (task,) = wrappers.followed(list(tasks.from_shell(tmp_path, line)))
+    assert " ".join([task.words[0].rpartition("/")[2], *task.words[1:]]).startswith(real)
+    assert task.compiles or task.links
 
 
 def test_a_tool_of_the_build_is_not_run(tmp_path):
     script(tmp_path / "tool", "touch ran")
     lines = "./tool -c config.yaml -o table.c && ./tool a.o -o offsets.h"
-    wrappers.followed(list(steps.from_shell(tmp_path, lines)))
+    wrappers.followed(list(tasks.from_shell(tmp_path, lines)))
     assert not (tmp_path / "ran").exists()
 
 

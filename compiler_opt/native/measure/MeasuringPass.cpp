@@ -161,9 +161,9 @@ public:
     for (passes::Plan &One : Plans)
       if (auto Asked = Job.PassQuestions.find(One.Key.first);
           Asked != Job.PassQuestions.end())
-        Walks.push_back({&One, Asked->second.Steps});
+        Walks.push_back({&One, Asked->second.Tweaks});
       else if (Job.PassQuestions.empty())
-        if (Walk Check = checking(One); !Check.Steps.empty())
+        if (Walk Check = checking(One); !Check.Tweaks.empty())
           Walks.push_back(std::move(Check));
     Scales(Machine, Job.ThePolicy.Bounds.maxFrameGrowth(M)).take(Walks);
     if (!Job.PassQuestions.empty()) {

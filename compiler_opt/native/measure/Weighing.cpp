@@ -1,6 +1,6 @@
 //===- Weighing.cpp - What a function's choices cost, in bytes ------------===//
 //
-// All walks go in step, so that one run of the code generator serves many
+// All walks go abreast, so that one run of the code generator serves many
 // functions.
 //
 //===----------------------------------------------------------------------===//
@@ -18,7 +18,7 @@ using namespace llvm;
 namespace compiler_opt::measure {
 
 using passes::ChoiceSet;
-using passes::Step;
+using passes::Tweak;
 
 /// How many choices --measure tries in a function.
 static constexpr size_t GuessesForC = 8, GuessesForCxx = 1;
@@ -27,9 +27,9 @@ static constexpr float LeastPromise = 1;
 
 Walk checking(passes::Plan &One) {
   constexpr ChoiceSet Done = passes::doing(passes::Action::SkipIR);
-  std::vector<Step> Steps;
+  std::vector<Tweak> Tweaks;
   if (ChoiceSet Guess = One.Chosen & ~Done)
-    Steps.push_back({Guess, Step::KeptIfSmaller});
+    Tweaks.push_back({Guess, Tweak::KeptIfSmaller});
   SmallVector<std::pair<float, unsigned>> Promises;
   for (auto [Index, Logit] : One.Odds) {
     float Against = One.Chosen & passes::only(Index) ? Logit : -Logit;
@@ -41,9 +41,9 @@ Walk checking(passes::Plan &One) {
   for (auto [Promise, Index] :
        ArrayRef(Promises).take_front(IsCxx ? GuessesForCxx : GuessesForC))
     if (Promise >= LeastPromise)
-      Steps.push_back({passes::only(Index), Step::KeptIfSmaller});
+      Tweaks.push_back({passes::only(Index), Tweak::KeptIfSmaller});
   One.Chosen &= Done;
-  return {&One, std::move(Steps)};
+  return {&One, std::move(Tweaks)};
 }
 
 Scales::Scales(const TargetMachine &Real, std::optional<int64_t> MaxFrameGrowth)
@@ -100,13 +100,13 @@ void Scales::measureAll(MutableArrayRef<Variant> Variants) {
 void Scales::take(ArrayRef<Walk> Walks) {
   struct Walker {
     passes::Plan &One;
-    ArrayRef<Step> Left;
+    ArrayRef<Tweak> Left;
     std::optional<Size> Start = std::nullopt;
     int64_t Now = 0;
 
-    /// The steps that do not wait for one another.
-    ArrayRef<Step> next() const {
-      auto IsUndone = [](const Step &S) { return S.After == Step::Undone; };
+    /// The tweaks that do not wait for one another.
+    ArrayRef<Tweak> next() const {
+      auto IsUndone = [](const Tweak &T) { return T.After == Tweak::Undone; };
       return Left.take_front(Left.take_while(IsUndone).size() + 1);
     }
   };
@@ -114,21 +114,21 @@ void Scales::take(ArrayRef<Walk> Walks) {
   for (const Walk &W : Walks)
     if (Scratch::canCopy(*W.Subject->F))
       Going.insert(goesAlone(*W.Subject->F) ? Going.begin() : Going.end(),
-                   {*W.Subject, W.Steps});
+                   {*W.Subject, W.Tweaks});
   while (!Going.empty()) {
     std::vector<Variant> Variants;
     for (const Walker &W : Going) {
       if (!W.Start)
         Variants.push_back({&W.One, W.One.Chosen});
-      for (const Step &S : W.next())
-        Variants.push_back({&W.One, W.One.Chosen ^ (S.Flips & W.One.Offered)});
+      for (const Tweak &T : W.next())
+        Variants.push_back({&W.One, W.One.Chosen ^ (T.Flips & W.One.Offered)});
     }
     measureAll(Variants);
     const Variant *Result = Variants.data();
     for (Walker &W : Going) {
       if (!W.Start && (W.Start = Result++->Found))
         W.One.Sizes = {W.Now = W.Start->Bytes};
-      for (const Step &S : W.next()) {
+      for (const Tweak &T : W.next()) {
         const auto &[Subject, Set, Found] = *Result++;
         if (!W.Start)
           continue;
@@ -137,8 +137,8 @@ void Scales::take(ArrayRef<Walk> Walks) {
             Found->Frame - W.Start->Frame <= MaxFrameGrowth.value_or(INT64_MAX);
         W.One.Sizes.push_back(IsHarmless ? std::optional(Found->Bytes)
                                          : std::nullopt);
-        if (IsHarmless && S.After != Step::Undone &&
-            (S.After == Step::Kept || Found->Bytes < W.Now)) {
+        if (IsHarmless && T.After != Tweak::Undone &&
+            (T.After == Tweak::Kept || Found->Bytes < W.Now)) {
           W.One.Chosen = Set;
           W.Now = Found->Bytes;
         }

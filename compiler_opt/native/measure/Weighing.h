@@ -9,10 +9,10 @@
 
 namespace compiler_opt::measure {
 
-/// Some steps to take from a function's choices.
+/// Some tweaks to try on a function's choices.
 struct Walk {
   passes::Plan *Subject;
-  std::vector<passes::Step> Steps;
+  std::vector<passes::Tweak> Tweaks;
 };
 
 /// Returns the walk of --measure: from clang's own passes to the network's, and
@@ -24,9 +24,9 @@ public:
   Scales(const llvm::TargetMachine &Real,
          std::optional<int64_t> MaxFrameGrowth);
 
-  /// Leaves each subject's choices where its steps end, and fills in its sizes.
-  /// A step has no size, and is undone, if it makes the function need another
-  /// symbol or a frame beyond the limit.
+  /// Leaves each subject's choices where its tweaks end, and fills in its
+  /// sizes. A tweak has no size, and is undone, if it makes the function need
+  /// another symbol or a frame beyond the limit.
   void take(llvm::ArrayRef<Walk> Walks);
 
 private:

@@ -31,19 +31,19 @@ bool fromJSON(const json::Value &V, PassPolicy &Out, json::Path P) {
   return true;
 }
 
-static bool fromJSON(const json::Value &V, Step &Out, json::Path P) {
+static bool fromJSON(const json::Value &V, Tweak &Out, json::Path P) {
   json::ObjectMapper O(V, P);
   NamedSet Flips;
   int After = 0;
   if (!O || !O.map("flips", Flips) || !O.map("fate", After))
     return false;
-  Out = {Flips.Set, static_cast<Step::Fate>(After)};
+  Out = {Flips.Set, static_cast<Tweak::Fate>(After)};
   return true;
 }
 
 bool fromJSON(const json::Value &V, PassQuestion &Out, json::Path P) {
   json::ObjectMapper O(V, P);
-  return O && O.map("start", Out.Start) && O.map("steps", Out.Steps);
+  return O && O.map("start", Out.Start) && O.map("tweaks", Out.Tweaks);
 }
 
 } // namespace compiler_opt::passes

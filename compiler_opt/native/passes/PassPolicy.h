@@ -25,7 +25,7 @@ struct PassPolicy {
 };
 
 /// Flips some choices together, and measures the function.
-struct Step {
+struct Tweak {
   enum Fate { Undone, KeptIfSmaller, Kept };
   ChoiceSet Flips = 0;
   Fate After = Undone;
@@ -33,7 +33,7 @@ struct Step {
 
 struct PassQuestion {
   NamedSet Start;
-  std::vector<Step> Steps;
+  std::vector<Tweak> Tweaks;
 };
 
 bool fromJSON(const llvm::json::Value &, PassPolicy &, llvm::json::Path);

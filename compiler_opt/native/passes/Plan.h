@@ -17,7 +17,7 @@ struct Plan {
   ChoiceSet Offered = 0, Chosen = 0;
   /// The network's log-odds of each choice that it was asked about.
   llvm::SmallVector<std::pair<unsigned, float>> Odds = {};
-  /// For a question, the bytes at its start and after each step.
+  /// For a question, the bytes at its start and after each tweak.
   std::vector<std::optional<int64_t>> Sizes = {};
 };
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compiler_opt.project import artifacts, build_systems, shell, steps
+from compiler_opt.project import artifacts, build_systems, shell, tasks
 from compiler_opt.support import errors
 from tests import support
 from tests.builds import projects
@@ -16,7 +16,7 @@ from tests.builds import projects
 def read(folder, link="cc main.o liba.a -o app", archive="ar rcs liba.a a.o"):
     support.write(folder, {"main.c": "", "a.c": ""})
     lines = ["cc -c main.c a.c", archive, link]
-    found = [step for line in lines for step in steps.from_shell(folder, line)]
+    found = [task for line in lines for task in tasks.from_shell(folder, line)]
     return artifacts.from_plan(build_systems.Plan(found, [], "make"))
 
 

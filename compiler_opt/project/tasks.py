@@ -38,7 +38,7 @@ def _real(folder: str) -> str:
 
 
 @dataclasses.dataclass(frozen=True)
-class Step:
+class Task:
     """One run of a program.
 
     Attributes:
@@ -58,28 +58,28 @@ class Step:
     is_launched_by_us: bool = False
 
     @classmethod
-    def of(cls, directory: Path, words: list[str] | tuple[str, ...]) -> "Step":
-        """Returns the step that a command comes to once its launchers are gone."""
-        step = cls(directory, tuple(arguments.without_launchers(words)) if words else ("",))
-        if step.is_driver or step.is_linker or step.is_archiver:
+    def of(cls, directory: Path, words: list[str] | tuple[str, ...]) -> "Task":
+        """Returns the task that a command comes to once its launchers are gone."""
+        task = cls(directory, tuple(arguments.without_launchers(words)) if words else ("",))
+        if task.is_driver or task.is_linker or task.is_archiver:
             with contextlib.suppress(arguments.Unusable):  # It is refused if it is needed.
-                rest = arguments.expand_response_files(step.words[1:], directory)
-                step = cls(directory, (step.words[0], *rest))
-        if step._may_link and not step.output:
-            has_code = step.sources or any(word.endswith(".o") for word in step.words)
-            step = cls(directory, (*step.words, "-o", "a.out")) if has_code else step
-        launchers = words[: words.index(step.words[0])] if words else ()
+                rest = arguments.expand_response_files(task.words[1:], directory)
+                task = cls(directory, (task.words[0], *rest))
+        if task._may_link and not task.output:
+            has_code = task.sources or any(word.endswith(".o") for word in task.words)
+            task = cls(directory, (*task.words, "-o", "a.out")) if has_code else task
+        launchers = words[: words.index(task.words[0])] if words else ()
         is_ours = any(Path(word).name == "compiler-opt" for word in launchers)
-        return dataclasses.replace(step, is_launched_by_us=True) if is_ours else step
+        return dataclasses.replace(task, is_launched_by_us=True) if is_ours else task
 
     def noted_in(self, entry: database.Entry) -> database.Entry:
-        """Returns this step's entry, with how the build starts the compiler."""
+        """Returns this task's entry, with how the build starts the compiler."""
         return dataclasses.replace(
             entry, wrapper=self.wrapper, is_launched_by_us=self.is_launched_by_us
         )
 
-    def with_output(self, path: str) -> "Step":
-        """Returns the step with another name for its `output`."""
+    def with_output(self, path: str) -> "Task":
+        """Returns the task with another name for its `output`."""
         words = list(self.words)
         for at, word in enumerate(self.words):
             if (match := OUTPUT.fullmatch(word)) and (match[2] or words[at + 1 :]):
@@ -117,14 +117,14 @@ class Step:
         return self._may_link and bool(self.output) and any(map(_PARTIAL.fullmatch, self.words))
 
     @property
-    def edits(self) -> dict[str, "Step"]:
-        """For `objcopy` and `strip`, each object or library that it writes, with a step for it."""
+    def edits(self) -> dict[str, "Task"]:
+        """For `objcopy` and `strip`, each object or library that it writes, with a task for it."""
         if not (tool := _EDITOR.fullmatch(Path(self.words[0]).name)):
             return {}
         files = [w for w in self.words[1:] if w.endswith(OBJECT_SUFFIXES) and "=" not in w]
         if tool[2] == "strip" and not self.output:
             own = {f: tuple(w for w in self.words if w == f or w not in files) for f in files}
-            return {file: Step(self.directory, words) for file, words in own.items()}
+            return {file: Task(self.directory, words) for file, words in own.items()}
         after = self.words[self.words.index(files[-1]) + 1 :] if files else ()
         is_converted = len(files) == 1 and after and not after[0].startswith("-")
         written = self.output or ("" if is_converted or not files else files[-1])
@@ -216,12 +216,12 @@ def is_clang(program: str) -> bool:
     return "clang" in Path(program).name + Path(shutil.which(program) or program).resolve().name
 
 
-def without_detours(found: Sequence[Step]) -> list[Step]:
-    """Has each step whose output is then moved write it to its final place at once."""
-    direct: list[Step] = []
+def without_detours(found: Sequence[Task]) -> list[Task]:
+    """Has each task whose output is then moved write it to its final place at once."""
+    direct: list[Task] = []
     writers: dict[str, int] = {}
-    for step in found:
-        moved = step.copies if step.moves else {}
+    for task in found:
+        moved = task.copies if task.moves else {}
         if moved and writers.keys() >= set(moved.values()):
             for copy, original in moved.items():
                 at = writers[copy] = writers.pop(original)
@@ -229,24 +229,24 @@ def without_detours(found: Sequence[Step]) -> list[Step]:
                 last = dataclasses.replace(one, words=(*one.words[:-1], copy))
                 direct[at] = one.with_output(copy) if one.output else last
             continue
-        converts = "objcopy" in Path(step.words[0]).name and step.words[-2:][0].endswith(
+        converts = "objcopy" in Path(task.words[0]).name and task.words[-2:][0].endswith(
             OBJECT_SUFFIXES
         )
-        written = step.words[-1] if converts else step.output * (step.is_driver or step.is_linker)
-        if not step.compiles:  # An object that has been read under its name must keep that.
-            for word in (word for word in step.words if word.endswith(OBJECT_SUFFIXES)):
-                writers.pop(canonical(step.directory, word), None)
+        written = task.words[-1] if converts else task.output * (task.is_driver or task.is_linker)
+        if not task.compiles:  # An object that has been read under its name must keep that.
+            for word in (word for word in task.words if word.endswith(OBJECT_SUFFIXES)):
+                writers.pop(canonical(task.directory, word), None)
         if written:
-            writers[canonical(step.directory, written)] = len(direct)
-        direct.append(step)
+            writers[canonical(task.directory, written)] = len(direct)
+        direct.append(task)
     return direct
 
 
-def from_shell(directory: Path, line: str, makes: str = "") -> Iterator[Step]:
+def from_shell(directory: Path, line: str, makes: str = "") -> Iterator[Task]:
     """Yields the commands of a line of the shell, without the wrappers that build systems add."""
     for folder, words in shell.commands(directory, line):
         is_cmake = words[1:3] in (["-E", "env"], ["-E", "time"]) and len(words) > 3
-        step = Step.of(folder, words[3:] if is_cmake else words)
-        if "--" in step.words and not (step.compiles or step.links):  # GN's, and CMake's checkers.
-            step = Step.of(folder, step.words[step.words.index("--") + 1 :])
-        yield dataclasses.replace(step, makes=makes)
+        task = Task.of(folder, words[3:] if is_cmake else words)
+        if "--" in task.words and not (task.compiles or task.links):  # GN's, and CMake's checkers.
+            task = Task.of(folder, task.words[task.words.index("--") + 1 :])
+        yield dataclasses.replace(task, makes=makes)
