@@ -17,7 +17,7 @@ from benchmarks import harness, llvm_source
 from compiler_opt.corpus import store
 from compiler_opt.native import plugins
 from compiler_opt.policy import location, policy_file
-from compiler_opt.support import errors, parallel
+from compiler_opt.support import errors
 from compiler_opt.toolchain import process
 from compiler_opt.train import checkpoint
 
@@ -157,16 +157,10 @@ def side_by_side(bench: harness.Bench) -> None:
     places = {"root_dir": work / "theirs", "data_path": corpus, "num_workers": bench.jobs}
     command = trainer.command("rl/train_locally", "ppo_nn_agent", *bindings, **places)
     rest, log = [mark - cloning for mark in marks], work / "theirs.log"
-    train = [*harness.COMMAND, "train", str(corpus), "--out", str(work / "ours"), *clang]
-    train += ["--jobs", str(bench.jobs), "--minutes", "1000", *harness.FROM_NOTHING]
-    sides = (
-        lambda: _watch(command, rest, newest_of_theirs, log, trainer.source, trainer.env),
-        lambda: _watch(train, marks, newest_of_ours, work / "ours.log"),
-    )
-    # Each side counts its own processor time, so both can run at once.
-    theirs, ours = parallel.LocalExecutor(2).map(lambda side: side(), sides)
-    if isinstance(theirs, errors.CommandError) or isinstance(ours, errors.CommandError):
-        raise errors.Error("A trainer could not be started.")
+    theirs = _watch(command, rest, newest_of_theirs, log, trainer.source, trainer.env)
+    command = [*harness.COMMAND, "train", str(corpus), "--out", str(work / "ours"), *clang]
+    command += ["--jobs", str(bench.jobs), "--minutes", "1000", *harness.FROM_NOTHING]
+    ours = _watch(command, marks, newest_of_ours, work / "ours.log")
     rows = [["Core-minutes", "ml-compiler-opt", "compiler-opt"]]
     rows += [[f"{cloning:.1f}, its clone of the heuristic", change(clone), ""]]
     rows += [[f"{m:g}", change(a), change(b)] for m, a, b in zip(marks, theirs, ours, strict=True)]
