@@ -129,3 +129,15 @@ def test_an_option_that_the_build_sets_is_not_offered(clang, tmp_path):
     assert not any(
         one & (choices.bits(both) | loops) for one in source.compile(forcing.IDLE)[1].offered
     )
+
+
+@pytest.mark.parametrize(("cases", "has_layout"), [(400, True), (1200, False)])
+def test_a_layout_that_takes_quadratic_time_is_only_for_few_blocks(
+    cases, has_layout, clang, tmp_path
+):
+    arms = "".join(f"case {n}: return e(x + {n}) * {n + 2};" for n in range(cases))
+    text = f"int e(int); int pick(int k, int x) {{ switch (k) {{ {arms} }} return 0; }}"
+    source = forcing.Source(clang, support.write(tmp_path, {"a.c": text}) / "a.c", TARGETS["x86"])
+    (offered,) = map(choices.named, source.compile(forcing.IDLE)[1].offered)
+    assert "no-tail-copies" in offered
+    assert ("layout-for-size" in offered) == has_layout

@@ -14,6 +14,7 @@ namespace compiler_opt::passes {
 /// Without its tail call, a function's frame stays under that of the callee.
 static constexpr uint64_t MaxLocalsUnderCallee = 16;
 static constexpr unsigned MaxBranchesToReturn = 3, MaxChainLength = 3;
+static constexpr unsigned MaxFewBlocks = 1000;
 
 /// Returns how many branches lead from a call to the return, if nothing else is
 /// done on the way.
@@ -112,6 +113,7 @@ std::optional<unsigned> traitsOf(const Function &F, const LoopInfo &LI,
     Found = Holds ? Found | Some : Found & ~Some;
   };
   Set(Branches, F.size() > 1);
+  Set(FewBlocks, F.size() <= MaxFewBlocks);
   Set(Loops, !LI.empty());
   Triple Target(F.getParent()->getTargetTriple());
   Set(MinSize, F.hasMinSize() && (Target.isX86() || Target.isWasm()));

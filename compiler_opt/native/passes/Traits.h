@@ -36,6 +36,8 @@ enum Trait : unsigned {
   EndsInReturns = 1 << 9,
   /// spareTailCalls gives some.
   SpareTailCalls = 1 << 10,
+  /// It is small enough for a pass that takes quadratic time in its blocks.
+  FewBlocks = 1 << 11,
 };
 
 /// Returns F's traits; or nothing if F must come out as clang makes it.
